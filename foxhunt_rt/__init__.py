@@ -1,0 +1,1 @@
+"""Train a DQN trading agent wholly on the GPU."""
