@@ -1,0 +1,103 @@
+"""Operations along time that carry on from one chunk of bars to the next.
+
+Where the chunks are cut changes no bit of any result. Each operation keeps what it needs under the
+key that it is given. Time is the last axis, and a tuple of spans gives one row for each.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxhunt_rt.market.bars import Floats
+
+Spans = tuple[int, ...]
+
+
+class Memory:
+    """A namespace in a flat dictionary of arrays, which it replaces and never writes into."""
+
+    def __init__(self, arrays: dict[str, Floats], prefix: str = "") -> None:
+        self._arrays = arrays
+        self._prefix = prefix
+
+    def within(self, name: str) -> Memory:
+        return Memory(self._arrays, f"{self._prefix}{name}.")
+
+    def recall(self, key: str, default: Floats) -> Floats:
+        return self._arrays.get(self._prefix + key, default)
+
+    def keep(self, key: str, values: Floats) -> None:
+        self._arrays[self._prefix + key] = values.copy()
+
+    def extend(self, key: str, values: Floats, bars: int, first: float = 0.0) -> Floats:
+        """`values` behind the `bars` values before them. Before the first bar they are `first`."""
+        joined = np.concatenate((self.recall(key, np.full(bars, first)), values))
+        self.keep(key, joined[-bars:])
+        return joined
+
+    def previous(self, key: str, values: Floats, first: float = 0.0) -> Floats:
+        return self.extend(key, values, 1, first)[:-1]
+
+    def total(self, key: str, values: Floats) -> Floats:
+        """The sum of every value so far."""
+        totals = np.cumsum(np.concatenate((self.recall(key, np.zeros(1)), values)))
+        self.keep(key, totals[-1:])
+        return totals[1:]
+
+    def hold(self, key: str, rows: Floats, counts: NDArray[np.intp], first: float = 0.0) -> Floats:
+        """Spread occasional values over the bars: `counts[t]` columns have arrived by bar t."""
+        joined = np.concatenate((self.recall(key, np.full((len(rows), 1), first)), rows), axis=1)
+        self.keep(key, joined[:, -1:])
+        return joined.take(counts, axis=1)
+
+    def decayed_sum(self, key: str, values: Floats, spans: Spans, first: float = 0.0) -> Floats:
+        """`sum[t] = decay * sum[t - 1] + values[t]`, with `decay = (span - 1) / (span + 1)`."""
+        decays = _decays(spans)
+        if len(values) == 0:
+            return np.empty((len(spans), 0))
+        carried = decays * self.recall(key, np.full((len(spans), 1), first))
+        sums = carried + values if len(values) == 1 else _filter(values, decays, carried)
+        self.keep(key, sums[:, -1:])
+        return sums
+
+    def drift(self, key: str, values: Floats, spans: Spans) -> Floats:
+        """A moving sum, scaled so that white noise keeps its variance at every span."""
+        return self.decayed_sum(key, values, spans) * np.sqrt(1.0 - _decays(spans) ** 2)
+
+    def mean(self, key: str, values: Floats, spans: Spans, prior: float | None = None) -> Floats:
+        """An exponential mean of the values so far. A prior counts as one earlier value."""
+        first, weight = (0.0, 0.0) if prior is None else (prior, 1.0)
+        weights = self.decayed_sum(f"{key}.weight", np.ones(len(values)), spans, weight)
+        return self.decayed_sum(key, values, spans, first) / weights
+
+    def highest(self, key: str, values: Floats, spans: Spans) -> Floats:
+        """The greatest of the last `span` values."""
+        history = max(spans)
+        joined = self.extend(key, values, history, -np.inf)
+        if len(values) == 1:
+            return np.array([[joined[-span:].max()] for span in spans])
+        from scipy.ndimage import maximum_filter1d
+
+        # The origin moves a centred window back until it ends at the bar.
+        rows = [maximum_filter1d(joined, span, origin=(span - 1) // 2) for span in spans]
+        return np.stack(rows)[:, history:]
+
+
+@cache
+def _decays(spans: Spans) -> Floats:
+    return np.array([[(span - 1) / (span + 1)] for span in spans])
+
+
+def _filter(values: Floats, decays: Floats, carried: Floats) -> Floats:
+    from scipy.signal import lfilter
+
+    # With a numerator of exactly 1 there is nothing for a fused multiply-add to round differently,
+    # so this agrees to the bit with the plain sum that makes a single bar cheap.
+    rows = [
+        lfilter([1.0], [1.0, -decay], values, zi=start)[0]
+        for decay, start in zip(decays[:, 0], carried, strict=True)
+    ]
+    return np.stack(rows)

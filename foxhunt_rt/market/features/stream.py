@@ -1,0 +1,64 @@
+"""Runs the feature tables over bars, a chunk at a time."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.features import market, order_flow, time_frames
+from foxhunt_rt.market.features.memory import Memory
+from foxhunt_rt.market.features.tape import read_tape
+
+_FAMILIES = (*market.FAMILIES, *order_flow.FAMILIES, *time_frames.FAMILIES)
+FEATURE_NAMES = tuple(slot for family in _FAMILIES for slot in family.slots)
+
+WARMUP_BARS = 288  # by then sigma has settled and the slowest time frame has ended two bars
+
+_CHUNK_BARS = 16_384  # keeps the float64 intermediates small, however many bars there are
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """What is known at each bar's close."""
+
+    values: NDArray[np.float32]  # (bars, 104), unscaled and finite
+    sigma: Floats  # the trailing volatility of one bar's return, above zero
+
+
+class FeatureStream:
+    """Features for bars as they arrive. Any division into calls gives the same bits.
+
+    Pass another stream's `state` to carry on where it stopped.
+    """
+
+    def __init__(self, state: Mapping[str, Floats] | None = None) -> None:
+        self._arrays = dict(state or {})
+
+    @property
+    def state(self) -> dict[str, Floats]:
+        """A snapshot of all that the stream remembers: small, contiguous float64 arrays."""
+        return dict(self._arrays)
+
+    def push(self, bars: Bars) -> Features:
+        """The features of `bars`, which must follow those already pushed and be the same size."""
+        memory = Memory(self._arrays)
+        values = np.empty((len(bars), len(FEATURE_NAMES)), np.float32)
+        sigma = np.empty(len(bars))
+        for start in range(0, len(bars), _CHUNK_BARS):
+            chunk = slice(start, start + _CHUNK_BARS)
+            tape = read_tape(bars[chunk], memory.within("tape"))
+            rows = [
+                family.formula(tape, memory.within(family.name), family.spans)
+                for family in _FAMILIES
+            ]
+            # Adding zero turns -0.0 into 0.0, whose sign can depend on the order of a maximum.
+            np.add(np.concatenate(rows, dtype=np.float32).T, 0.0, out=values[chunk])
+            sigma[chunk] = tape.sigma
+        return Features(values, sigma)
+
+
+def compute_features(bars: Bars) -> Features:
+    """The features of a whole history."""
+    return FeatureStream().push(bars)

@@ -1,0 +1,116 @@
+"""What the aux heads learn to predict. Every label sees through futures rolls.
+
+A window is the bars `start <= t < stop`. Labels outside it, and those that would need a bar at or
+beyond `stop`, are MASKED.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxhunt_rt.layout import (
+    AUX_HEADS,
+    MASKED,
+    OUTCOME_PROFIT,
+    OUTCOME_STOP,
+    OUTCOME_TIMEOUT,
+    REGIME_HEAD,
+)
+from foxhunt_rt.market.bars import Bars, Floats
+
+Labels = NDArray[np.int8]
+
+_SIDES = (-1, 1)  # the columns of `trade_outcomes`
+_BLOCK_TRADES = 16_384  # few enough that their levels and prices stay in the cache
+
+
+def next_bar_labels(bars: Bars, horizon: int, start: int, stop: int) -> Labels:
+    """1 where the close `horizon` bars ahead is higher, 0 where lower, MASKED where equal."""
+    labels = np.full(len(bars), MASKED, np.int8)
+    window = bars[start:stop]
+    rolled = _change_ahead(np.cumsum(window.adjustment), horizon)
+    change = _change_ahead(window.close, horizon) - rolled
+    labels[start : start + len(change)] = np.where(change == 0, MASKED, change > 0)
+    return labels
+
+
+def regime_labels(bars: Bars, sigma: Floats, horizon: int, start: int, stop: int) -> Labels:
+    """The quintile, within the window, of the next `horizon` bars' volatility over `sigma`."""
+    labels = np.full(len(bars), MASKED, np.int8)
+    window = bars[start:stop]
+    if len(window) <= horizon:
+        return labels
+    returns = window.close[1:] / (window.close[:-1] + window.adjustment[1:]) - 1.0
+    variance = _change_ahead(np.cumsum(np.append(0.0, returns**2)), horizon) / horizon
+    labelled = slice(start, start + len(variance))
+    ratio = np.sqrt(variance) / sigma[labelled]
+    classes = AUX_HEADS[REGIME_HEAD].classes
+    labels[labelled] = np.searchsorted(np.quantile(ratio, np.arange(1, classes) / classes), ratio)
+    return labels
+
+
+def _change_ahead(values: Floats, horizon: int) -> Floats:
+    return values[horizon:] - values[:-horizon]
+
+
+def trade_outcomes(
+    bars: Bars,
+    sigma: Floats,
+    *,
+    horizon: int,
+    target_multiple: float,
+    stop_multiple: float,
+    time_limit: int,
+) -> tuple[Labels, NDArray[np.int32]]:
+    """What the market does first to the plan of every possible trade, and in which bar.
+
+    Row e of both (n, 2) results is a trade filled at `open[e]`; column 0 is short and 1 is long.
+    Where the data ends first, and in row 0, the kind is MASKED and the bar is n. The levels repeat
+    the simulator's arithmetic operation for operation, so the two agree to the bit.
+    """
+    kinds = np.full((len(bars), len(_SIDES)), MASKED, np.int8)
+    ends = np.full(kinds.shape, len(bars), np.int32)
+    for first in range(1, len(bars), _BLOCK_TRADES):
+        entries = slice(first, min(first + _BLOCK_TRADES, len(bars)))
+        path = bars[first : entries.stop + time_limit - 1]
+        width = sigma[first - 1 : entries.stop - 1] * math.sqrt(horizon)
+        for column, side in enumerate(_SIDES):
+            target = bars.open[entries] * (1.0 + side * target_multiple * width)
+            stop = bars.open[entries] * (1.0 - side * stop_multiple * width)
+            kind, age = _follow(path, side, target, stop, time_limit)
+            kinds[entries, column] = kind
+            end = np.arange(first, entries.stop) + age
+            ends[entries, column] = np.where(kind == MASKED, len(bars), end)
+    return kinds, ends
+
+
+def _follow(
+    path: Bars, side: int, target: Floats, stop: Floats, time_limit: int
+) -> tuple[Labels, NDArray[np.int64]]:
+    """Age every trade together, where trade i enters at bar i. Gives each one's kind and age."""
+    # Negating prices is exact, and turns a short into a long.
+    target, stop, opens, adjustment = (side * x for x in (target, stop, path.open, path.adjustment))
+    best, worst = (path.high, path.low) if side > 0 else (-path.low, -path.high)
+    best, worst = np.maximum(best, opens), np.minimum(worst, opens)
+    has_roll = adjustment.any()
+
+    kinds = np.full(len(target), MASKED, np.int8)
+    kinds[: max(len(path) - time_limit + 1, 0)] = OUTCOME_TIMEOUT
+    ages = np.full(len(target), time_limit - 1, np.int64)
+    for age in range(min(time_limit, len(path))):
+        target, stop = target[: len(path) - age], stop[: len(path) - age]
+        now = slice(age, age + len(target))
+        if has_roll and age > 0:
+            target += adjustment[now]
+            stop += adjustment[now]
+        ended = np.flatnonzero((worst[now] <= stop) | (best[now] >= target))
+        stopped = worst[ended + age] <= stop[ended]
+        if age > 0:
+            # The open comes before the range, so a gap through the target wins.
+            gap = opens[ended + age]
+            stopped &= (gap <= stop[ended]) | (gap < target[ended])
+        kinds[ended] = np.where(stopped, OUTCOME_STOP, OUTCOME_PROFIT)
+        ages[ended] = age
+        target[ended], stop[ended] = np.inf, -np.inf
+    return kinds, ages
