@@ -1,0 +1,46 @@
+# Builds the Cython runtime and calls build_cubins.py. Run it through pip, not by hand.
+cmake_minimum_required(VERSION 3.21)
+project(foxhunt_rt LANGUAGES CXX)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+
+# The runtime needs cuda.h and links nothing: cuda.bindings opens the driver at run time.
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" "${PROJECT_SOURCE_DIR}/build_cubins.py" --print-include-dir
+  OUTPUT_VARIABLE CUDA_INCLUDE_DIR
+  OUTPUT_STRIP_TRAILING_WHITESPACE
+  COMMAND_ERROR_IS_FATAL ANY)
+
+# Cython resolves a cimport by package path, so the flat pyx/ is mirrored into one.
+set(staged "${CMAKE_CURRENT_BINARY_DIR}/foxhunt_rt/runtime")
+file(GLOB sources CONFIGURE_DEPENDS pyx/*.pyx)
+file(GLOB declarations CONFIGURE_DEPENDS pyx/*.pxd)
+foreach(path IN LISTS sources declarations)
+  cmake_path(GET path FILENAME name)
+  configure_file("${path}" "${staged}/${name}" COPYONLY)
+endforeach()
+
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM module)
+  add_custom_command(
+    OUTPUT ${module}.cpp
+    COMMAND Python::Interpreter -m cython --cplus -3 -I . --module-name foxhunt_rt.runtime.${module}
+            "${staged}/${module}.pyx" -o ${module}.cpp
+    DEPENDS "${source}" ${declarations}
+    VERBATIM)
+  python_add_library(${module} MODULE WITH_SOABI ${module}.cpp)
+  target_include_directories(${module} SYSTEM PRIVATE "${CUDA_INCLUDE_DIR}")
+  install(TARGETS ${module} DESTINATION foxhunt_rt/runtime)
+endforeach()
+
+# An editable install reads its cubins from the checkout, where build_cubins.py refreshes them.
+if(SKBUILD_STATE STREQUAL "editable")
+  set(cubins "${PROJECT_SOURCE_DIR}/foxhunt_rt/cubins")
+else()
+  set(cubins "${CMAKE_CURRENT_BINARY_DIR}/cubins")
+  install(DIRECTORY "${cubins}" DESTINATION foxhunt_rt)
+endif()
+add_custom_target(
+  kernels ALL
+  COMMAND Python::Interpreter "${PROJECT_SOURCE_DIR}/build_cubins.py" --output "${cubins}"
+  VERBATIM USES_TERMINAL)

@@ -1,0 +1,84 @@
+"""Compile the package's kernels into cubins, PTX and a manifest of their signatures.
+
+Run with no arguments, it refreshes the kernels of an editable install. FOXHUNT_ARCHS=sm_90
+narrows the build to one card.
+"""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+sys.path.insert(0, str(ROOT))  # the package is not installed yet when pip runs this
+
+from foxhunt_rt.runtime.compiler import DEFAULT_ARCHS, Unit, build  # noqa: E402
+from foxhunt_rt.runtime.errors import BuildError  # noqa: E402
+from foxhunt_rt.runtime.toolkit import Toolkit  # noqa: E402
+
+# Every .cu file under cuda/, with any nvcc flags of its own, such as ["--fmad=false"].
+SOURCES: dict[str, list[str]] = {}
+
+CUDA = ROOT / "cuda"
+SCRATCH = ROOT / "build" / "kernels"
+
+
+def listed_sources() -> dict[Path, list[str]]:
+    """Return SOURCES by path, having checked that no file was left out of it."""
+    found = {path.relative_to(CUDA).as_posix() for path in CUDA.rglob("*.cu")}
+    if unlisted := sorted(found - SOURCES.keys()):
+        raise BuildError(f"add {', '.join(unlisted)} to SOURCES in build_cubins.py")
+    return {CUDA / name: flags for name, flags in SOURCES.items()}
+
+
+def generate_headers() -> Path:
+    """Write the headers that carry Python's constants into C++, and return their folder."""
+    from foxhunt_rt.ops.cuda.header import render
+
+    folder = SCRATCH / "include"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in render().items():
+        (folder / name).write_text(text)
+    return folder
+
+
+def print_resources(units: list[Unit]) -> None:
+    print(f"{'kernel':<44}{'target':>8}{'registers':>11}{'static shared':>15}{'stack':>7}")
+    for unit in units:
+        for kernel, use in sorted(unit.resources.items()):
+            print(f"{kernel:<44}{unit.arch:>8}{use.registers:>11}{use.shared:>15}{use.stack:>7}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--output", type=Path, default=ROOT / "foxhunt_rt" / "cubins")
+    parser.add_argument(
+        "--resources", action="store_true", help="print each kernel's registers and memory"
+    )
+    parser.add_argument(
+        "--print-include-dir", action="store_true", help="print the folder of cuda.h and stop"
+    )
+    options = parser.parse_args()
+
+    if options.print_include_dir:
+        print(Toolkit.find().include_dir())
+        return
+    units = build(
+        listed_sources(),
+        options.output,
+        scratch=SCRATCH,
+        include_dirs=[CUDA, generate_headers()],
+        archs=os.environ.get("FOXHUNT_ARCHS", "").replace(",", " ").split() or DEFAULT_ARCHS,
+    )
+    for unit in units:
+        sys.stderr.write(unit.warnings)
+    if options.resources:
+        print_resources(units)
+    print(f"{sum(unit.compiled for unit in units)} of {len(units)} cubins compiled")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except BuildError as error:
+        sys.exit(f"error: {error}")

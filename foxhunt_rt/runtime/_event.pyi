@@ -1,0 +1,6 @@
+from typing import final
+
+@final
+class Event:
+    def synchronize(self) -> None: ...
+    def milliseconds_since(self, start: Event) -> float: ...

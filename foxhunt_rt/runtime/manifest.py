@@ -1,0 +1,87 @@
+"""The manifest: which images a build made, and the signature of each kernel in them."""
+
+import json
+import re
+from dataclasses import asdict, dataclass
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
+
+from foxhunt_rt.runtime.errors import BuildError, DeviceUnavailable
+
+FILE_NAME = "manifest.json"
+FORMAT_VERSION = 1
+
+Passing = Literal["value", "pointer", "nullable"]
+
+
+class Arch(NamedTuple):
+    """A compilation target, such as sm_90. An `exact` one, such as sm_90a, suits one chip only."""
+
+    capability: tuple[int, int]
+    exact: bool
+
+    @classmethod
+    def parse(cls, name: str) -> Self:
+        match = re.fullmatch(r"sm_(\d+)(\d)(a?)", name)
+        if match is None:
+            raise BuildError(f"{name!r} is not a target: write it like sm_90")
+        return cls((int(match[1]), int(match[2])), bool(match[3]))
+
+    def cubin_runs_on(self, card: tuple[int, int]) -> bool:
+        return self.ptx_runs_on(card) and self.capability[0] == card[0]
+
+    def ptx_runs_on(self, card: tuple[int, int]) -> bool:
+        return self.capability == card if self.exact else self.capability <= card
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    passing: Passing
+    element: str  # the type of the value or of the pointee, as dtypes.element_name spells it
+    const: bool
+
+
+@dataclass(frozen=True)
+class Manifest:
+    archs: list[str]  # every module has a cubin for each
+    ptx_arch: str
+    modules: dict[str, dict[str, list[Parameter]]]  # source file's stem -> kernel -> parameters
+
+    def image_name(self, module: str, card: tuple[int, int]) -> str:
+        """Name the file that suits a card best: the newest cubin that runs on it, else the PTX."""
+        if cubins := [arch for arch in self.archs if Arch.parse(arch).cubin_runs_on(card)]:
+            return cubin_name(module, max(cubins, key=Arch.parse))
+        if Arch.parse(self.ptx_arch).ptx_runs_on(card):
+            return ptx_name(module)
+        raise DeviceUnavailable(
+            f"the kernels were built for {', '.join(self.archs)}, and this card is "
+            f"sm_{card[0]}{card[1]}: build them again with FOXHUNT_ARCHS unset"
+        )
+
+    def write(self, directory: Path) -> None:
+        fields = {"format_version": FORMAT_VERSION, **asdict(self)}
+        (directory / FILE_NAME).write_text(json.dumps(fields, indent=1) + "\n")
+
+    @classmethod
+    def read(cls, directory: Traversable) -> Self:
+        fields = json.loads((directory / FILE_NAME).read_text())
+        if fields.get("format_version") != FORMAT_VERSION:
+            raise ValueError(f"another version of foxhunt_rt built {directory}: build it again")
+        modules = {
+            module: {
+                kernel: [Parameter(**parameter) for parameter in parameters]
+                for kernel, parameters in kernels.items()
+            }
+            for module, kernels in fields["modules"].items()
+        }
+        return cls(fields["archs"], fields["ptx_arch"], modules)
+
+
+def cubin_name(module: str, arch: str) -> str:
+    return f"{module}.{arch}.cubin"
+
+
+def ptx_name(module: str) -> str:
+    return f"{module}.ptx"

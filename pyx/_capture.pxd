@@ -1,0 +1,4 @@
+cdef class Capture:
+    cdef bint active
+    cdef dict allocations
+    cdef set kernels

@@ -1,0 +1,5 @@
+from foxhunt_rt.runtime._context cimport Context
+
+
+cdef class Device:
+    cdef Context context

@@ -1,0 +1,9 @@
+from cuda.bindings cimport cydriver as cu
+
+from foxhunt_rt.runtime._context cimport Resource
+
+
+cdef class Graph(Resource):
+    cdef cu.CUgraphExec handle
+    cdef dict allocations
+    cdef set kernels

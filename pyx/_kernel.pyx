@@ -1,0 +1,151 @@
+"""Loaded kernels and their checked launches."""
+
+cimport cython
+from cuda.bindings cimport cydriver as cu
+from libc.stdint cimport uintptr_t
+
+from foxhunt_rt.runtime._capture cimport Capture
+from foxhunt_rt.runtime._context cimport MODULE, Context, Resource
+from foxhunt_rt.runtime._driver cimport check
+from foxhunt_rt.runtime._launch_config cimport LaunchConfig
+from foxhunt_rt.runtime._parameter cimport Parameter, Slot
+from foxhunt_rt.runtime._stream cimport Stream
+
+
+cdef enum:
+    MAX_PARAMETERS = 512  # 4 KiB of pointers; a launch packs its arguments on the stack
+
+
+cdef dict load_module(Context context, str file_name, bytes image, dict signatures):
+    """Load a cubin or PTX, and return its kernels by name."""
+    cdef Resource module = Resource.__new__(Resource)
+    cdef const char* data = image  # bytes end in the NUL that PTX needs
+    cdef cu.CUmodule handle
+    cdef cu.CUresult status
+    context.bind_outside_capture("load kernels")
+    with nogil:
+        status = cu.cuModuleLoadData(&handle, data)
+    check(status, f"loading {file_name}")
+    module.own(context, MODULE, <uintptr_t>handle)
+    return {name: Kernel.find(module, handle, name, signatures[name]) for name in signatures}
+
+
+@cython.final
+@cython.no_gc
+cdef class Kernel:
+    """A function on a GPU that knows its C++ signature. Made by `Device.load`."""
+
+    def __init__(self):
+        raise TypeError("a Kernel cannot be constructed directly: use Device.load")
+
+    @staticmethod
+    cdef Kernel find(Resource module, cu.CUmodule handle, str name, list declared):
+        if len(declared) > MAX_PARAMETERS:
+            raise ValueError(f"kernel {name} has more than {MAX_PARAMETERS} parameters")
+        cdef Kernel kernel = Kernel.__new__(Kernel)
+        cdef bytes encoded = name.encode()
+        cdef const char* symbol = encoded
+        cdef cu.CUresult status
+        kernel.name = name
+        kernel.module = module
+        kernel.parameters = tuple([Parameter(name, parameter) for parameter in declared])
+        with nogil:
+            status = cu.cuModuleGetFunction(&kernel.handle, handle, symbol)
+        check(status, f"finding kernel {name}")
+        kernel._check_layout()
+        kernel._read_limits()
+        return kernel
+
+    def __repr__(self):
+        names = ", ".join([(<Parameter>parameter).name for parameter in self.parameters])
+        return f"<Kernel {self.name}({names})>"
+
+    def launch(self, LaunchConfig config not None, Stream stream not None, *args):
+        """Check `args` against the signature, and queue the kernel on `stream`."""
+        cdef Slot[MAX_PARAMETERS] slots
+        cdef (void*)[MAX_PARAMETERS] addresses
+        cdef list held = []
+        cdef Py_ssize_t i
+        cdef cu.CUresult status
+
+        if len(args) != len(self.parameters):
+            raise TypeError(f"{self!r} takes {len(self.parameters)} arguments, not {len(args)}")
+        if stream.context is not self.module.context:
+            raise ValueError(
+                f"kernel {self.name} is on GPU {self.module.context.ordinal}, "
+                f"and the stream on GPU {stream.context.ordinal}"
+            )
+        self._check_config(config)
+        for i in range(len(args)):
+            (<Parameter>self.parameters[i]).pack(args[i], &slots[i], stream, held)
+            addresses[i] = &slots[i]
+
+        cdef Capture capture = stream.current_capture()
+        if capture is not None:
+            capture.kernels.add(self)
+        stream.context.bind()
+        with nogil:
+            status = cu.cuLaunchKernel(
+                self.handle,
+                config.blocks.x, config.blocks.y, config.blocks.z,
+                config.threads.x, config.threads.y, config.threads.z,
+                config.shared_bytes, stream.handle, addresses, NULL,
+            )
+        if status != cu.CUDA_SUCCESS:  # so that the message is only built when it is needed
+            check(status, f"launching kernel {self.name}")
+
+    cdef int _check_layout(self) except -1:
+        """Catch a manifest that does not belong to the image.
+
+        The driver can only be asked for the count by failing a call, which compute-sanitizer
+        reports as an error, so this looks no further than the manifest's last parameter.
+        """
+        cdef Parameter parameter
+        cdef size_t offset = 0, size = 0, expected = 0
+        for i, parameter in enumerate(self.parameters):
+            expected += (parameter.size - expected % parameter.size) % parameter.size
+            check(cu.cuFuncGetParamInfo(self.handle, i, &offset, &size), f"finding {parameter.label}")
+            if offset != expected or size != parameter.size:
+                raise ValueError(
+                    f"the manifest and the compiled code disagree on {parameter.label}: "
+                    "build the kernels again"
+                )
+            expected += size
+        return 0
+
+    cdef int _read_limits(self) except -1:
+        """Opt in to all the card's shared memory once. A launch still takes only what it asks."""
+        cdef int threads = 0, static_bytes = 0
+        cdef str action = f"configuring kernel {self.name}"
+        check(
+            cu.cuFuncGetAttribute(&threads, cu.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, self.handle),
+            action,
+        )
+        check(
+            cu.cuFuncGetAttribute(&static_bytes, cu.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, self.handle),
+            action,
+        )
+        self.max_threads = threads
+        self.max_shared_bytes = (
+            self.module.context.attribute(cu.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
+            - static_bytes
+        )
+        return check(
+            cu.cuFuncSetAttribute(
+                self.handle, cu.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, self.max_shared_bytes
+            ),
+            action,
+        )
+
+    cdef int _check_config(self, LaunchConfig config) except -1:
+        cdef unsigned threads = config.threads.x * config.threads.y * config.threads.z
+        if threads > self.max_threads:
+            raise ValueError(
+                f"kernel {self.name} allows {self.max_threads} threads a block, not {threads}"
+            )
+        if config.shared_bytes > self.max_shared_bytes:
+            raise ValueError(
+                f"kernel {self.name} can have {self.max_shared_bytes} bytes of dynamic shared "
+                f"memory on this card, not {config.shared_bytes}"
+            )
+        return 0

@@ -1,0 +1,8 @@
+cdef struct Extent:
+    unsigned x, y, z
+
+
+cdef class LaunchConfig:
+    cdef Extent blocks
+    cdef Extent threads
+    cdef readonly unsigned shared_bytes
