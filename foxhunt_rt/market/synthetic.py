@@ -92,4 +92,5 @@ def _autoregress(shocks: Floats, decay: float) -> Floats:
 def _wick(returns: Floats, volatility: Floats, rng: np.random.Generator) -> Floats:
     """How far a Brownian bridge from the open to the close strays beyond the further of them."""
     reach = np.sqrt(returns**2 + 2 * volatility**2 * rng.standard_exponential(len(returns)))
-    return np.maximum(reach - np.abs(returns), 0.0) / 2
+    wick: Floats = np.maximum(reach - np.abs(returns), 0.0) / 2
+    return wick

@@ -106,7 +106,8 @@ def _sigma(returns: Floats, bar_seconds: int, memory: Memory) -> Floats:
     capped = np.minimum(size, 2 * OUTLIER * typical)
     (variance,) = memory.mean("variance", capped**2, (_SIGMA_SPAN,), prior**2)
     floor = np.maximum(_SIGMA_FLOOR * typical, _SMALLEST_SIGMA)
-    return np.maximum(np.sqrt(variance), floor, dtype=np.float64)
+    sigma: Floats = np.maximum(np.sqrt(variance), floor)
+    return sigma
 
 
 def _relative_volume(volume: Floats, memory: Memory) -> Floats:

@@ -1,0 +1,1 @@
+"""From files and DataFrames to typed rows. `market.load` puts the steps together."""

@@ -1,0 +1,66 @@
+"""Longer bars from shorter ones."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats
+
+_UNIT_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_LONGEST = 53 * _UNIT_SECONDS["w"]
+_FIRST_MONDAY = 4 * 86_400 * NANOSECONDS
+
+
+def parse_bar_size(text: str) -> int:
+    """Seconds in a size like "15m". A capital M is refused, since to some it means months."""
+    match = re.fullmatch(r"([0-9]{1,9}) ?(s|min|m|[hdwHDW])", str(text).strip())
+    seconds = int(match[1]) * _UNIT_SECONDS[match[2].lower()] if match else 0
+    if not 0 < seconds <= _LONGEST:
+        raise InputError(f"--bar {text!r} is not a bar size. Write it like 30s, 15m, 4h, 1d or 1w.")
+    return seconds
+
+
+def resample(bars: Bars, seconds: int) -> Bars:
+    """Each new bar holds the bars that start within it, and exists only if there are some."""
+    if seconds == bars.bar_seconds:
+        return bars
+    if seconds % bars.bar_seconds:
+        raise InputError(
+            f"{bars.source} has {bars.bar_seconds}-second bars, which cannot make {seconds}-second "
+            "ones. Choose a --bar that is a whole multiple of the data's."
+        )
+    time = bars.time.view(np.int64)
+    origin = 0 if seconds % _UNIT_SECONDS["w"] else _FIRST_MONDAY
+    starts = time - (time - origin) % (seconds * NANOSECONDS)
+    firsts = np.append(0, np.flatnonzero(np.diff(starts)) + 1)
+    lasts = np.append(firsts[1:], len(bars)) - 1
+
+    # A bar that spans a futures roll is priced in the contract that it ends on.
+    rolled = np.cumsum(bars.adjustment)
+    to_last = np.repeat(rolled[lasts], lasts - firsts + 1) - rolled
+
+    def total(values: Floats) -> Floats:
+        return np.add.reduceat(values, firsts)
+
+    taker = bars.taker_buy_volume
+    overrun = time - starts - (seconds - bars.bar_seconds) * NANOSECONDS
+    cautions = {
+        f"Some bars straddle the boundaries of the {seconds}-second bars, and were counted where "
+        "they start.": overrun.max() > 0,
+        f"The data ends partway through its last {seconds}-second bar.": overrun[-1] < 0,
+    }
+    return replace(
+        bars,
+        time=starts[firsts].view("datetime64[ns]"),
+        open=(bars.open + to_last)[firsts],
+        high=np.maximum.reduceat(bars.high + to_last, firsts),
+        low=np.minimum.reduceat(bars.low + to_last, firsts),
+        close=bars.close[lasts],
+        volume=total(bars.volume),
+        adjustment=total(bars.adjustment),
+        taker_buy_volume=None if taker is None else total(taker),
+        bar_seconds=seconds,
+        warnings=(*bars.warnings, *(text for text, applies in cautions.items() if applies)),
+    )
