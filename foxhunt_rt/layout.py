@@ -38,6 +38,7 @@ NUM_WEIGHT_TENSORS = 167
 # Gradient norms are clipped within a group, so that the aux loss cannot move the policy.
 POLICY_GROUP = 0
 AUX_GROUP = 1
+NUM_GROUPS = 2
 
 # Labels.
 MASKED = -1

@@ -1,0 +1,1 @@
+"""Collector, replay, trainer, evaluator and checkpoint, written once against `ops`."""

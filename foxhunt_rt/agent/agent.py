@@ -1,0 +1,78 @@
+"""A trained agent, ready to answer for states."""
+
+import os
+import threading
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.config import Config
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.layout import NEXT_BAR_CLASSES, NUM_MEMBERS, STATE_DIM, ParameterTable
+from foxhunt_rt.ops.devices import open_device
+from foxhunt_rt.ops.interface import Ops
+from foxhunt_rt.ops.memory import Memory
+
+_ROWS_AT_ONCE = 4096
+
+
+class Agent:
+    """The mu weights of a checkpoint on a device. Any thread may use it; get one from `load`."""
+
+    def __init__(self, checkpoint: Checkpoint, ops: Ops) -> None:
+        self._checkpoint = checkpoint
+        self._ops = ops
+        self._lock = threading.Lock()
+        self._memory = memory = Memory(ops)
+        table = ParameterTable(len(checkpoint.config.positions))
+        self._network = ops.network(memory, "network", table)
+        self._states = memory.filled("states", (_ROWS_AT_ONCE, STATE_DIM), ops.real)
+        self._q = memory.filled("q", (_ROWS_AT_ONCE, NUM_MEMBERS, table.actions), ops.real)
+        self._softmax = memory.filled("softmax", (_ROWS_AT_ONCE, NEXT_BAR_CLASSES), ops.real)
+        no_noise = memory.constant("no_noise", np.zeros(table.noise_size, ops.real))
+        ops.pack(self._network, memory.constant("weights", checkpoint.weights), no_noise)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], device: str = "auto") -> "Agent":
+        """Open an `agent.safetensors` on `auto`, `cpu`, `cuda` or `cuda:N`."""
+        return cls(Checkpoint.load(Path(path)), open_device(device).ops)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self._checkpoint.save(Path(path))
+
+    @property
+    def config(self) -> Config:
+        """The settings that it was trained with."""
+        return self._checkpoint.config
+
+    def q_values(self, states: ArrayLike) -> np.ndarray:
+        """The members' mean Q-value of each position, (n, A), for (n, 128) scaled states."""
+        return self._predict(states)[0]
+
+    def p_up(self, states: ArrayLike) -> np.ndarray:
+        """The chance that the close `horizon` bars ahead is higher, (n,)."""
+        return self._predict(states)[1]
+
+    def _predict(self, states: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        ops, rows = self._ops, np.ascontiguousarray(states, np.float32)
+        if rows.ndim != 2 or rows.shape[1] != STATE_DIM:
+            raise InputError(f"States must have shape (n, {STATE_DIM}), not {rows.shape}.")
+        if not np.isfinite(rows).all():
+            row, slot = np.argwhere(~np.isfinite(rows))[0]
+            raise InputError(
+                f"State {row} has {rows[row, slot]} in slot {slot}; it must be finite."
+            )
+
+        q = np.empty((len(rows), len(self.config.positions)), np.float32)
+        p_up = np.empty(len(rows), np.float32)
+        with self._lock:
+            for start in range(0, len(rows), _ROWS_AT_ONCE):
+                part = slice(start, start + _ROWS_AT_ONCE)
+                n = len(rows[part])
+                ops.upload(self._states[:n], rows[part])
+                ops.forward(self._network, self._states[:n], self._q[:n], self._softmax[:n])
+                q[part] = ops.download(self._q[:n]).mean(axis=1)
+                p_up[part] = ops.download(self._softmax[:n])[:, 1]
+        return q, p_up

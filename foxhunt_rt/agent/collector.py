@@ -1,0 +1,116 @@
+"""Rollouts: every environment acts on the current weights, and its steps are written down."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from foxhunt_rt.agent.job import Job
+from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.agent.replay import transitions
+from foxhunt_rt.config import Config
+from foxhunt_rt.layout import (
+    NEUTRAL_PROB,
+    NEXT_BAR_CLASSES,
+    NUM_MEMBERS,
+    TRADE_OUTCOME_HEAD,
+    ParameterTable,
+)
+from foxhunt_rt.market.labels import next_bar_labels, regime_labels, trade_outcomes
+from foxhunt_rt.ops.buffers import Buffer, Labels
+from foxhunt_rt.ops.constants import DRAW_ACTING_NOISE, DRAW_FIRST_EPISODE
+from foxhunt_rt.ops.interface import Ops
+from foxhunt_rt.ops.memory import Memory
+from foxhunt_rt.ops.records import ACCOUNT
+from foxhunt_rt.ops.reference.act_and_step import new_episodes
+from foxhunt_rt.ops.reference.random import draw
+
+
+class Collector:
+    def __init__(
+        self,
+        ops: Ops,
+        memory: Memory,
+        market: DeviceMarket,
+        config: Config,
+        job: Buffer,
+        current_job: Callable[[], Job],
+    ) -> None:
+        self._ops = ops
+        self._config = config
+        self._job = job
+        envs, table = config.envs, ParameterTable(len(config.positions))
+
+        def first_episodes() -> np.ndarray:
+            record = current_job().record()
+            words, *_ = draw(record, DRAW_FIRST_EPISODE, 0, envs)
+            return new_episodes(record, words, config.episode_steps)
+
+        self.world = market.world(memory, config, lambda: current_job().scaler)
+        self.labels = _labels(memory, market, config, lambda: current_job().window)
+        self.accounts = memory.initialised("accounts", (envs,), ACCOUNT, first_episodes)
+        self.network = ops.network(memory, "acting", table)
+        self.noise = memory.filled("acting.noise", (table.noise_size,), ops.real)
+        self.q = memory.filled("acting.q", (envs, NUM_MEMBERS, table.actions), ops.real)
+        self.exp_aux_nb_softmax_buf = memory.filled(
+            "exp_aux_nb_softmax_buf", (envs, NEXT_BAR_CLASSES), ops.real, NEUTRAL_PROB
+        )
+        self.prev_aux_dir_prob = memory.filled("prev_aux_dir_prob", (envs,), ops.real, NEUTRAL_PROB)
+        self.rollout = transitions(ops, memory, "rollout", config.rollout_steps, envs)
+        self.exp_aux_to_label_buf = self.rollout.labels[TRADE_OUTCOME_HEAD]
+
+    def collect(self, weights: Buffer) -> None:
+        """Fill `rollout`, under one draw of the noise."""
+        self._ops.draw_noise(self.noise, self._job, DRAW_ACTING_NOISE)
+        self._ops.pack(self.network, weights, self.noise)
+        for step in range(self._config.rollout_steps):
+            self._step(step)
+
+    def _step(self, step: int) -> None:
+        ops, config, states = self._ops, self._config, self.rollout.states[step]
+        if config.bridge == "on":
+            ops.experience_state_gather(self.world, self.accounts, self.prev_aux_dir_prob, states)
+            ops.forward(self.network, states, self.q, self.exp_aux_nb_softmax_buf)
+            ops.bridge_copy(self.exp_aux_nb_softmax_buf, self.prev_aux_dir_prob)
+        else:
+            ops.experience_state_gather(self.world, self.accounts, None, states)
+            ops.forward(self.network, states, self.q)
+        ops.act_and_step(
+            self.world,
+            self.labels,
+            self._job,
+            self.q,
+            self.accounts,
+            self.prev_aux_dir_prob,
+            self.rollout,
+            step,
+            config.epsilon,
+            config.episode_steps,
+        )
+
+
+def _labels(
+    memory: Memory, market: DeviceMarket, config: Config, window: Callable[[], range]
+) -> Labels:
+    bars, sigma, horizon = market.bars, market.sigma, config.horizon
+
+    def next_bar() -> np.ndarray:
+        return next_bar_labels(bars, horizon, window().start, window().stop)
+
+    def regime() -> np.ndarray:
+        return regime_labels(bars, sigma, horizon, window().start, window().stop)
+
+    # One table serves all folds: a step masks an outcome that happens beyond its window.
+    outcome, outcome_bar = trade_outcomes(
+        bars,
+        sigma,
+        horizon=horizon,
+        target_multiple=config.target_multiple,
+        stop_multiple=config.stop_multiple,
+        time_limit=config.plan_bars,
+    )
+    return Labels(
+        next_bar=memory.initialised("labels.next_bar", (len(bars),), np.int8, next_bar),
+        regime=memory.initialised("labels.regime", (len(bars),), np.int8, regime),
+        outcome=memory.constant("labels.outcome", outcome),
+        outcome_bar=memory.constant("labels.outcome_bar", outcome_bar),
+    )

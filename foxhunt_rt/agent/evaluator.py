@@ -1,0 +1,126 @@
+"""Greedy backtests of given weights: one continuous path, or many lanes side by side."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.config import Config
+from foxhunt_rt.layout import NEUTRAL_PROB, NEXT_BAR_CLASSES, NUM_MEMBERS, STATE_DIM, ParameterTable
+from foxhunt_rt.market.scaler import Scaler
+from foxhunt_rt.ops.buffers import Ledger
+from foxhunt_rt.ops.interface import Ops, Work
+from foxhunt_rt.ops.memory import Memory
+from foxhunt_rt.ops.records import ACCOUNT, DECISION, TRADE
+
+_STEPS_PER_GRAPH = 32
+_STEPS_PER_REPORT = 32 * _STEPS_PER_GRAPH
+_MAX_WINDOWS = 2  # in-fold and validation
+
+Advance = Callable[[int], None]  # told how many more steps are done
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """What an agent did in one window."""
+
+    window: range
+    decisions: np.ndarray  # a DECISION for each bar of the window
+    trades: np.ndarray  # the closed TRADEs, in order
+    entry_bars: np.ndarray  # where each of them opened, as an index into all bars
+
+
+class Evaluator:
+    """Runs the mu weights, and draws nothing. Every lane starts flat, with 0.5 in slot 121."""
+
+    _scaler: Scaler
+
+    def __init__(self, ops: Ops, market: DeviceMarket, config: Config) -> None:
+        self._ops = ops
+        self._config = config
+        self._graphs: dict[int, Work] = {}
+        self.memory = memory = Memory(ops)
+        table, bars = ParameterTable(len(config.positions)), len(market.bars)
+        lanes = bars // config.episode_steps + _MAX_WINDOWS
+
+        self.world = market.world(memory, config, lambda: self._scaler)
+        self.weights = memory.filled("weights", (table.size,), ops.real)
+        self.no_noise = memory.constant("no_noise", np.zeros(table.noise_size, ops.real))
+        self.network = ops.network(memory, "network", table)
+        self.accounts = memory.filled("accounts", (lanes,), ACCOUNT)
+        self.states = memory.filled("states", (lanes, STATE_DIM), ops.real)
+        self.q = memory.filled("q", (lanes, NUM_MEMBERS, table.actions), ops.real)
+        self.softmax = memory.filled("softmax", (lanes, NEXT_BAR_CLASSES), ops.real)
+        self.prev_aux_dir_prob = memory.filled("p_up", (lanes,), ops.real, NEUTRAL_PROB)
+        self.ledger = Ledger(
+            decisions=memory.filled("decisions", (bars,), DECISION),
+            trades=memory.filled("trades", (bars,), TRADE),
+        )
+
+    def continuous(
+        self, weights: np.ndarray, scaler: Scaler, window: range, advance: Advance | None = None
+    ) -> Backtest:
+        """One account through the whole window, a bar at a time."""
+        self._run(weights, scaler, [window], advance)
+        return self._read(window)
+
+    def in_lanes(
+        self, weights: np.ndarray, scaler: Scaler, windows: Sequence[range]
+    ) -> list[Backtest]:
+        """Up to two windows that do not overlap, each cut into lanes no longer than an episode."""
+        lanes = [lane for window in windows for lane in _cut(window, self._config.episode_steps)]
+        self._run(weights, scaler, lanes, None)
+        return [self._read(window) for window in windows]
+
+    def _run(
+        self, weights: np.ndarray, scaler: Scaler, lanes: list[range], advance: Advance | None
+    ) -> None:
+        ops, count = self._ops, len(lanes)
+        accounts = np.zeros(count, ACCOUNT)
+        accounts["bar"] = [lane.start for lane in lanes]
+        accounts["bars_left"] = [len(lane) for lane in lanes]
+
+        self._scaler = scaler
+        self.memory.reset()
+        ops.upload(self.accounts[:count], accounts)
+        ops.upload(self.weights, weights.astype(ops.real, copy=False))
+        ops.pack(self.network, self.weights, self.no_noise)
+
+        if count not in self._graphs:
+            self._graphs[count] = ops.capture(partial(self._steps, count))
+        steps = max(map(len, lanes))
+        for done in range(0, steps, _STEPS_PER_REPORT):
+            stretch = min(_STEPS_PER_REPORT, steps - done)
+            for _ in range(0, stretch, _STEPS_PER_GRAPH):
+                self._graphs[count]()
+            if advance:
+                ops.synchronize()
+                advance(stretch)
+
+    def _steps(self, lanes: int) -> None:
+        ops, config = self._ops, self._config
+        accounts, states, q = self.accounts[:lanes], self.states[:lanes], self.q[:lanes]
+        softmax, p_up = self.softmax[:lanes], self.prev_aux_dir_prob[:lanes]
+        bridged = config.bridge == "on" and config.eval_aux == "live"
+        for _ in range(_STEPS_PER_GRAPH):
+            ops.backtest_state_gather(self.world, accounts, p_up if bridged else None, states)
+            ops.forward(self.network, states, q, softmax)
+            ops.bridge_copy(softmax, p_up)
+            ops.backtest_step(self.world, q, p_up, accounts, self.ledger)
+
+    def _read(self, window: range) -> Backtest:
+        rows = slice(window.start, window.stop)
+        trades = self._ops.download(self.ledger.trades[rows])
+        (opened,) = np.nonzero(trades["side"])
+        decisions = self._ops.download(self.ledger.decisions[rows])
+        return Backtest(window, decisions, trades[opened], window.start + opened)
+
+
+def _cut(window: range, longest: int) -> list[range]:
+    """The fewest lanes of near-equal length that tile the window."""
+    count = -(-len(window) // longest)
+    edges = (window.start + len(window) * k // count for k in range(count + 1))
+    return [range(start, stop) for start, stop in pairwise(edges)]

@@ -1,0 +1,156 @@
+"""The training algorithm, in its own order, for either device."""
+
+from functools import partial
+
+import numpy as np
+
+from foxhunt_rt.agent.collector import Collector
+from foxhunt_rt.agent.job import Job
+from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.agent.replay import Replay
+from foxhunt_rt.agent.weights import initial_weights
+from foxhunt_rt.config import Config
+from foxhunt_rt.layout import AUX_GROUP, AUX_HEADS, NUM_AUX_HEADS, NUM_MEMBERS, ParameterTable
+from foxhunt_rt.ops.buffers import AuxOutputs, Buffer, Parameters
+from foxhunt_rt.ops.constants import DRAW_ONLINE_NOISE, DRAW_TARGET_NOISE, MAX_CLASSES
+from foxhunt_rt.ops.interface import Network, Ops
+from foxhunt_rt.ops.memory import Memory
+from foxhunt_rt.ops.records import ADAM_ENTRY, JOB
+
+
+class Trainer:
+    """Owns all that training touches. `reset` gives it a job, and `cycle` trains on it.
+
+    A cycle is captured once, here, and serves every job.
+    """
+
+    _assigned: Job
+    _first_weights: np.ndarray
+
+    def __init__(self, ops: Ops, market: DeviceMarket, config: Config) -> None:
+        self.ops = ops
+        self.config = config
+        self.memory = memory = Memory(ops)
+        self.table = table = ParameterTable(len(config.positions))
+        rows, flat = config.batch_size, (table.size,)
+
+        def zeros(name: str, *shape: int) -> Buffer:
+            return memory.filled(name, shape, ops.real)
+
+        def fresh_weights(name: str) -> Buffer:
+            return memory.initialised(name, flat, ops.real, lambda: self._first_weights)
+
+        self.job = memory.initialised("job", (1,), JOB, lambda: self._assigned.record())
+        self.collector = Collector(ops, memory, market, config, self.job, lambda: self._assigned)
+        self.replay = Replay(ops, memory, config, self.job)
+
+        self.parameters = Parameters(
+            weights=fresh_weights("weights"),
+            target=fresh_weights("target"),
+            gradient=zeros("gradient", *flat),
+            first_moment=zeros("first_moment", *flat),
+            second_moment=zeros("second_moment", *flat),
+        )
+        self.average = fresh_weights("average")  # what is evaluated and saved
+        self.optimiser = ops.optimiser(memory, adam_table(table, config.aux_weight))
+
+        self.online = ops.network(memory, "online", table, trainable=True)
+        self.target = ops.network(memory, "target", table)
+        self.online_noise = zeros("online.noise", table.noise_size)
+        self.target_noise = zeros("target.noise", table.noise_size)
+        self.tape = ops.tape(memory, table, rows)
+        self.q, self.next_q, self.target_q, self.d_q = (
+            zeros(name, rows, NUM_MEMBERS, table.actions)
+            for name in ("q", "next_q", "target_q", "d_q")
+        )
+        self.td_losses = zeros("td_losses", rows, NUM_MEMBERS)
+        self.aux = AuxOutputs(
+            softmax=zeros("aux.softmax", NUM_AUX_HEADS, rows, MAX_CLASSES),
+            loss=zeros("aux.loss", NUM_AUX_HEADS),
+            valid_count=memory.filled("aux.valid_count", (NUM_AUX_HEADS,), np.int32),
+        )
+        self.cycle = ops.capture(self._cycle)
+
+    def reset(self, job: Job) -> None:
+        """Start `job`, as a new trainer would."""
+        self._assigned = job
+        self._first_weights = initial_weights(self.table, job.record(), self.config.noise_sigma)
+        self.memory.reset()
+
+    def _cycle(self) -> None:
+        self.collect()
+        for _ in range(self.config.updates_per_cycle):
+            self.update()
+        self.ops.blend(self.average, self.parameters.weights, self.config.average_rate)
+
+    def collect(self) -> None:
+        self.collector.collect(self.parameters.weights)
+        self.replay.store(self.collector.rollout)
+
+    def update(self) -> None:
+        ops, config, parameters = self.ops, self.config, self.parameters
+        ops.overlap(
+            self.replay.sample,
+            partial(
+                self._draw, self.online, parameters.weights, self.online_noise, DRAW_ONLINE_NOISE
+            ),
+            partial(
+                self._draw, self.target, parameters.target, self.target_noise, DRAW_TARGET_NOISE
+            ),
+        )
+        self.differentiate()
+        ops.adam(
+            self.optimiser, parameters, self.job, config.learning_rate, config.grad_clip, config.tau
+        )
+
+    def differentiate(self) -> None:
+        """From the batch to the losses and the gradient."""
+        ops, batch = self.ops, self.replay.batch
+        ops.overlap(
+            partial(ops.forward, self.online, batch.states, self.q, tape=self.tape),
+            partial(ops.forward, self.online, batch.next_states, self.next_q),
+            partial(ops.forward, self.target, batch.next_states, self.target_q),
+        )
+        ops.overlap(self._differentiate_policy, self._differentiate_aux)
+        ops.reduce(self.tape, self.online_noise, self.parameters.gradient)
+
+    def _draw(self, network: Network, weights: Buffer, noise: Buffer, purpose: int) -> None:
+        self.ops.draw_noise(noise, self.job, purpose)
+        self.ops.pack(network, weights, noise)
+
+    def _differentiate_policy(self) -> None:
+        batch, delta = self.replay.batch, self.config.huber_delta
+        self.ops.td_loss(batch, self.q, self.next_q, self.target_q, self.td_losses, self.d_q, delta)
+        self.ops.q_backward(self.online, self.tape, batch.states, self.d_q)
+
+    def _differentiate_aux(self) -> None:
+        self.ops.aux_forward(self.online, self.tape, self.replay.batch, self.aux)
+        self.ops.aux_backward(self.online, self.tape, self.replay.batch, self.aux)
+
+    # These wait for the device.
+
+    def losses(self) -> dict[str, float]:
+        """The latest batch's losses: `td`, and each aux head's under its name."""
+        aux = self.ops.download(self.aux.loss)
+        return {"td": float(self.ops.download(self.td_losses).mean())} | {
+            head.name: float(loss) for head, loss in zip(AUX_HEADS, aux, strict=True)
+        }
+
+    def average_weights(self) -> np.ndarray:
+        return self.ops.download(self.average)
+
+    def progress(self) -> tuple[int, int]:
+        """The updates and the environment steps that this job has made."""
+        job = self.ops.download(self.job)[0]
+        rows = int(job["steps"])
+        resets = rows // (self.config.episode_steps + 1)
+        return int(job["updates"]), (rows - resets) * self.config.envs
+
+
+def adam_table(table: ParameterTable, aux_weight: float) -> np.ndarray:
+    """A row for each of the 167 tensors. This is the one place where `aux_weight` acts."""
+    rows = [
+        (t.offset, t.length, t.group, aux_weight if t.group == AUX_GROUP else 1.0)
+        for t in table.tensors.values()
+    ]
+    return np.array(rows, ADAM_ENTRY)

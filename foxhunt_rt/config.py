@@ -1,0 +1,108 @@
+"""Every setting, with its default, its range and its help."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from foxhunt_rt.layout import MAX_ACTIONS
+
+
+def _setting(default: Any, description: str, **limits: Any) -> Any:
+    return Field(default, description=description, **limits)
+
+
+class Config(BaseModel):
+    """The settings of a run. Each is a keyword here, a key in TOML, and a `--set key=value`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    # The run.
+    seed: int = _setting(0, "Fixes every random draw.", ge=0, lt=2**63)
+    folds: int = _setting(3, "Walk-forward folds.", ge=1, le=1000)
+    epochs: int = _setting(6, "Epochs a fold. Validation picks the one to keep.", ge=1, le=100_000)
+
+    # Trading.
+    positions: tuple[Annotated[float, Field(ge=-1e6, le=1e6)], ...] = _setting(
+        (-1.0, 0.0, 1.0),
+        "The target positions to choose from, in units. 0, 1 is long-only.",
+        min_length=2,
+        max_length=MAX_ACTIONS,
+    )
+    cost_bps: float = _setting(
+        1.0, "Cost of each unit traded, in basis points of its price.", ge=0, le=10_000
+    )
+    cost_per_unit: float = _setting(0.0, "Further cost of each unit, in price points.", ge=0)
+    brackets: bool = _setting(True, "Enforce each trade's stop, target and time limit.")
+    horizon: int = _setting(
+        200, "Bars ahead that the aux labels look, and that size a plan.", ge=2, le=100_000
+    )
+    target_multiple: float = _setting(
+        1.0, "Distance to the target, in sigma x sqrt(horizon).", gt=0, le=1000
+    )
+    stop_multiple: float = _setting(
+        1.0, "Distance to the stop, in sigma x sqrt(horizon).", gt=0, le=1000
+    )
+    time_limit: int | None = _setting(
+        None, "Bars that a trade may last. Unset, it is the horizon.", ge=1, le=100_000
+    )
+
+    # The bridge.
+    bridge: Literal["on", "off"] = _setting(
+        "on", "Put the previous step's p_up in slot 121. Off keeps 0.5 there: the baseline."
+    )
+    eval_aux: Literal["live", "neutral"] = _setting(
+        "live", "In backtests, fill slot 121 as in training (live) or with 0.5 (neutral)."
+    )
+    aux_weight: float = _setting(
+        1.0,
+        "Scales the aux gradients. Adam nearly cancels a scale, so this acts mainly at zero, "
+        "which freezes the aux heads, and through the clip.",
+        ge=0,
+        le=1e6,
+    )
+
+    # How much work an epoch is.
+    envs: int = _setting(1024, "Environments that step together.", ge=1, le=2**20)
+    rollout_steps: int = _setting(64, "Steps of each environment a cycle.", ge=3, le=4096)
+    updates_per_cycle: int = _setting(25, "Updates after each rollout.", ge=1, le=4096)
+    cycles_per_epoch: int = _setting(8, "Cycles between validations.", ge=1, le=100_000)
+    batch_size: int = _setting(1024, "Transitions an update.", ge=1, le=2**17)
+    episode_steps: int = _setting(
+        512, "Steps an episode, and the most bars in a lane of validation.", ge=2, le=100_000
+    )
+    replay_rollouts: int = _setting(4, "Rollouts that the replay ring holds.", ge=1, le=100_000)
+
+    # Learning.
+    learning_rate: float = _setting(3e-4, "Adam's step size.", gt=0, le=1)
+    gamma: float = _setting(0.97, "Discount a bar.", ge=0, lt=1)
+    n_step: int = _setting(3, "Rewards summed before bootstrapping.", ge=1, le=256)
+    tau: float = _setting(0.02, "Share that the target network moves an update.", gt=0, le=1)
+    huber_delta: float = _setting(5.0, "TD error beyond which the loss is linear.", gt=0, le=1e6)
+    grad_clip: float = _setting(
+        10.0, "Largest gradient norm, for the policy and the aux side apart.", gt=0, le=1e12
+    )
+    epsilon: float = _setting(0.1, "Chance of a random action in a rollout.", ge=0, le=1)
+    noise_sigma: float = _setting(
+        0.5, "First sigma of a noisy layer, times the root of its fan-in.", ge=0, le=100
+    )
+    average_rate: float = _setting(
+        0.1, "Share that the evaluated weights move to the trained ones a cycle.", gt=0, le=1
+    )
+
+    @property
+    def plan_bars(self) -> int:
+        """A trade's time limit."""
+        return self.time_limit or self.horizon
+
+    @field_validator("positions")
+    @classmethod
+    def _distinct(cls, positions: tuple[float, ...]) -> tuple[float, ...]:
+        if len(set(positions)) < len(positions):
+            raise ValueError("each position may be listed once")
+        return positions
+
+    @model_validator(mode="after")
+    def _returns_fit_a_rollout(self) -> Self:
+        if self.rollout_steps < self.n_step + 2:
+            raise ValueError("rollout_steps must be at least n_step + 2")
+        return self

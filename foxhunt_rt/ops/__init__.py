@@ -1,0 +1,1 @@
+"""Each operation twice, behind `interface.Ops`: `cuda` launches kernels, `reference` is NumPy."""

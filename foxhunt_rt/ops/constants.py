@@ -1,0 +1,26 @@
+"""Numbers that both implementations of the operations must share. The build copies them to C++."""
+
+# What a random draw is for. Each purpose is a sequence of its own.
+DRAW_WEIGHTS = 0
+DRAW_FIRST_EPISODE = 1
+DRAW_STEP = 2
+DRAW_SAMPLE = 3
+DRAW_ACTING_NOISE = 4
+DRAW_ONLINE_NOISE = 5
+DRAW_TARGET_NOISE = 6
+
+# Why a trade closed.
+EXIT_REASONS = ("signal", "stop", "target", "timeout", "end")
+EXIT_SIGNAL, EXIT_STOP, EXIT_TARGET, EXIT_TIMEOUT, EXIT_END = range(len(EXIT_REASONS))
+NO_EXIT = -1
+
+# An account's running figures forget at this rate a bar. They then look the same 30,000 bars into
+# a backtest as they do late in a training episode.
+ACCOUNT_FORGETTING = 1 / 64
+AGE_MIDPOINT = 32.0  # the age in bars at which a trade's age slot reads one half
+
+ADAM_BETA1 = 0.9
+ADAM_BETA2 = 0.999
+ADAM_EPS = 1e-8
+
+MAX_CLASSES = 8  # the width of a row of aux probabilities

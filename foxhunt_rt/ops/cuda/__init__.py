@@ -1,0 +1,1 @@
+"""The launchers: a module an operation, named like its source in `cuda/`."""

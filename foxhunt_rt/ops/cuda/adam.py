@@ -1,0 +1,51 @@
+"""Launches cuda/adam.cu."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foxhunt_rt.layout import NUM_GROUPS
+from foxhunt_rt.ops.buffers import Parameters
+from foxhunt_rt.ops.cuda.geometry import ADAM_CHUNK, THREADS
+from foxhunt_rt.ops.cuda.queue import Queue
+from foxhunt_rt.ops.memory import Memory
+from foxhunt_rt.ops.records import ADAM_ENTRY
+from foxhunt_rt.runtime import DeviceSlice
+
+
+@dataclass(frozen=True)
+class Optimiser:
+    chunks: DeviceSlice  # the table, with long tensors cut so that an entry is a block's work
+    squares: DeviceSlice  # [NUM_GROUPS, chunks]: each chunk's share of its group's squared norm
+
+
+def optimiser(queue: Queue, memory: Memory, entries: np.ndarray) -> Optimiser:
+    chunks = [
+        (offset + start, min(ADAM_CHUNK, length - start), group, scale)
+        for offset, length, group, scale in entries.tolist()
+        for start in range(0, length, ADAM_CHUNK)
+    ]
+    return Optimiser(
+        chunks=memory.constant("adam.chunks", np.array(chunks, ADAM_ENTRY)),
+        squares=memory.filled("adam.squares", (NUM_GROUPS, len(chunks)), np.float32),
+    )
+
+
+def adam(
+    queue: Queue,
+    optimiser: Optimiser,
+    parameters: Parameters,
+    job: DeviceSlice,
+    learning_rate: float,
+    clip: float,
+    tau: float,
+) -> None:
+    chunks, squares, gradient = optimiser.chunks, optimiser.squares, parameters.gradient
+    queue.launch("adam_prepare", len(chunks), THREADS, squares, job, gradient, chunks)
+    queue.launch(
+        "adam",
+        len(chunks),
+        THREADS,
+        *(parameters.weights, parameters.target, parameters.first_moment, parameters.second_moment),
+        *(gradient, chunks, squares, job, learning_rate, clip, tau),
+    )

@@ -1,0 +1,156 @@
+"""Where the kernels keep packed weights, activations and partial gradients.
+
+The build copies these numbers and records to C++. `cuda/fragments.cuh` explains the terms: a
+*band* is 32 columns of activations, a *patch* is 32 x 32 weights, and a *slab* is the eight patches
+that the eight warps of a block multiply by one band.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from foxhunt_rt.layout import (
+    HEAD_DIM,
+    HIDDEN_DIM,
+    MAX_ACTIONS,
+    NUM_AUX_HEADS,
+    NUM_BLOCKS,
+    NUM_MEMBERS,
+    STATE_DIM,
+    STREAMS,
+)
+from foxhunt_rt.ops.records import record
+
+BAND = 32
+WARPS = HIDDEN_DIM // BAND
+THREADS = 32 * WARPS
+TILE_ROWS = 16  # of one tensor-core product
+STATE_BANDS = STATE_DIM // BAND
+HEAD_BANDS = HEAD_DIM // BAND
+MEMBER_BANDS = len(STREAMS) * HEAD_BANDS
+NARROW = 8  # outputs of a last layer: a head's classes, or a member's advantages and then its value
+VALUE_OUTPUT = MAX_ACTIONS
+
+assert NUM_MEMBERS == WARPS, "a warp runs a member"
+assert NUM_AUX_HEADS * HEAD_BANDS <= WARPS, "the heads' hidden layers share one product"
+
+
+def _allocator() -> Callable[[int], int]:
+    """Hands out consecutive ranges, by their starts."""
+    end = 0
+
+    def take(count: int) -> int:
+        nonlocal end
+        end += count
+        return end - count
+
+    return take
+
+
+# Packed matrices, in slabs, in the order that a kernel multiplies by them. The narrow layers are
+# read out of turn, and come last: a warp that reads ahead of its final slab lands on them.
+_slabs = _allocator()
+FORWARD_INPUT = _slabs(STATE_BANDS)
+FORWARD_BLOCKS = _slabs(NUM_BLOCKS * 2 * WARPS)
+FORWARD_Q_HIDDEN = _slabs(MEMBER_BANDS * WARPS)
+FORWARD_AUX_TRUNK = _slabs(2 * WARPS)
+FORWARD_AUX_HIDDEN = _slabs(WARPS)
+FORWARD_PLAN = _slabs(1)
+FORWARD_Q_OUT = _slabs(MEMBER_BANDS)
+FORWARD_AUX_OUT = _slabs(1)
+FORWARD_SLABS = _slabs(0)
+BACKWARD_Q_HIDDEN = _slabs(MEMBER_BANDS * WARPS)
+BACKWARD_BLOCKS = _slabs(NUM_BLOCKS * 2 * WARPS)  # last layer first
+BACKWARD_INPUT = _slabs(WARPS)
+BACKWARD_AUX_HIDDEN = _slabs(WARPS)
+BACKWARD_AUX_TRUNK = _slabs(WARPS)  # fc2 alone: no gradient passes through fc1
+BACKWARD_Q_OUT = _slabs(MEMBER_BANDS)
+BACKWARD_AUX_OUT = _slabs(1)
+ALL_SLABS = _slabs(0)
+
+# Packed vectors, in floats. The last norm counts as one more of the blocks' norms.
+_floats = _allocator()
+VECTOR_GATE = _floats(STATE_DIM)
+VECTOR_NORMS = _floats((NUM_BLOCKS + 1) * 2 * HIDDEN_DIM)  # weight, then bias
+ELEMENTWISE_FLOATS = _floats(0)  # q_backward sums the gradients of those itself, a block at a time
+VECTOR_INPUT = _floats(HIDDEN_DIM)
+VECTOR_BLOCKS = _floats(NUM_BLOCKS * 2 * HIDDEN_DIM)
+VECTOR_Q_HIDDEN = _floats(NUM_MEMBERS * MEMBER_BANDS * BAND)
+VECTOR_Q_OUT = _floats(NUM_MEMBERS * NARROW)
+VECTOR_AUX_TRUNK = _floats(2 * HIDDEN_DIM)
+VECTOR_AUX_HIDDEN = _floats(HIDDEN_DIM)
+VECTOR_AUX_OUT = _floats(BAND)
+VECTOR_FLOATS = _floats(0)
+
+# The tape, in bands: each layer's input, and (D_) the gradient of its output.
+_bands = _allocator()
+TAPE_GATED = _bands(STATE_BANDS)
+TAPE_D_INPUT = _bands(WARPS)
+TAPE_UNIT = _bands((NUM_BLOCKS + 1) * WARPS)  # a norm's output before its weight and bias
+TAPE_NORMED = _bands(NUM_BLOCKS * WARPS)
+TAPE_Z = _bands(WARPS)
+TAPE_HIDDEN = _bands(NUM_BLOCKS * WARPS)
+TAPE_D_HIDDEN = _bands(NUM_BLOCKS * WARPS)
+TAPE_D_BLOCK = _bands(NUM_BLOCKS * WARPS)
+TAPE_Q_HIDDEN = _bands(NUM_MEMBERS * MEMBER_BANDS)
+TAPE_D_Q_HIDDEN = _bands(NUM_MEMBERS * MEMBER_BANDS)
+TAPE_D_Q_OUT = _bands(NUM_MEMBERS * NARROW // BAND)
+TAPE_TRUNK_HIDDEN = _bands(WARPS)
+TAPE_D_TRUNK_HIDDEN = _bands(WARPS)
+TAPE_H_S2_AUX = _bands(WARPS)
+TAPE_PLAN = _bands(1)
+TAPE_D_H_S2_AUX = _bands(WARPS)
+TAPE_AUX_HIDDEN = _bands(WARPS)
+TAPE_D_AUX_HIDDEN = _bands(WARPS)
+TAPE_D_AUX_OUT = _bands(1)
+TAPE_BANDS = _bands(0)
+TAPE_ROW_MULTIPLE = 64  # the tape has whole tiles of every size; spare rows carry zero gradient
+
+# A block of weight_gradients sums a square of dY^T X over its split of the batch. A further row
+# holds the column sums of dY: the bias's gradient.
+PRODUCT_BANDS = 4
+PRODUCT_WIDTH = PRODUCT_BANDS * BAND
+PRODUCT_FLOATS = (PRODUCT_WIDTH + 1) * PRODUCT_WIDTH
+PRODUCT_STAGES = 4
+PRODUCT_STAGE_ROWS = 32
+
+GATHER_ROWS = 16  # states that a block assembles
+SIMULATOR_THREADS = 64  # small blocks spread the few, long threads over more processors
+ADAM_CHUNK = 8 * THREADS  # floats that a block updates
+ABSENT = -1
+
+PRODUCT = record(
+    "Product",
+    dy_band=np.int32,
+    dy_bands=np.int32,
+    x_band=np.int32,
+    x_bands=np.int32,
+    partial=np.int32,  # where its square starts in one split's partial gradients
+)
+
+# Up to 32 x 32 elements of a matrix: where pack sends them, and where reduce finds their gradient.
+PATCH = record(
+    "Patch",
+    mu=np.int32,  # its first element in the flat weights
+    sigma=np.int32,  # or ABSENT
+    stride=np.int32,
+    rows=np.int32,
+    columns=np.int32,
+    noise_out=np.int32,
+    noise_in=np.int32,
+    narrow_row=np.int32,  # its first row among a narrow layer's outputs, or ABSENT
+    forward=np.int32,  # its index among the packed patches
+    backward=np.int32,  # that of its transpose, or ABSENT
+    partial=np.int32,
+)
+
+# The same for up to 32 elements of a vector.
+STRIP = record(
+    "Strip",
+    mu=np.int32,
+    sigma=np.int32,
+    length=np.int32,
+    noise=np.int32,
+    packed=np.int32,
+    partial=np.int32,  # ABSENT for the gate and the norms, whose partials are laid out as packed
+)

@@ -1,0 +1,19 @@
+"""Launches cuda/store.cu."""
+
+from foxhunt_rt.ops.buffers import Transitions
+from foxhunt_rt.ops.cuda.geometry import THREADS, WARPS
+from foxhunt_rt.ops.cuda.queue import Queue, blocks
+from foxhunt_rt.runtime import DeviceSlice
+
+
+def store(queue: Queue, rollout: Transitions, ring: Transitions, job: DeviceSlice) -> None:
+    steps, envs = rollout.actions.shape
+    queue.launch(
+        "store",
+        (blocks(envs, WARPS), steps),
+        THREADS,
+        *(ring.states, ring.actions, ring.rewards, ring.labels),
+        *(rollout.states, rollout.actions, rollout.rewards, rollout.labels),
+        *(job, len(ring.states), envs),
+    )
+    queue.launch("count_steps", 1, 1, job, steps)

@@ -1,0 +1,109 @@
+"""Records in device memory: NumPy dtypes here, and the C++ structs that the build makes of them."""
+
+from typing import Any
+
+import numpy as np
+
+from foxhunt_rt.layout import MAX_ACTIONS
+
+RECORDS: list[np.dtype[np.void]] = []
+
+
+def record(name: str, /, **fields: Any) -> np.dtype[np.void]:
+    """Declare a C-aligned record. Launches match it to the kernel's struct by name and size."""
+    RECORDS.append(np.dtype(list(fields.items()), align=True, metadata={"name": name}))
+    return RECORDS[-1]
+
+
+def single(dtype: np.dtype[np.void], /, **fields: Any) -> np.ndarray:
+    """An array of one record. Fields left out are zero."""
+    array = np.zeros(1, dtype)
+    for name, value in fields.items():
+        array[name] = value
+    return array
+
+
+# All that differs from job to job and from cycle to cycle, so that graphs are captured once.
+JOB = record(
+    "Job",
+    seed=np.uint64,
+    steps=np.int64,  # rollout steps stored so far
+    updates=np.int64,
+    fold=np.uint32,
+    first_bar=np.int32,  # the training window, both ends included
+    last_bar=np.int32,
+)
+
+BAR = record(
+    "Bar",
+    open=np.float64,
+    high=np.float64,
+    low=np.float64,
+    close=np.float64,
+    adjustment=np.float64,  # puts the previous bar's prices in this bar's terms
+    sigma=np.float64,  # trailing volatility of one bar's return, at this close
+)
+
+RULES = record(
+    "Rules",
+    positions=(np.float64, MAX_ACTIONS),
+    largest_position=np.float64,
+    cost_rate=np.float64,  # a unit costs this share of its price, plus cost_per_unit
+    cost_per_unit=np.float64,
+    target_multiple=np.float64,
+    stop_multiple=np.float64,
+    root_horizon=np.float64,
+    time_limit=np.int32,
+    actions=np.int32,
+    brackets=np.int32,
+)
+
+# One environment, or one lane of a backtest, at the close of `bar`. All zero is a flat start.
+ACCOUNT = record(
+    "Account",
+    bar=np.int32,
+    bars_left=np.int32,  # decisions that a backtest lane has still to make
+    entry_bar=np.int32,
+    position=np.float64,
+    # The open trade, in price points.
+    entry_price=np.float64,
+    stop_price=np.float64,
+    target_price=np.float64,
+    basis=np.float64,  # what the position was bought for: gross PnL is position x price - basis
+    costs=np.float64,
+    best=np.float64,  # the extremes of its gross PnL at a close
+    worst=np.float64,
+    last_trade=np.float64,  # net PnL of the latest closed trade, fading
+    # Running figures, in units of reward.
+    last_reward=np.float64,
+    mean_reward=np.float64,
+    drawdown=np.float64,
+    turnover=np.float64,
+)
+
+# What a backtest keeps of each bar.
+DECISION = record(
+    "Decision",
+    target=np.float64,
+    position=np.float64,
+    pnl=np.float64,
+    net_return=np.float64,
+    p_up=np.float32,
+    q=(np.float32, MAX_ACTIONS),
+)
+
+# A closed trade. A bar opens at most one, so a backtest files it under its entry bar.
+TRADE = record(
+    "Trade",
+    side=np.int32,  # zero where no trade was opened
+    exit_bar=np.int32,
+    exit_reason=np.int32,
+    entry_price=np.float64,
+    exit_price=np.float64,
+    stop_price=np.float64,
+    target_price=np.float64,
+    gross_pnl=np.float64,
+    pnl=np.float64,
+)
+
+ADAM_ENTRY = record("AdamEntry", offset=np.int32, length=np.int32, group=np.int32, scale=np.float32)

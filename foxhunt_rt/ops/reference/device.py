@@ -1,0 +1,98 @@
+"""The CPU device: the reference operations behind the `Ops` interface."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from foxhunt_rt.layout import ParameterTable
+from foxhunt_rt.ops.interface import Work
+from foxhunt_rt.ops.memory import Memory, Shape
+from foxhunt_rt.ops.reference.act_and_step import act_and_step
+from foxhunt_rt.ops.reference.adam import adam
+from foxhunt_rt.ops.reference.aux_backward import aux_backward
+from foxhunt_rt.ops.reference.aux_forward import aux_forward
+from foxhunt_rt.ops.reference.backtest_step import backtest_step
+from foxhunt_rt.ops.reference.blend import blend
+from foxhunt_rt.ops.reference.bridge_copy import bridge_copy
+from foxhunt_rt.ops.reference.draw_noise import draw_noise
+from foxhunt_rt.ops.reference.forward import forward
+from foxhunt_rt.ops.reference.gather import backtest_state_gather, experience_state_gather
+from foxhunt_rt.ops.reference.layers import Arithmetic, Network, Tape
+from foxhunt_rt.ops.reference.pack import pack, packed_shapes
+from foxhunt_rt.ops.reference.q_backward import q_backward
+from foxhunt_rt.ops.reference.reduce import reduce
+from foxhunt_rt.ops.reference.sample import sample
+from foxhunt_rt.ops.reference.store import store
+from foxhunt_rt.ops.reference.td_loss import td_loss
+from foxhunt_rt.runtime import FoldResetRegistry
+
+
+class ReferenceOps:
+    name = "cpu"
+
+    def __init__(self, real: DTypeLike = np.float32, arithmetic: Arithmetic | None = None) -> None:
+        self.real = np.dtype(real)
+        self._arithmetic = arithmetic or Arithmetic()
+
+    def empty(self, shape: Shape, dtype: DTypeLike) -> np.ndarray:
+        return np.zeros(shape, dtype)
+
+    def constant(self, array: np.ndarray) -> np.ndarray:
+        view = array.view()
+        view.flags.writeable = False
+        return view
+
+    def fill(self, buffer: np.ndarray, value: float) -> None:
+        buffer[...] = value
+
+    def upload(self, buffer: np.ndarray, array: np.ndarray) -> None:
+        buffer[...] = array
+
+    def download(self, buffer: np.ndarray) -> np.ndarray:
+        return buffer.copy()
+
+    def reset(self, registry: FoldResetRegistry) -> None:
+        registry.reset()
+
+    def synchronize(self) -> None:
+        """Every operation has finished by the time it returns."""
+
+    def capture(self, work: Work) -> Work:
+        return work
+
+    def overlap(self, *branches: Work) -> None:
+        for branch in branches:
+            branch()
+
+    def network(
+        self, memory: Memory, name: str, table: ParameterTable, trainable: bool = False
+    ) -> Network:
+        tensors = {
+            tensor: memory.filled(f"{name}.{tensor}", shape, self.real)
+            for tensor, shape in packed_shapes(table).items()
+        }
+        return Network(table, self._arithmetic, tensors)
+
+    def tape(self, memory: Memory, table: ParameterTable, rows: int) -> Tape:
+        return Tape(table)
+
+    def optimiser(self, memory: Memory, entries: np.ndarray) -> np.ndarray:
+        table: np.ndarray = memory.constant("adam.table", entries)
+        return table
+
+    draw_noise = staticmethod(draw_noise)
+    pack = staticmethod(pack)
+    forward = staticmethod(forward)
+    experience_state_gather = staticmethod(experience_state_gather)
+    backtest_state_gather = staticmethod(backtest_state_gather)
+    bridge_copy = staticmethod(bridge_copy)
+    act_and_step = staticmethod(act_and_step)
+    backtest_step = staticmethod(backtest_step)
+    store = staticmethod(store)
+    sample = staticmethod(sample)
+    td_loss = staticmethod(td_loss)
+    q_backward = staticmethod(q_backward)
+    aux_forward = staticmethod(aux_forward)
+    aux_backward = staticmethod(aux_backward)
+    reduce = staticmethod(reduce)
+    adam = staticmethod(adam)
+    blend = staticmethod(blend)

@@ -1,0 +1,72 @@
+"""Assemble the 128-slot state of each account. `docs/state.md` describes the slots."""
+
+import numpy as np
+
+from foxhunt_rt.layout import (
+    AUX_DIR_PROB_INDEX,
+    FEATURE_LIMIT,
+    NEUTRAL_PROB,
+    PADDING_START,
+    PORTFOLIO_START,
+)
+from foxhunt_rt.ops.buffers import World
+from foxhunt_rt.ops.constants import ACCOUNT_FORGETTING, AGE_MIDPOINT
+from foxhunt_rt.ops.reference.simulator import unit_cost
+
+
+def describe_accounts(world: World, accounts: np.ndarray) -> list[np.ndarray]:
+    """The ten portfolio slots and the seven plan_isv slots. All lie between -1 and 1."""
+    rules, bar = world.rules[0], world.bars[accounts["bar"]]
+    close, size = bar["close"], rules["largest_position"]
+    bar_move = close * bar["sigma"]  # what the price typically moves in a bar
+    horizon_move = bar_move * rules["root_horizon"]
+    side = np.sign(accounts["position"])
+    trading = np.abs(side)
+    age = trading * (accounts["bar"] - accounts["entry_bar"] + 1)
+    per_pnl = 1 / (size * horizon_move)
+    to_target = (
+        side * (accounts["target_price"] - close) / (rules["target_multiple"] * horizon_move)
+    )
+    to_stop = side * (close - accounts["stop_price"]) / (rules["stop_multiple"] * horizon_move)
+    width = side * (accounts["target_price"] - accounts["stop_price"]) / horizon_move
+    return [
+        accounts["position"] / size,
+        trading,
+        np.tanh(trading * (accounts["position"] * close - accounts["basis"]) * per_pnl),
+        age / (age + AGE_MIDPOINT),
+        np.tanh(trading * accounts["best"] * per_pnl),
+        np.tanh(trading * accounts["worst"] * per_pnl),
+        np.tanh(accounts["drawdown"] / (size * rules["root_horizon"])),
+        np.tanh(accounts["last_reward"] / (2 * size)),
+        accounts["turnover"],
+        np.tanh(accounts["last_trade"] * per_pnl),
+        # plan_params
+        side,
+        np.tanh(to_target / 2),
+        np.tanh(to_stop / 2),
+        trading * np.maximum(1 - age / rules["time_limit"], 0),
+        np.tanh(width / (2 * (rules["target_multiple"] + rules["stop_multiple"]))),
+        np.tanh(unit_cost(rules, close) / bar_move),
+        # isv
+        np.tanh(accounts["mean_reward"] / (size * ACCOUNT_FORGETTING**0.5)),
+    ]
+
+
+def experience_state_gather(
+    world: World, accounts: np.ndarray, aux_dir_prob_per_env: np.ndarray | None, states: np.ndarray
+) -> None:
+    mean, scale = world.scaler.astype(states.dtype, copy=False)
+    scaled = (world.features[accounts["bar"]] - mean) / scale
+    states[:, :PORTFOLIO_START] = scaled.clip(-FEATURE_LIMIT, FEATURE_LIMIT)
+    states[:, PORTFOLIO_START:PADDING_START] = np.array(describe_accounts(world, accounts)).T
+    states[:, PADDING_START:] = 0
+    states[:, AUX_DIR_PROB_INDEX] = (
+        NEUTRAL_PROB if aux_dir_prob_per_env is None else aux_dir_prob_per_env
+    )
+
+
+def backtest_state_gather(
+    world: World, accounts: np.ndarray, aux_dir_prob_per_env: np.ndarray | None, states: np.ndarray
+) -> None:
+    experience_state_gather(world, accounts, aux_dir_prob_per_env, states)
+    states[accounts["bars_left"] == 0] = 0

@@ -1,0 +1,102 @@
+"""The layers that the network is made of, each with its backward pass."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from foxhunt_rt.layout import NORM_EPS, ParameterTable
+
+
+class Arithmetic:
+    """The two places where a kernel departs from exact arithmetic; here it does not.
+
+    Tests override them to follow a kernel's rounding and its ReLU masks.
+    """
+
+    def stored(self, x: np.ndarray) -> np.ndarray:
+        """`x` as a matrix product, or the tape, receives it."""
+        return x
+
+    def relu(self, layer: str, x: np.ndarray) -> np.ndarray:
+        return np.maximum(x, 0, out=x)
+
+
+@dataclass
+class Tape:
+    """Filled in the course of an update, and emptied by its reduce."""
+
+    table: ParameterTable
+    inputs: dict[str, np.ndarray] = field(default_factory=dict)  # by layer
+    partials: dict[str, np.ndarray] = field(default_factory=dict)  # by tensor; one part each
+
+
+@dataclass
+class Network:
+    """Plain layers. The sixteen noisy streams are stacked into two: `q.fc1` and `q.fc2`."""
+
+    table: ParameterTable
+    arithmetic: Arithmetic
+    tensors: dict[str, np.ndarray]
+
+    def linear(self, layer: str, x: np.ndarray, tape: Tape | None) -> np.ndarray:
+        x = self.arithmetic.stored(x)
+        if tape:
+            tape.inputs[layer] = x
+        y: np.ndarray = x @ self.tensors[f"{layer}.weight"].T
+        y += self.tensors[f"{layer}.bias"]
+        return y
+
+    def linear_gradients(self, layer: str, dy: np.ndarray, tape: Tape) -> None:
+        dy = self.arithmetic.stored(dy)
+        tape.partials[f"{layer}.weight"] = dy.T @ tape.inputs[layer]
+        tape.partials[f"{layer}.bias"] = dy.sum(axis=0)
+
+    def linear_backward(self, layer: str, dy: np.ndarray, tape: Tape) -> np.ndarray:
+        self.linear_gradients(layer, dy, tape)
+        dx: np.ndarray = self.arithmetic.stored(dy) @ self.tensors[f"{layer}.weight"]
+        return dx
+
+    def mlp(self, name: str, x: np.ndarray, tape: Tape | None) -> np.ndarray:
+        """fc2(relu(fc1(x)))"""
+        hidden = self.arithmetic.relu(f"{name}.fc1", self.linear(f"{name}.fc1", x, tape))
+        return self.linear(f"{name}.fc2", hidden, tape)
+
+    def hidden_backward(self, name: str, dy: np.ndarray, tape: Tape) -> np.ndarray:
+        """Back through an mlp's fc2 and ReLU, to the output of its fc1."""
+        d_hidden = self.linear_backward(f"{name}.fc2", dy, tape)
+        d_hidden *= tape.inputs[f"{name}.fc2"] != 0
+        return d_hidden
+
+    def mlp_backward(self, name: str, dy: np.ndarray, tape: Tape) -> np.ndarray:
+        return self.linear_backward(f"{name}.fc1", self.hidden_backward(name, dy, tape), tape)
+
+    def norm(self, layer: str, x: np.ndarray, tape: Tape | None) -> np.ndarray:
+        unit = x - _row_mean(x)
+        inverse_std = 1 / np.sqrt(_row_mean(unit * unit) + NORM_EPS)
+        unit *= inverse_std
+        if tape:
+            tape.inputs[layer] = self.arithmetic.stored(unit)
+            tape.inputs[f"{layer}.inverse_std"] = inverse_std
+        y: np.ndarray = unit * self.tensors[f"{layer}.weight"]
+        y += self.tensors[f"{layer}.bias"]
+        return y
+
+    def norm_backward(self, layer: str, dy: np.ndarray, tape: Tape) -> np.ndarray:
+        unit = tape.inputs[layer]
+        tape.partials[f"{layer}.weight"] = (dy * unit).sum(axis=0)
+        tape.partials[f"{layer}.bias"] = dy.sum(axis=0)
+        d_unit = dy * self.tensors[f"{layer}.weight"]
+        dx: np.ndarray = d_unit - _row_mean(d_unit) - unit * _row_mean(d_unit * unit)
+        dx *= tape.inputs[f"{layer}.inverse_std"]
+        return dx
+
+
+def _row_mean(x: np.ndarray) -> np.ndarray:
+    mean: np.ndarray = x.sum(axis=1, keepdims=True) / x.shape[1]
+    return mean
+
+
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    shifted: np.ndarray = logits - logits.max(axis=1, keepdims=True)
+    shifted -= np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    return shifted
