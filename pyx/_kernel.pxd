@@ -17,6 +17,7 @@ cdef class Kernel:
 
     cdef int _check_layout(self) except -1
     cdef int _read_limits(self) except -1
+    cdef int _attribute(self, cu.CUfunction_attribute which) except? -1
     cdef int _check_config(self, LaunchConfig config) except -1
 
 

@@ -104,7 +104,8 @@ cdef class Kernel:
         cdef size_t offset = 0, size = 0, expected = 0
         for i, parameter in enumerate(self.parameters):
             expected += (parameter.size - expected % parameter.size) % parameter.size
-            check(cu.cuFuncGetParamInfo(self.handle, i, &offset, &size), f"finding {parameter.label}")
+            status = cu.cuFuncGetParamInfo(self.handle, i, &offset, &size)
+            check(status, f"finding {parameter.label}")
             if offset != expected or size != parameter.size:
                 raise ValueError(
                     f"the manifest and the compiled code disagree on {parameter.label}: "
@@ -115,27 +116,20 @@ cdef class Kernel:
 
     cdef int _read_limits(self) except -1:
         """Opt in to all the card's shared memory once. A launch still takes only what it asks."""
-        cdef int threads = 0, static_bytes = 0
-        cdef str action = f"configuring kernel {self.name}"
-        check(
-            cu.cuFuncGetAttribute(&threads, cu.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, self.handle),
-            action,
-        )
-        check(
-            cu.cuFuncGetAttribute(&static_bytes, cu.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, self.handle),
-            action,
-        )
-        self.max_threads = threads
+        self.max_threads = self._attribute(cu.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)
         self.max_shared_bytes = (
             self.module.context.attribute(cu.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
-            - static_bytes
+            - self._attribute(cu.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)
         )
-        return check(
-            cu.cuFuncSetAttribute(
-                self.handle, cu.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, self.max_shared_bytes
-            ),
-            action,
+        cdef cu.CUresult status = cu.cuFuncSetAttribute(
+            self.handle, cu.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, self.max_shared_bytes
         )
+        return check(status, f"configuring kernel {self.name}")
+
+    cdef int _attribute(self, cu.CUfunction_attribute which) except? -1:
+        cdef int value = 0
+        check(cu.cuFuncGetAttribute(&value, which, self.handle), f"querying kernel {self.name}")
+        return value
 
     cdef int _check_config(self, LaunchConfig config) except -1:
         cdef unsigned threads = config.threads.x * config.threads.y * config.threads.z

@@ -45,9 +45,9 @@ cdef class DeviceSlice:
         return self
 
     def __repr__(self):
-        if self.allocation is None or self.allocation.memory is None:
-            return f"<DeviceSlice {self.shape} of {self.element}, closed>"
-        return f"<DeviceSlice {self.shape} of {self.element} on GPU {self.allocation.context.ordinal}>"
+        closed = self.allocation is None or self.allocation.memory is None
+        state = "closed" if closed else f"on GPU {self.allocation.context.ordinal}"
+        return f"<DeviceSlice {self.shape} of {self.element}, {state}>"
 
     def __reduce__(self):
         raise TypeError("a DeviceSlice cannot be copied or pickled: use copy_to_host")
@@ -114,12 +114,14 @@ cdef class DeviceSlice:
             self.use(stream, "the destination of copy_from_device", True),
             other.use(stream, "the source of copy_from_device", False),
         )
-        if self.address < other.address + other.nbytes and other.address < self.address + self.nbytes:
+        if max(self.address, other.address) - min(self.address, other.address) < self.nbytes:
             raise ValueError("the source and destination of a copy overlap")
         if self.nbytes:
             stream.context.bind()
             with nogil:
-                status = cu.cuMemcpyDtoDAsync(self.address, other.address, self.nbytes, stream.handle)
+                status = cu.cuMemcpyDtoDAsync(
+                    self.address, other.address, self.nbytes, stream.handle
+                )
             check(status, "copying on the device")
 
     def fill(self, value, Stream stream not None):

@@ -14,7 +14,8 @@ def element_name(dtype: np.dtype[Any]) -> str:
     if dtype.isnative and dtype.kind in "biuf" and dtype.itemsize <= 8:
         return dtype.name
     if dtype.isnative and dtype.names and not dtype.hasobject:
-        return struct_name((dtype.metadata or {}).get("name", "<unnamed>"), dtype.itemsize)
+        name = dtype.metadata.get("name") if dtype.metadata else None
+        return struct_name(name or "<unnamed>", dtype.itemsize)
     raise TypeError(f"a slice holds numbers or structs in native byte order, not {dtype}")
 
 

@@ -1,0 +1,58 @@
+# Each target first sets up .venv. To use instead a Python that already has the package, offline:
+#   make test PYTHON=python3
+
+ifndef PYTHON
+PYTHON := .venv/bin/python
+ENVIRONMENT := .venv/.requirements
+PACKAGE := editable
+endif
+
+# -P keeps the checkout's foxhunt_rt/, which has no extensions, from shadowing an installed one.
+RUN := $(PYTHON) -P
+
+.PHONY: smoke test sanitize lint wheel editable
+
+smoke: $(PACKAGE)
+	$(RUN) -m foxhunt_rt.smoke $(ARGS)
+
+test: $(PACKAGE)
+	$(RUN) -m pytest $(ARGS)
+
+# PLANT=1 plants an overrun, which must make this fail.
+sanitize: $(PACKAGE)
+	FOXHUNT_PLANT_OVERRUN=$(PLANT) $(RUN) tests/sanitizer/run.py
+
+lint: $(ENVIRONMENT)
+	$(RUN) -m ruff check .
+	$(RUN) -m ruff format --check .
+	$(RUN) -m mypy
+
+wheel: $(ENVIRONMENT)
+	$(RUN) -m pip wheel --no-build-isolation --no-deps --wheel-dir dist .
+
+editable: .venv/.editable
+	$(RUN) build_cubins.py
+
+.venv/.editable: .venv/.requirements CMakeLists.txt $(wildcard pyx/*)
+	$(RUN) -m pip install --quiet --no-build-isolation --no-deps --editable .
+	touch $@
+
+# The build requirements stay in .venv, so that kernels can be rebuilt without a CUDA toolkit.
+# Resolving them with the rest keeps cuda-bindings at a version that the extensions compile on.
+define LIST_REQUIREMENTS
+import tomllib
+with open("pyproject.toml", "rb") as file:
+    toml = tomllib.load(file)
+build, run = toml["build-system"]["requires"], toml["project"]["dependencies"]
+print("cmake", "ninja", *build, *run, *toml["dependency-groups"]["dev"], sep="\n")
+endef
+export LIST_REQUIREMENTS
+
+.venv/.requirements: pyproject.toml | .venv/bin/python
+	$(RUN) -c "$$LIST_REQUIREMENTS" > $@.txt
+	$(RUN) -m pip install --quiet --requirement $@.txt
+	touch $@
+
+.venv/bin/python:
+	@python3 -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed")'
+	python3 -m venv .venv
