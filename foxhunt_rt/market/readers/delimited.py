@@ -13,7 +13,7 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.readers.layouts import HEADERLESS, REQUIRED, Layout, count_required
 from foxhunt_rt.market.readers.table import Table
 
-_SEPARATORS = ",;\t|"
+_SEPARATORS = ";\t|,"  # the comma is last, since it may also be a decimal mark
 _HEAD_BYTES = 65_536
 _HEAD_LINES = 100  # the header must be among these
 _TITLE_CELLS = 2
@@ -60,16 +60,16 @@ def _padded(names: list[str], width: int) -> list[str]:
 
 
 def _without_header(lines: list[str]) -> _Start | None:
-    for separator in _SEPARATORS:
-        for line, text in enumerate(lines):
-            cells = _cells(text, separator)
+    for line, text in enumerate(lines):
+        splits = {separator: _cells(text, separator) for separator in _SEPARATORS}
+        for separator, cells in splits.items():
             for layout in HEADERLESS:
                 if layout.matches(cells):
                     names = [column for column, _ in layout.columns]
                     return _Start(separator, line, _padded(names, len(cells)), layout)
-            # Titles may come first, but not a row so full that it could be a header in other words.
-            if sum(map(bool, cells)) > _TITLE_CELLS:
-                break
+        # Titles may come first, but not a row so full that it could be a header in other words.
+        if any(sum(map(bool, cells)) > _TITLE_CELLS for cells in splits.values()):
+            break
     return None
 
 
@@ -80,7 +80,8 @@ def _below_header(name: str, lines: list[str]) -> _Start:
         first = next(line for line in lines if line.strip()).strip()[:80]
         raise InputError(
             f"{name} is not a table of bars: it starts {first!r}. Give it a header that names "
-            f"{', '.join(REQUIRED)} and, if there is one, volume, separated by commas."
+            f"{', '.join(REQUIRED)} and, if there is one, volume. Separate the fields with "
+            "commas, and write times like 2024-01-31 14:30:00."
         )
     # Rows of units or tickers may lie under the header. Unlike any bar, they have no digits.
     line = next((at for at in range(header + 1, len(lines)) if re.search(r"\d", lines[at])), None)
@@ -115,7 +116,7 @@ def _split(name: str, body: pa.Buffer, start: _Start) -> pd.DataFrame:
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string())),
     )
     for row in ragged:
-        if row.text.replace(start.separator, "").strip():
+        if any(_cells(row.text, start.separator)):
             raise InputError(
                 f"{name}, row {start.line + row.number}: {row.text[:80]!r} has "
                 f"{row.actual_columns} fields where the table has {row.expected_columns}. Repair "
