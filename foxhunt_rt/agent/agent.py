@@ -76,3 +76,8 @@ class Agent:
                 q[part] = ops.download(self._q[:n]).mean(axis=1)
                 p_up[part] = ops.download(self._softmax[:n])[:, 1]
         return q, p_up
+
+
+def unwrap(agent: Agent) -> tuple[Checkpoint, str]:
+    """An agent's checkpoint and the name of its device. Not a method, since those are public."""
+    return agent._checkpoint, agent._ops.name
