@@ -1,9 +1,20 @@
 """Every setting, with its default, its range and its help."""
 
+from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
+from foxhunt_rt.errors import InputError
 from foxhunt_rt.layout import MAX_ACTIONS
 
 
@@ -12,7 +23,11 @@ def _setting(default: Any, description: str, **limits: Any) -> Any:
 
 
 class Config(BaseModel):
-    """The settings of a run. Each is a keyword here, a key in TOML, and a `--set key=value`."""
+    """The settings of a run. Each is a keyword here, a key in TOML, and a `--set key=value`.
+
+    Raises:
+        InputError: A key is unknown, or a value is of the wrong kind or out of range.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -89,10 +104,33 @@ class Config(BaseModel):
         0.1, "Share that the evaluated weights move to the trained ones a cycle.", gt=0, le=1
     )
 
+    def __init__(self, /, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as problem:
+            # One complaint a setting: a bad item in a list would also count as a missing one.
+            errors = {error["loc"][:1]: error for error in reversed(problem.errors())}
+            raise InputError(" ".join(map(_complaint, reversed(errors.values())))) from None
+
     @property
     def plan_bars(self) -> int:
         """A trade's time limit."""
         return self.time_limit or self.horizon
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_people_write_it(cls, value: Any, info: ValidationInfo) -> Any:
+        match info.field_name, value:
+            case "positions", str():
+                return value.strip("[]() ").replace(",", " ").split()
+            case "bridge", _:
+                word = str(value).lower()
+                return {"true": "on", "false": "off"}.get(word, word)
+            case "time_limit", str() if value.lower() in ("none", "null"):
+                return None
+            case name, bool() if name != "brackets":
+                raise ValueError("it is not a switch")  # and would pass for the number 0 or 1
+        return value
 
     @field_validator("positions")
     @classmethod
@@ -106,3 +144,19 @@ class Config(BaseModel):
         if self.rollout_steps < self.n_step + 2:
             raise ValueError("rollout_steps must be at least n_step + 2")
         return self
+
+
+def _complaint(error: Mapping[str, Any]) -> str:
+    """One of pydantic's errors, as a sentence with a remedy."""
+    reason = error["msg"].removeprefix("Value error, ").replace(" after validation", "")
+    if not error["loc"]:
+        return f"The settings conflict: {reason}."
+    key, value = error["loc"][0], error["input"]
+    if key in Config.model_fields:
+        reason = reason.replace("Input", "it").replace("Tuple", "it").replace("tuple", "list")
+        return f"The setting {key} cannot be {value!r}: {reason}."
+    if isinstance(value, dict):
+        return f"Settings are top-level keys, so remove the heading [{key}]."
+    if similar := get_close_matches(key.lower(), Config.model_fields, n=1):
+        return f"There is no setting {key!r}. Did you mean {similar[0]}?"
+    return f"There is no setting {key!r}. The settings are {', '.join(Config.model_fields)}."

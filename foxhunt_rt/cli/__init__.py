@@ -1,0 +1,1 @@
+"""The `foxhunt-rt` command: `main` declares it, and each subcommand has a module."""

@@ -1,0 +1,158 @@
+"""The commands and their options. Each imports its module when run, so `--help` stays quick."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+from typer import Argument, Exit, Option, Typer
+
+from foxhunt_rt.cli import options
+from foxhunt_rt.cli.settings import read_settings
+from foxhunt_rt.errors import InputError
+
+if TYPE_CHECKING:
+    from foxhunt_rt.market.bars import Bars
+
+app = Typer(
+    help="Train a DQN trading agent on your own bars, and test it walk-forward.",
+    context_settings={"help_option_names": ["-h", "--help"]},
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.command()
+def train(
+    data: options.Data,
+    out: options.Out,
+    folds: options.Folds = None,
+    epochs: options.Epochs = None,
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+    symbol: options.Symbol = None,
+    timezone: options.Timezone = None,
+    stamped: options.Stamped = "start",
+    bar: options.Bar = None,
+) -> None:
+    """Train, validate and test an agent for each walk-forward fold."""
+    from foxhunt_rt.cli.train import run
+
+    settings = read_settings(config, assignments, folds=folds, epochs=epochs, seed=seed)
+    run(_reader(data, symbol, timezone, stamped, bar), out.expanduser(), settings, device)
+
+
+@app.command()
+def backtest(
+    agent: Annotated[Path, Argument(metavar="AGENT", help="RUN/fold-K/agent.safetensors.")],
+    data: options.Data,
+    out: options.Out,
+    start: Annotated[
+        str | None, Option(metavar="TIME", help="The first bar, in UTC unless it has an offset.")
+    ] = None,
+    end: Annotated[
+        str | None, Option(metavar="TIME", help="The last bar. A date includes its whole day.")
+    ] = None,
+    device: options.Device = "auto",
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+    symbol: options.Symbol = None,
+    timezone: options.Timezone = None,
+    stamped: options.Stamped = "start",
+    bar: options.Bar = None,
+) -> None:
+    """Trade a trained agent through some bars, starting flat.
+
+    Bars before --start warm up the features. Settings default to the agent's own, and only the
+    costs, the brackets and eval_aux may change.
+    """
+    from foxhunt_rt.cli.backtest import run
+
+    read = _reader(data, symbol, timezone, stamped, bar)
+    settings = read_settings(config, assignments)
+    run(agent.expanduser(), read, out.expanduser(), start, end, settings, device)
+
+
+@app.command()
+def inspect(
+    data: options.Data,
+    as_json: Annotated[bool, Option("--json", help="Print only JSON.")] = False,
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+    symbol: options.Symbol = None,
+    timezone: options.Timezone = None,
+    stamped: options.Stamped = "start",
+    bar: options.Bar = None,
+) -> None:
+    """Show how the data is read, and whether it is enough to train on."""
+    from foxhunt_rt.cli.inspect import run
+
+    run(_reader(data, symbol, timezone, stamped, bar), read_settings(config, assignments), as_json)
+
+
+@app.command()
+def smoke(
+    data: Annotated[
+        list[str] | None, Argument(metavar="[DATA]...", help="Bars. Default: a planted market.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Keep the run's files here.")] = None,
+    folds: options.Folds = None,
+    epochs: options.Epochs = None,
+    device: options.Device = "auto",
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+    symbol: options.Symbol = None,
+    timezone: options.Timezone = None,
+    stamped: options.Stamped = "start",
+    bar: options.Bar = None,
+) -> None:
+    """Check the whole system with a small run, and apply the H6 screen.
+
+    By default that is one fold of three epochs. It exits 1 only if the system is broken, whatever
+    the screen says.
+    """
+    from foxhunt_rt.cli.smoke import run
+
+    read = _reader(data, symbol, timezone, stamped, bar) if data else None
+    settings = read_settings(config, assignments, folds=folds, epochs=epochs)
+    raise Exit(0 if run(read, out and out.expanduser(), settings, device) else 1)
+
+
+@app.command()
+def doctor() -> None:
+    """Check the installation, the driver and each GPU."""
+    from foxhunt_rt.cli.doctor import run
+
+    raise Exit(0 if run() else 1)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Bad input exits 2, and a failure of the machine or of training exits 1, with one message."""
+    try:
+        app(arguments, prog_name="foxhunt-rt")
+    except InputError as problem:
+        _fail(problem, 2)
+    except Exception as problem:
+        from foxhunt_rt.runtime import CudaError
+
+        if isinstance(problem, CudaError | FloatingPointError | MemoryError | OSError):
+            _fail(problem, 1)
+        raise
+
+
+def _reader(
+    data: list[str], symbol: str | None, timezone: str | None, stamped: str, bar: str | None
+) -> Callable[[], "Bars"]:
+    """Reading can take long, so a command puts it off until its other arguments have passed."""
+    from foxhunt_rt.market.load import load_bars
+
+    return lambda: load_bars(data, symbol=symbol, timezone=timezone, stamped=stamped, bar=bar)
+
+
+def _fail(problem: Exception, status: int) -> NoReturn:
+    print(f"Error: {problem}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,41 @@
+"""Settings from the command line. `Config` gives their values a type, and checks them."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from foxhunt_rt.errors import InputError
+
+_QUOTES_AND_SPACES = "\"' \t"
+
+
+def read_settings(
+    file: Path | None, assignments: list[str] | None, **flags: int | None
+) -> dict[str, Any]:
+    """`--set` goes on top of the file, and a flag such as `--folds` on top of both."""
+    return (
+        (_read_toml(file.expanduser()) if file else {})
+        | dict(map(_split, assignments or ()))
+        | {key: value for key, value in flags.items() if value is not None}
+    )
+
+
+def _read_toml(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as problem:
+        raise InputError(f"Cannot read {file}: {problem.strerror}. Check --config.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as problem:
+        raise InputError(
+            f"{file} is not valid TOML: {problem}. Write one setting a line, like cost_bps = 0.5, "
+            'bridge = "off" or positions = [0, 1].'
+        ) from None
+
+
+def _split(assignment: str) -> tuple[str, str]:
+    key, _, value = (part.strip(_QUOTES_AND_SPACES) for part in assignment.partition("="))
+    if not key or not value:
+        raise InputError(f"--set {assignment!r} is not key=value. Write it like --set cost_bps=2.")
+    return key, value

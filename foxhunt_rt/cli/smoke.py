@@ -1,0 +1,105 @@
+"""`foxhunt-rt smoke`: the real pipeline with less work an epoch, then an audit of its files."""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from foxhunt_rt.cli.console import say, stdout
+from foxhunt_rt.cli.progress import Display
+from foxhunt_rt.cli.tables import rate, show_data, show_run
+from foxhunt_rt.config import Config
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.synthetic import planted_market
+from foxhunt_rt.research import audit, h6
+from foxhunt_rt.research.metrics import Figures
+from foxhunt_rt.research.outputs import check_folder
+from foxhunt_rt.research.summary import EpochSummary, FoldSummary, describe
+from foxhunt_rt.research.training import run_training
+
+SETTINGS = {
+    "folds": 1,
+    "epochs": 3,
+    "envs": 256,
+    "rollout_steps": 32,
+    "batch_size": 256,
+    "updates_per_cycle": 16,
+    "cycles_per_epoch": 4,
+    "average_rate": 0.3,  # at the default, twelve cycles would leave 28% of the first weights
+}
+
+_PLANTED_BARS = 40_000
+_PLANTED_IC = 0.3  # strong enough to learn in so few updates, and far beyond any real market
+
+_READINGS: dict[h6.Verdict, str] = {
+    "passes": f"above {h6.PASSES_ABOVE:.1%}",
+    "inconclusive": f"between {h6.FALSIFIED_UP_TO:.1%} and {h6.PASSES_ABOVE:.1%}",
+    "falsified": f"{h6.FALSIFIED_UP_TO:.1%} or less",
+}
+
+
+def run(
+    read: Callable[[], Bars] | None, out: Path | None, settings: dict[str, Any], device: str
+) -> bool:
+    """Whether the system works. The screen's verdict has no part in that."""
+    config = Config(**SETTINGS | settings)
+    if out is not None:
+        check_folder(out)
+    bars = read() if read else planted_market("drift", _PLANTED_BARS, 0, ic=_PLANTED_IC).bars
+    show_data(describe(bars))
+
+    with TemporaryDirectory() as scratch:
+        folder = out or Path(scratch)
+        with _EpochDetails() as display:
+            summary = run_training(bars, folder, config, device, display, stop_after=_falsifies)
+        faults = list(audit.faults(folder, summary, bars))
+
+    show_run(summary)
+    say()
+    _show_screen(summary["folds"][0]["test"])
+    if read is None:
+        say("This market has a strong planted drift: it says nothing of H6 on real ones.")
+    say()
+    if out is not None:
+        say(f"Saved in {out}")
+    for fault in faults:
+        say(f"The system is broken. {fault}", "red")
+    if not faults:
+        say("The system works: finite losses, PnL that adds up, an agent that reloads.", "green")
+    return not faults
+
+
+def _falsifies(fold: FoldSummary) -> bool:
+    return fold["fold"] == 0 and h6.screen(fold["test"]).verdict == "falsified"
+
+
+def _show_screen(test: Figures) -> None:
+    screen = h6.screen(test)
+    say(f"H6 screen: {screen.verdict}", "bold")
+    if not test["trades"]:
+        say("Fold 0's test made no trades, so there is no win rate to judge.")
+        return
+    say(
+        f"Fold 0's test: gross WR {rate(test, 'gross_win_rate')} of {test['trades']:,} trades, "
+        f"{_READINGS[screen.verdict]}."
+    )
+    if not screen.supported:
+        say("The interval is too wide to support that reading.", "yellow")
+    stdout.print(
+        "The seed alone moves WR by 2 to 5 points, and one run cannot tell what the bridge adds: "
+        "that takes many seeds, with bridge=on and bridge=off."
+    )
+
+
+class _EpochDetails(Display):
+    def epoch_ended(self, fold: int, epoch: EpochSummary) -> None:
+        losses = ", ".join(f"{name} {loss:.3f}" for name, loss in epoch["losses"].items())
+        windows = {"in-fold": epoch["train"], "out of sample": epoch["validation"]}
+        with self.paused():
+            say(f"Fold {fold}, epoch {epoch['epoch']}", "bold")
+            say(f"  losses         {losses}")
+            for name, figures in windows.items():
+                say(f"  {name:<14} aux_dir_acc {rate(figures, 'aux_dir_acc')}")
+            for name, figures in windows.items():
+                wins = f"{rate(figures, 'gross_win_rate')} of {figures['trades']:,} trades"
+                say(f"  {name:<14} gross WR    {wins}")

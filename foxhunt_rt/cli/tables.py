@@ -1,0 +1,88 @@
+"""Figures as text that fits 80 columns."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from rich import box
+from rich.table import Table
+
+from foxhunt_rt.cli.console import say, stdout
+from foxhunt_rt.research.metrics import Figures
+from foxhunt_rt.research.summary import RunSummary
+
+
+def number(value: float | None, spec: str) -> str:
+    return "n/a" if value is None else format(value, spec)
+
+
+def rate(figures: Mapping[str, Any], key: str) -> str:
+    """A rate is never shown without its interval."""
+    if figures[key] is None:
+        return "n/a"
+    low, high = figures[f"{key}_interval"]
+    return f"{figures[key]:.1%} ({100 * low:.1f}-{100 * high:.1f})"
+
+
+def minute(time: str) -> str:
+    return time[: len("2025-01-01T00:00")].replace("T", " ")
+
+
+_ROWS: tuple[tuple[str, Callable[[Figures], str]], ...] = (
+    ("from (UTC)", lambda f: minute(f["start"])),
+    ("to", lambda f: minute(f["end"])),
+    ("net return", lambda f: number(f["net_return"], "+.2%")),
+    ("  buy-and-hold", lambda f: number(f["buy_and_hold"]["net_return"], "+.2%")),
+    ("Sharpe", lambda f: number(f["sharpe"], "+.2f")),
+    ("  buy-and-hold", lambda f: number(f["buy_and_hold"]["sharpe"], "+.2f")),
+    ("max drawdown", lambda f: number(f["max_drawdown"], ".2%")),
+    ("  buy-and-hold", lambda f: number(f["buy_and_hold"]["max_drawdown"], ".2%")),
+    ("trades", lambda f: number(f["trades"], ",")),
+    ("  WR, net", lambda f: rate(f, "win_rate")),
+    ("  WR, gross", lambda f: rate(f, "gross_win_rate")),
+    ("aux_dir_acc", lambda f: rate(f, "aux_dir_acc")),
+    ("  base rate", lambda f: number(f["aux_dir_base_rate"], ".1%")),
+    ("  samples", lambda f: number(f["aux_dir_samples"], ",")),
+)
+
+
+def show_figures(title: str, windows: Mapping[str, Figures]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
+    table.add_column()
+    for name in windows:
+        table.add_column(name, justify="right", overflow="fold")
+    for label, cell in _ROWS:
+        table.add_row(label, *map(cell, windows.values()))
+    say()
+    say(title, "bold")
+    stdout.print(table)
+
+
+def show_run(summary: RunSummary) -> None:
+    folds = summary["folds"]
+    for fold in folds:
+        show_figures(
+            f"Fold {fold['fold']}: epoch {fold['best_epoch']} of {len(fold['epochs'])} was kept",
+            {"in-fold": fold["train"], "validation": fold["validation"], "test": fold["test"]},
+        )
+    if len(folds) > 1:
+        show_figures(f"All {len(folds)} test windows, end to end", {"test": summary["test"]})
+    say()
+    stdout.print(
+        "Judge by the test alone: the agent was fitted in-fold and picked on validation. "
+        + legend(summary["config"]["horizon"])
+    )
+
+
+def legend(horizon: int) -> str:
+    return (
+        "Brackets hold 95% intervals. aux_dir_acc is how often p_up called the direction "
+        f"{horizon} bars ahead. Those labels overlap, so they count as one sample in {horizon}. "
+        "Always calling the commoner direction would score the base rate."
+    )
+
+
+def show_data(data: Mapping[str, Any]) -> None:
+    say(
+        f"Data: {data['source']}: {data['bars']:,} bars of {data['bar_seconds']} s, "
+        f"{minute(data['start'])} to {minute(data['end'])} UTC"
+    )

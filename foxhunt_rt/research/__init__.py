@@ -1,0 +1,1 @@
+"""Folds, metrics and whole runs: from bars and settings to figures and files."""

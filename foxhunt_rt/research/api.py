@@ -1,0 +1,103 @@
+"""The commands, as Python functions."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from foxhunt_rt.agent.agent import Agent, unwrap
+from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.config import Config
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.market.load import Data, load_bars
+from foxhunt_rt.research.backtesting import adjusted, run_backtest
+from foxhunt_rt.research.observer import Observer
+from foxhunt_rt.research.outputs import check_folder
+from foxhunt_rt.research.summary import BacktestSummary, RunSummary
+from foxhunt_rt.research.times import Time, window_between
+from foxhunt_rt.research.training import run_training
+
+
+def train(
+    data: Data,
+    out: str | os.PathLike[str],
+    *,
+    config: Config | None = None,
+    device: str = "auto",
+    symbol: str | None = None,
+    timezone: str | None = None,
+    stamped: str = "start",
+    bar: str | None = None,
+    **settings: Any,
+) -> RunSummary:
+    """Train, validate and test walk-forward. Returns the dict that `out/summary.json` holds.
+
+    Args:
+        data: What `load_bars` takes; `symbol`, `timezone`, `stamped` and `bar` go there too.
+        out: A folder that holds no results yet.
+        config: The settings. Any given as keywords, such as `folds=1`, go on top.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+
+    Raises:
+        InputError: The data, a setting, the device or the folder cannot be used.
+        FloatingPointError: Training diverged.
+    """
+    config = Config(**_stated(config) | settings)
+    folder = _checked(out)
+    bars = load_bars(data, symbol=symbol, timezone=timezone, stamped=stamped, bar=bar)
+    return run_training(bars, folder, config, device, Observer())
+
+
+def backtest(
+    agent: Agent | str | os.PathLike[str],
+    data: Data,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    start: Time | None = None,
+    end: Time | None = None,
+    config: Config | None = None,
+    device: str | None = None,
+    symbol: str | None = None,
+    timezone: str | None = None,
+    stamped: str = "start",
+    bar: str | None = None,
+    **settings: Any,
+) -> BacktestSummary:
+    """Trade a trained agent from flat. Returns the dict that `out/summary.json` holds.
+
+    Args:
+        agent: An `Agent`, or the path of an `agent.safetensors`.
+        data: What `load_bars` takes; `symbol`, `timezone`, `stamped` and `bar` go there too.
+        out: A folder that holds no results yet. Without one, nothing is written.
+        start: The first bar, in UTC unless it states a zone. Earlier bars warm up the features.
+        end: The last bar. A bare date includes its whole day.
+        config: What it was given explicitly replaces the agent's own settings, and keywords go on
+            top. Only the costs, the brackets and `eval_aux` may change.
+        device: By default an `Agent`'s own, and "auto" for a path.
+
+    Raises:
+        InputError: The agent, the data, a setting, the device or the folder cannot be used.
+    """
+    checkpoint, own_device = (
+        unwrap(agent) if isinstance(agent, Agent) else (Checkpoint.load(_path(agent)), "auto")
+    )
+    config = adjusted(checkpoint.config, _stated(config) | settings)
+    folder = None if out is None else _checked(out)
+    bars = load_bars(data, symbol=symbol, timezone=timezone, stamped=stamped, bar=bar)
+    window = window_between(bars, start, end)
+    return run_backtest(checkpoint, bars, window, folder, config, device or own_device, Observer())
+
+
+def _stated(config: Config | None) -> dict[str, Any]:
+    if not isinstance(config, Config | None):
+        raise InputError(f"config must be a Config, such as Config(folds=1), not {config!r}.")
+    return {} if config is None else config.model_dump(exclude_unset=True)
+
+
+def _path(path: str | os.PathLike[str]) -> Path:
+    return Path(path).expanduser()
+
+
+def _checked(out: str | os.PathLike[str]) -> Path:
+    folder = _path(out)
+    check_folder(folder)
+    return folder

@@ -1,0 +1,71 @@
+"""What a reader has to know before believing a result."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.config import Config
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.features import WARMUP_BARS
+from foxhunt_rt.research.metrics import Figures
+from foxhunt_rt.research.summary import FoldSummary
+from foxhunt_rt.research.times import iso
+
+_FEW_TRADES = 100  # with fewer, a win rate's interval is more than ten points to either side
+
+
+def about_inputs(bars: Bars, config: Config) -> Iterator[str]:
+    yield from bars.warnings
+    if config.cost_bps == config.cost_per_unit == 0:
+        yield (
+            "Costs are zero, so these results are better than any real trading would be. Set "
+            "cost_bps or cost_per_unit."
+        )
+
+
+def about_training(config: Config) -> Iterator[str]:
+    if config.bridge == "on":
+        yield (
+            "Slot 121 is an in-sample prediction during training, so the policy may learn to "
+            "trust it more than it deserves out of sample."
+        )
+
+
+def about_fold(fold: FoldSummary) -> Iterator[str]:
+    name = f"Fold {fold['fold']}"
+    if fold["validation"]["mean_reward"] <= 0:
+        yield (
+            f"{name}: no epoch had a positive net reward on validation. Epoch {fold['best_epoch']} "
+            "was kept as the least bad, and nothing suggests that it has an edge."
+        )
+    yield from about_trades(f"{name}'s test", fold["test"])
+
+
+def about_trades(name: str, figures: Figures) -> Iterator[str]:
+    if figures["trades"] == 0:
+        yield f"{name} made no trades, so it has no win rate or Sharpe ratio."
+    elif figures["trades"] < _FEW_TRADES:
+        yield f"{name} made too few trades ({figures['trades']}) to tell skill from luck."
+
+
+def about_reuse(checkpoint: Checkpoint, bars: Bars, window: range) -> Iterator[str]:
+    """How these bars differ from, or coincide with, those that the agent learned from."""
+    if bars.order_flow != checkpoint.order_flow:
+        yield (
+            f"The agent's order flow was {checkpoint.order_flow!r} in training and is "
+            f"{bars.order_flow!r} here, so those features no longer mean what it learned."
+        )
+    first, last = map(datetime.fromisoformat, checkpoint.seen)
+    start, end = (datetime.fromisoformat(iso(bars.time[bar])) for bar in (window[0], window[-1]))
+    if end < first:
+        yield "The agent was trained on later bars than these, which no trader could have done."
+    elif start <= last:
+        yield (
+            "The window overlaps the bars that the agent was trained and validated on, so these "
+            f"figures are not out of sample. Give a --start after {checkpoint.seen[1]}."
+        )
+    if window.start < WARMUP_BARS:
+        yield (
+            f"The features need {WARMUP_BARS} earlier bars to warm up, and have {window.start}. "
+            "Give earlier data or a later --start, or distrust the first decisions."
+        )

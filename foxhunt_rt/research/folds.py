@@ -1,0 +1,72 @@
+"""Walk-forward folds: warm-up | train | gap | validation | gap | test."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from itertools import pairwise
+
+from foxhunt_rt.config import Config
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.market.features import WARMUP_BARS
+
+_TEST_PERCENT = 30  # of all bars
+_VALIDATION_PERCENT = 20  # of the bars before a test window's gap
+
+
+@dataclass(frozen=True)
+class Fold:
+    index: int
+    train: range
+    validation: range
+    test: range
+
+
+def walk_forward(bars: int, config: Config) -> list[Fold]:
+    """The folds of that many bars, oldest first. Their test windows tile the last 30%."""
+    if bars < bars_needed(config):
+        raise InputError(too_few_bars(bars, config))
+    return _cut(bars, config)
+
+
+def bars_needed(config: Config) -> int:
+    """The fewest bars with which every window holds a label, and training holds an episode."""
+
+    def enough(bars: int) -> bool:
+        return all(
+            len(fold.train) > config.episode_steps
+            and min(map(len, (fold.train, fold.validation, fold.test))) > config.horizon
+            for fold in _cut(bars, config)
+        )
+
+    return bisect_left(range(2**31), True, key=enough)
+
+
+def too_few_bars(bars: int, config: Config) -> str:
+    """How many bars are needed, and each setting that would lower that."""
+    needed = bars_needed(config)
+    halved = {
+        key: max(value // 2, 1)
+        for key in ("folds", "horizon", "time_limit", "episode_steps")
+        if (value := getattr(config, key))
+    }
+    remedies = [
+        f"{key}={value} needs {fewer:,}"
+        for key, value in halved.items()
+        if (fewer := bars_needed(config.model_copy(update={key: value}))) < needed
+    ]
+    return (
+        f"The data has {bars:,} bars, and training with these settings needs {needed:,}. Give "
+        f"more data or shorter bars, or lower a setting with --set: {'; '.join(remedies)}."
+    )
+
+
+def _cut(bars: int, config: Config) -> list[Fold]:
+    gap = max(config.horizon, config.plan_bars)  # the furthest that any label looks ahead
+    tested = bars * _TEST_PERCENT // 100
+    edges = [bars - tested + tested * k // config.folds for k in range(config.folds + 1)]
+    folds = []
+    for index, (start, stop) in enumerate(pairwise(edges)):
+        known = start - gap
+        validation = range(known - known * _VALIDATION_PERCENT // 100, known)
+        train = range(WARMUP_BARS, validation.start - gap)
+        folds.append(Fold(index, train, validation, range(start, stop)))
+    return folds

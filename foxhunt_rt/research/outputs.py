@@ -1,0 +1,80 @@
+"""The files of a run or a backtest. Each appears whole, and `summary.json` comes last."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from foxhunt_rt.agent.evaluator import Backtest
+from foxhunt_rt.config import Config
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.files import written_whole
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.ops.constants import EXIT_REASONS
+from foxhunt_rt.research.summary import Header
+
+SUMMARY = "summary.json"
+AGENT = "agent.safetensors"
+BARS = "bars.parquet"
+TRADES = "trades.csv"
+
+
+def fold_folder(run: Path, fold: int) -> Path:
+    return run / f"fold-{fold}"
+
+
+def check_folder(out: Path) -> None:
+    """Refuse a folder that holds results or cannot be written, and leave no trace either way."""
+    try:
+        for pattern in (SUMMARY, BARS, TRADES, f"fold-*/{AGENT}"):
+            for found in sorted(out.glob(pattern)):
+                raise InputError(
+                    f"{out} already holds results ({found.relative_to(out)}), which are never "
+                    "overwritten. Choose another --out, or delete them."
+                )
+        nearest = next(path for path in (out, *out.parents) if path.exists() or path.is_symlink())
+        tempfile.TemporaryDirectory(dir=nearest).cleanup()
+    except OSError as problem:
+        raise InputError(
+            f"Cannot write in {out}: {problem.strerror}. Choose another folder for --out."
+        ) from None
+
+
+def write_tables(folder: Path, backtest: Backtest, bars: Bars, config: Config) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with written_whole(folder / BARS) as draft:
+        _bars_table(backtest, bars, len(config.positions)).to_parquet(draft, index=False)
+    with written_whole(folder / TRADES) as draft:
+        _trades_table(backtest, bars).to_csv(draft, index=False)
+
+
+def write_summary(folder: Path, summary: Header) -> None:
+    with written_whole(folder / SUMMARY) as draft:
+        draft.write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n")
+
+
+def _bars_table(backtest: Backtest, bars: Bars, actions: int) -> pd.DataFrame:
+    window, decisions = backtest.window, backtest.decisions
+    columns = ("target", "position", "pnl", "net_return", "p_up")
+    return pd.DataFrame(
+        {
+            "time": pd.to_datetime(bars.time[window.start : window.stop], utc=True),
+            **{name: decisions[name] for name in columns},
+            **{f"q_{action}": decisions["q"][:, action] for action in range(actions)},
+        }
+    )
+
+
+def _trades_table(backtest: Backtest, bars: Bars) -> pd.DataFrame:
+    trades = backtest.trades
+    prices = ("entry_price", "exit_price", "stop_price", "target_price")
+    return pd.DataFrame(
+        {
+            "entry_time": pd.to_datetime(bars.time[backtest.entry_bars], utc=True),
+            "exit_time": pd.to_datetime(bars.time[trades["exit_bar"]], utc=True),
+            **{name: trades[name] for name in ("side", *prices, "gross_pnl", "pnl")},
+            "exit_reason": np.array(EXIT_REASONS)[trades["exit_reason"]],
+        }
+    )

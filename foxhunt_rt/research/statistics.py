@@ -1,0 +1,48 @@
+"""Plain statistics of shares and returns. What is undefined is None, never NaN."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxhunt_rt.market.bars import Floats
+
+_Z = NormalDist().inv_cdf(0.975)
+_DAYS_A_YEAR = 365.25
+
+
+def share(hits: NDArray[np.bool_]) -> float | None:
+    return float(hits.mean()) if len(hits) else None
+
+
+def wilson_interval(rate: float | None, samples: int) -> list[float] | None:
+    """The 95% Wilson score interval of a rate that was seen in that many independent samples."""
+    if rate is None:
+        return None
+    weight = _Z**2 / samples
+    centre = (rate + weight / 2) / (1 + weight)
+    reach = math.sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)
+    return [max(centre - reach, 0.0), min(centre + reach, 1.0)]
+
+
+def trading_days_a_year(times: NDArray[np.datetime64]) -> float:
+    """How often a UTC day has a bar: 365.25 for a market that never shuts, near 252 for shares."""
+    days = times.astype("datetime64[D]").view(np.int64)
+    elapsed = int(days[-1] - days[0])
+    return _DAYS_A_YEAR * (int(np.count_nonzero(np.diff(days))) / elapsed if elapsed else 1.0)
+
+
+def sharpe(times: NDArray[np.datetime64], returns: Floats, days_a_year: float) -> float | None:
+    """The annualised Sharpe ratio of the returns' sums by UTC day, with no risk-free rate."""
+    _, firsts = np.unique(times.astype("datetime64[D]"), return_index=True)
+    daily = np.add.reduceat(returns, firsts)
+    if daily.min() == daily.max():
+        return None
+    return float(daily.mean() / daily.std(ddof=1) * math.sqrt(days_a_year))
+
+
+def max_drawdown(returns: Floats) -> float:
+    """The deepest fall of the running sum from an earlier peak, or from its start at zero."""
+    equity = np.append(0.0, np.cumsum(returns))
+    return float((np.maximum.accumulate(equity) - equity).max())

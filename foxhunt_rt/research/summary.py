@@ -1,0 +1,80 @@
+"""What `summary.json` holds, for a run and for a backtest."""
+
+from importlib.metadata import version
+from typing import Any, TypedDict
+
+import numpy as np
+
+from foxhunt_rt.config import Config
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.research.metrics import Figures
+from foxhunt_rt.research.times import iso
+
+FORMAT_VERSION = 1
+
+
+class EpochSummary(TypedDict):
+    epoch: int  # from 1
+    losses: dict[str, float]
+    train: Figures
+    validation: Figures
+
+
+class FoldSummary(TypedDict):
+    fold: int
+    best_epoch: int
+    updates: int
+    env_steps: int
+    train: Figures
+    validation: Figures
+    test: Figures
+    epochs: list[EpochSummary]
+
+
+class Header(TypedDict):
+    format_version: int
+    version: str
+    device: str
+    config: dict[str, Any]
+    data: dict[str, Any]
+    warnings: list[str]
+
+
+class RunSummary(Header):
+    updates: int
+    env_steps: int
+    test: Figures  # all test windows, end to end
+    folds: list[FoldSummary]
+
+
+class BacktestSummary(Header, Figures):
+    pass
+
+
+def header(device: str, config: Config, bars: Bars, warnings: list[str]) -> Header:
+    return {
+        "format_version": FORMAT_VERSION,
+        "version": version("foxhunt-rt"),
+        "device": device,
+        "config": config.model_dump(mode="json"),
+        "data": describe(bars),
+        "warnings": warnings,
+    }
+
+
+def describe(bars: Bars) -> dict[str, Any]:
+    return {
+        "source": bars.source,
+        "bars": len(bars),
+        "start": iso(bars.time[0]),
+        "end": iso(bars.time[-1]),
+        "bar_seconds": bars.bar_seconds,
+        "first_close": float(bars.close[0]),
+        "last_close": float(bars.close[-1]),
+        "volume": float(bars.volume.sum()),
+        "order_flow": bars.order_flow,
+        "rolls": [
+            {"time": iso(bars.time[bar]), "adjustment": float(bars.adjustment[bar])}
+            for bar in np.flatnonzero(bars.adjustment)
+        ],
+    }

@@ -1,0 +1,77 @@
+"""A whole walk-forward run: every fold's job, and the files."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from foxhunt_rt.agent.evaluator import Backtest
+from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.config import Config
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.features import compute_features
+from foxhunt_rt.ops.devices import open_device
+from foxhunt_rt.research import cautions, outputs
+from foxhunt_rt.research.folds import walk_forward
+from foxhunt_rt.research.metrics import measure
+from foxhunt_rt.research.observer import Observer
+from foxhunt_rt.research.summary import FoldSummary, RunSummary, header
+from foxhunt_rt.research.worker import Worker, work_in
+
+
+def run_training(
+    bars: Bars,
+    out: Path,
+    config: Config,
+    device: str,
+    observer: Observer,
+    stop_after: Callable[[FoldSummary], bool] = lambda fold: False,
+) -> RunSummary:
+    """Train every fold into `out`, which has passed `outputs.check_folder`."""
+    warnings: list[str] = []
+
+    def warn(news: Iterable[str]) -> None:
+        for warning in news:
+            warnings.append(warning)
+            observer.warned(warning)
+
+    folds = walk_forward(len(bars), config)
+    choice = open_device(device)
+    observer.began(choice.reason, work_in(folds, config))
+    warn(cautions.about_inputs(bars, config))
+    warn(cautions.about_training(config))
+
+    features = compute_features(bars)
+    market = DeviceMarket(choice.ops, bars, features)
+    worker = Worker(choice.ops, market, features, config, observer)
+    finished, tests = [], []
+    for fold in folds:
+        result = worker.run(fold, config.seed)
+        folder = outputs.fold_folder(out, fold.index)
+        outputs.write_tables(folder, result.test, bars, config)
+        result.checkpoint.save(folder / outputs.AGENT)
+        finished.append(result.summary)
+        tests.append(result.test)
+        warn(cautions.about_fold(result.summary))
+        if fold is not folds[-1] and stop_after(result.summary):
+            warn([f"The run stopped after fold {fold.index}, and further folds were skipped."])
+            break
+
+    summary: RunSummary = {
+        **header(choice.ops.name, config, bars, warnings),
+        "updates": sum(fold["updates"] for fold in finished),
+        "env_steps": sum(fold["env_steps"] for fold in finished),
+        "test": measure(_end_to_end(tests), bars, features.sigma, config),
+        "folds": finished,
+    }
+    outputs.write_summary(out, summary)
+    return summary
+
+
+def _end_to_end(tests: list[Backtest]) -> Backtest:
+    return Backtest(
+        window=range(tests[0].window.start, tests[-1].window.stop),
+        decisions=np.concatenate([test.decisions for test in tests]),
+        trades=np.concatenate([test.trades for test in tests]),
+        entry_bars=np.concatenate([test.entry_bars for test in tests]),
+    )

@@ -1,0 +1,126 @@
+"""One job after another on one device: train a fold, keep its best epoch, and test that once."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from statistics import fmean
+
+import numpy as np
+
+from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.agent.evaluator import Backtest, Evaluator
+from foxhunt_rt.agent.job import Job
+from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.agent.trainer import Trainer
+from foxhunt_rt.config import Config
+from foxhunt_rt.market.features import Features
+from foxhunt_rt.market.scaler import Scaler
+from foxhunt_rt.ops.interface import Ops
+from foxhunt_rt.research.folds import Fold
+from foxhunt_rt.research.metrics import measure
+from foxhunt_rt.research.observer import Observer, Stage
+from foxhunt_rt.research.summary import EpochSummary, FoldSummary
+from foxhunt_rt.research.times import iso
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    summary: FoldSummary
+    checkpoint: Checkpoint
+    test: Backtest
+
+
+def work_in(folds: list[Fold], config: Config) -> dict[Stage, int]:
+    """The totals that a worker's reports will add up to: cycles, bars and bars."""
+    return {
+        "training": len(folds) * config.epochs * config.cycles_per_epoch,
+        "validating": config.epochs * sum(len(f.train) + len(f.validation) for f in folds),
+        "testing": sum(len(fold.test) for fold in folds),
+    }
+
+
+class Worker:
+    """Owns one trainer and one evaluator, so buffers and graphs are made once for all its jobs."""
+
+    def __init__(
+        self, ops: Ops, market: DeviceMarket, features: Features, config: Config, observer: Observer
+    ) -> None:
+        self._bars = market.bars
+        self._features = features
+        self._config = config
+        self._observer = observer
+        self._trainer = Trainer(ops, market, config)
+        self._evaluator = Evaluator(ops, market, config)
+        self._measure = partial(measure, bars=market.bars, sigma=market.sigma, config=config)
+
+    def run(self, fold: Fold, seed: int) -> FoldResult:
+        scaler = Scaler.fit(self._features.values[fold.train.start : fold.train.stop])
+        self._trainer.reset(Job(seed, fold.index, fold.train, scaler))
+
+        history: list[EpochSummary] = []
+        for number in range(1, self._config.epochs + 1):
+            epoch, weights = self._epoch(fold, number, scaler)
+            history.append(epoch)
+            best = max(history, key=lambda epoch: epoch["validation"]["mean_reward"])
+            if best is epoch:
+                kept = weights
+            self._observer.epoch_ended(fold.index, epoch)
+
+        advance = partial(self._observer.advanced, "testing")
+        test = self._evaluator.continuous(kept, scaler, fold.test, advance)
+        updates, env_steps = self._trainer.progress()
+        summary: FoldSummary = {
+            "fold": fold.index,
+            "best_epoch": best["epoch"],
+            "updates": updates,
+            "env_steps": env_steps,
+            "train": best["train"],
+            "validation": best["validation"],
+            "test": self._measure(test),
+            "epochs": history,
+        }
+        return FoldResult(summary, self._checkpoint(kept, scaler, fold, seed), test)
+
+    def _epoch(self, fold: Fold, number: int, scaler: Scaler) -> tuple[EpochSummary, np.ndarray]:
+        place = f"fold {fold.index}, epoch {number}"
+        cycles = [self._cycle(place) for _ in range(self._config.cycles_per_epoch)]
+        weights = self._trainer.average_weights()
+        if not np.isfinite(weights).all():
+            raise _diverged(place, "a weight")
+
+        train, validation = self._evaluator.in_lanes(weights, scaler, [fold.train, fold.validation])
+        epoch: EpochSummary = {
+            "epoch": number,
+            "losses": {name: fmean(losses[name] for losses in cycles) for name in cycles[0]},
+            "train": self._measure(train),
+            "validation": self._measure(validation),
+        }
+        self._observer.advanced("validating", len(fold.train) + len(fold.validation))
+        return epoch, weights
+
+    def _cycle(self, place: str) -> dict[str, float]:
+        self._trainer.cycle()
+        losses = self._trainer.losses()
+        for name, loss in losses.items():
+            if not math.isfinite(loss):
+                raise _diverged(place, f"the {name} loss")
+        self._observer.advanced("training", 1)
+        return losses
+
+    def _checkpoint(self, weights: np.ndarray, scaler: Scaler, fold: Fold, seed: int) -> Checkpoint:
+        bars = self._bars
+        return Checkpoint(
+            weights=weights,
+            scaler=scaler,
+            config=self._config.model_copy(update={"seed": seed}),
+            bar_seconds=bars.bar_seconds,
+            order_flow=bars.order_flow,
+            seen=(iso(bars.time[fold.train[0]]), iso(bars.time[fold.validation[-1]])),
+        )
+
+
+def _diverged(place: str, what: str) -> FloatingPointError:
+    return FloatingPointError(
+        f"Training diverged in {place}: {what} is not finite. Lower learning_rate, and check the "
+        "costs and the data for absurd values."
+    )
