@@ -97,7 +97,7 @@ def inspect(
 @app.command()
 def smoke(
     data: Annotated[
-        list[str] | None, Argument(metavar="[DATA]...", help="Bars. Default: a planted market.")
+        list[str] | None, Argument(metavar="DATA", help="Bars. Default: a planted market.")
     ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Keep the run's files here.")] = None,
     folds: options.Folds = None,
@@ -110,7 +110,7 @@ def smoke(
     stamped: options.Stamped = "start",
     bar: options.Bar = None,
 ) -> None:
-    """Check the whole system with a small run, and apply the H6 screen.
+    """Check the system with a small run, and screen H6.
 
     By default that is one fold of three epochs. It exits 1 only if the system is broken, whatever
     the screen says.

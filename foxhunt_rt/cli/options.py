@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Data = Annotated[list[str], Argument(metavar="DATA...", help="Files or folders of bars.")]
+Data = Annotated[list[str], Argument(metavar="DATA", help="Files or folders of bars.")]
 Out = Annotated[Path, Option(metavar="DIR", help="A folder that holds no results yet.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
 

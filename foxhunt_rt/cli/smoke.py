@@ -7,7 +7,7 @@ from typing import Any
 
 from foxhunt_rt.cli.console import say, stdout
 from foxhunt_rt.cli.progress import Display
-from foxhunt_rt.cli.tables import rate, show_data, show_run
+from foxhunt_rt.cli.tables import number, rate, show_data, show_run
 from foxhunt_rt.config import Config
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.synthetic import planted_market
@@ -86,8 +86,10 @@ def _show_screen(test: Figures) -> None:
     if not screen.supported:
         say("The interval is too wide to support that reading.", "yellow")
     stdout.print(
-        "The seed alone moves WR by 2 to 5 points, and one run cannot tell what the bridge adds: "
-        "that takes many seeds, with bridge=on and bridge=off."
+        f"WR is not profit: the net return was {test['net_return']:+.2%}. An agent that takes "
+        "gains early and lets losses run wins most trades with no skill. The seed alone moves WR "
+        "by 2 to 5 points, and one run cannot tell what the bridge adds: that takes many seeds, "
+        "with bridge=on and bridge=off."
     )
 
 
@@ -96,10 +98,12 @@ class _EpochDetails(Display):
         losses = ", ".join(f"{name} {loss:.3f}" for name, loss in epoch["losses"].items())
         windows = {"in-fold": epoch["train"], "out of sample": epoch["validation"]}
         with self.paused():
-            say(f"Fold {fold}, epoch {epoch['epoch']}", "bold")
+            say(f"Fold {fold}, epoch {epoch['epoch']} (out of sample: validation)", "bold")
             say(f"  losses         {losses}")
             for name, figures in windows.items():
-                say(f"  {name:<14} aux_dir_acc {rate(figures, 'aux_dir_acc')}")
+                calls = rate(figures, "aux_dir_acc")
+                base = number(figures["aux_dir_base_rate"], ".1%")
+                say(f"  {name:<14} aux_dir_acc {calls}, base rate {base}")
             for name, figures in windows.items():
                 wins = f"{rate(figures, 'gross_win_rate')} of {figures['trades']:,} trades"
                 say(f"  {name:<14} gross WR    {wins}")

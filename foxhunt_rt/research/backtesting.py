@@ -65,7 +65,7 @@ def run_backtest(
     warnings = [
         *cautions.about_inputs(bars, config),
         *cautions.about_reuse(checkpoint, bars, window),
-        *cautions.about_trades("The backtest", figures),
+        *cautions.about_test("The backtest", figures),
     ]
     for warning in warnings:
         observer.warned(warning)

@@ -12,6 +12,7 @@ from foxhunt_rt.research.summary import FoldSummary
 from foxhunt_rt.research.times import iso
 
 _FEW_TRADES = 100  # with fewer, a win rate's interval is more than ten points to either side
+_FEW_DAYS = 30  # with fewer, an annualised Sharpe ratio has a standard error above three
 
 
 def about_inputs(bars: Bars, config: Config) -> Iterator[str]:
@@ -38,14 +39,20 @@ def about_fold(fold: FoldSummary) -> Iterator[str]:
             f"{name}: no epoch had a positive net reward on validation. Epoch {fold['best_epoch']} "
             "was kept as the least bad, and nothing suggests that it has an edge."
         )
-    yield from about_trades(f"{name}'s test", fold["test"])
+    yield from about_test(f"{name}'s test", fold["test"])
 
 
-def about_trades(name: str, figures: Figures) -> Iterator[str]:
-    if figures["trades"] == 0:
+def about_test(name: str, figures: Figures) -> Iterator[str]:
+    if figures["win_rate"] is None:
         yield f"{name} made no trades, so it has no win rate or Sharpe ratio."
-    elif figures["trades"] < _FEW_TRADES:
+        return
+    if figures["trades"] < _FEW_TRADES:
         yield f"{name} made too few trades ({figures['trades']}) to tell skill from luck."
+    span = datetime.fromisoformat(figures["end"]) - datetime.fromisoformat(figures["start"])
+    if figures["sharpe"] is not None and span.days < _FEW_DAYS:
+        yield f"{name} spans under {_FEW_DAYS} days, so its Sharpe ratio is mostly noise."
+    if figures["win_rate"] > 0.5 and figures["net_return"] < 0:
+        yield f"{name} won most of its trades and still lost money: the losers were larger."
 
 
 def about_reuse(checkpoint: Checkpoint, bars: Bars, window: range) -> Iterator[str]:

@@ -44,18 +44,18 @@ def too_few_bars(bars: int, config: Config) -> str:
     """How many bars are needed, and each setting that would lower that."""
     needed = bars_needed(config)
     halved = {
-        key: max(value // 2, 1)
-        for key in ("folds", "horizon", "time_limit", "episode_steps")
+        key: max(value // 2, least)
+        for key, least in {"folds": 1, "horizon": 2, "time_limit": 1, "episode_steps": 2}.items()
         if (value := getattr(config, key))
     }
     remedies = [
-        f"{key}={value} needs {fewer:,}"
+        f" With --set {key}={value} it needs {fewer:,}."
         for key, value in halved.items()
         if (fewer := bars_needed(config.model_copy(update={key: value}))) < needed
     ]
     return (
         f"The data has {bars:,} bars, and training with these settings needs {needed:,}. Give "
-        f"more data or shorter bars, or lower a setting with --set: {'; '.join(remedies)}."
+        f"more data or shorter bars.{''.join(remedies)}"
     )
 
 
