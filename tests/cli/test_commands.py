@@ -1,0 +1,161 @@
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+import foxhunt_rt
+from cli.shell import foxhunt
+from foxhunt_rt.agent.trainer import Trainer
+from foxhunt_rt.cli.console import stdout
+from foxhunt_rt.cli.tables import show_figures
+from research.rig import TINY, TINY_OPTIONS, market
+
+
+@pytest.fixture(scope="module")
+def trained(data, tmp_path_factory):
+    out = tmp_path_factory.mktemp("cli") / "[red]run"
+    flags = ("--folds", 2, "--epochs", 1, "--seed", 7, "--device", "cpu")
+    done = foxhunt("train", data, "--out", out, *flags, *TINY_OPTIONS)
+    assert done.status == 0, done.stderr
+    return out, done, json.loads((out / "summary.json").read_text())
+
+
+def test_train_gives_what_its_python_mirror_gives(trained, data, tmp_path):
+    settings = TINY | {"folds": 2, "epochs": 1, "seed": 7}
+    assert foxhunt_rt.train(data, tmp_path, device="cpu", **settings) == trained[2]
+
+
+def test_train_names_its_data_device_and_folder_and_shows_progress(trained, data):
+    out, done, _ = trained
+    for text in (f"Data: {data}", "Device: cpu, as asked", f"Saved in {out}"):
+        assert text in done.stdout
+    assert re.search(r"Training: .* left", done.stderr)
+
+
+def test_train_shows_the_three_windows_beside_buy_and_hold_and_every_warning(trained):
+    _, done, summary = trained
+    printed = " ".join(done.stdout.split())
+    for fold in summary["folds"]:
+        windows = [fold[name] for name in ("train", "validation", "test")]
+        agent = " ".join(f"{window['net_return']:+.2%}" for window in windows)
+        held = " ".join(f"{window['buy_and_hold']['net_return']:+.2%}" for window in windows)
+        assert f"net return {agent} buy-and-hold {held}" in printed
+    assert printed.count("in-fold validation test") == 2
+    assert summary["warnings"]
+    assert all(warning in printed for warning in summary["warnings"])
+
+
+def test_the_widest_figures_fit_80_columns_unbroken(trained, capsys, monkeypatch):
+    monkeypatch.setattr(stdout, "_width", 80)
+    widest = trained[2]["test"] | {"win_rate": 1.0, "win_rate_interval": [0.207, 1.0]}
+    show_figures("Title", dict.fromkeys(("in-fold", "validation", "test"), widest))
+    lines = capsys.readouterr().out.splitlines()
+    assert any(line.count("100.0% (20.7-100.0)") == 3 and "WR, net" in line for line in lines)
+
+
+def test_backtest_reproduces_a_fold(trained, data, tmp_path):
+    out, _, summary = trained
+    test, fold = summary["folds"][0]["test"], out / "fold-0"
+    window = ("--start", test["start"], "--end", test["end"], "--device", "cpu")
+    done = foxhunt("backtest", fold / "agent.safetensors", data, "--out", tmp_path, *window)
+
+    assert done.status == 0
+    assert f"{test['net_return']:+.2%}" in done.stdout
+    for name in ("bars.parquet", "trades.csv"):
+        assert (tmp_path / name).read_bytes() == (fold / name).read_bytes()
+
+
+def test_inspect_json_is_all_that_is_printed(data):
+    done, bars = foxhunt("inspect", data, "--json"), market()
+    assert json.loads(done.stdout) == {
+        "source": str(data),
+        "bars": 1000,
+        "start": "2020-01-01T00:00:00+00:00",
+        "end": "2020-01-04T11:15:00+00:00",
+        "bar_seconds": 300,
+        "first_close": pytest.approx(bars.close[0]),
+        "last_close": pytest.approx(bars.close[-1]),
+        "volume": pytest.approx(bars.volume.sum()),
+        "order_flow": "taker_buy_volume",
+        "rolls": [],
+        "enough_to_train": False,
+        "bars_needed": 2072,
+        "warnings": [],
+    }
+
+
+def test_inspect_says_whether_the_settings_can_train(data):
+    assert "needs 2,072" in foxhunt("inspect", data).stdout
+    assert "enough to train" in foxhunt("inspect", data, *TINY_OPTIONS).stdout
+
+
+def test_every_data_option_reaches_the_reader(tmp_path):
+    frame = market()[:12].to_frame().assign(symbol="A")
+    frame["time"] = frame["time"].dt.tz_localize(None)
+    frame.loc[7, "adjustment"] = 0.5
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    frame.assign(symbol="B", volume=9.0).to_csv(tmp_path / "b.csv", index=False)
+    options = ("--symbol", "B", "--timezone", "Asia/Tokyo", "--stamped", "end", "--bar", "10m")
+    seen = json.loads(foxhunt("inspect", tmp_path, "--json", *options).stdout)
+
+    assert (seen["volume"], seen["bar_seconds"]) == (12 * 9.0, 600)
+    assert seen["start"] == "2019-12-31T14:50:00+00:00"
+    assert seen["rolls"] == [{"time": "2019-12-31T15:30:00+00:00", "adjustment": 0.5}]
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("train [/b]absent.csv --out {new}", "[/b]absent.csv"),
+        ("train {data} --out {new}", "needs 2,072"),
+        ("train {data} --out {run}", "already holds results"),
+        ("train {data} --out {data}", "Cannot write in"),
+        ("train {data} --out {new} --folds 0", "folds cannot be 0"),
+        ("train {data} --out {new} --set epoch=2", "Did you mean epochs?"),
+        ("train {data} --out {new} --config {data}", "not valid TOML"),
+        ("backtest {data} {data} --out {new}", "not a foxhunt_rt agent"),
+        ("backtest {run} {data} --out {new}", "RUN/fold-K/agent.safetensors"),
+        ("backtest {agent} {data} --out {new} --device tpu", "Use auto, cpu, cuda"),
+        ("backtest {agent} {data} --out {new} --start yesterday", "ISO 8601"),
+        ("backtest {agent} {data} --out {new} --set gamma=0.5", "cannot change"),
+        ("backtest {agent} {data} --out {run}", "already holds results"),
+        ("inspect {data} --json --bar 7m", "whole multiple"),
+        ("smoke {data}", "needs 2,072"),
+        ("smoke --out {run}", "already holds results"),
+    ],
+)
+def test_bad_input_exits_2_with_one_message(trained, data, tmp_path, line, words):
+    run, new = trained[0], tmp_path / "new"
+    paths = {"data": data, "run": run, "new": new, "agent": run / "fold-0/agent.safetensors"}
+    done = foxhunt(*(word.format(**paths) for word in line.split()))
+
+    assert done.status == 2
+    (message,) = done.stderr.splitlines()
+    assert words in message
+    assert not new.exists()
+
+
+def test_divergence_exits_1_with_one_message(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(Trainer, "losses", lambda self: {"td": float("inf")})
+    done = foxhunt("train", data, "--out", tmp_path, "--device", "cpu", *TINY_OPTIONS)
+    assert done.status == 1
+    (message,) = done.stderr.splitlines()
+    assert "the td loss is not finite" in message
+
+
+@pytest.mark.parametrize("command", ["foxhunt_rt", "foxhunt_rt train", "foxhunt_rt.smoke"])
+def test_help_imports_nothing_heavy(command):
+    line = [sys.executable, "-X", "importtime", "-m", *command.split(), "--help"]
+    done = subprocess.run(line, capture_output=True, text=True, check=True)
+    imported = set(re.findall(r"\| +(\w+)", done.stderr))
+
+    assert "Usage: foxhunt-rt" in done.stdout
+    assert "typer" in imported
+    assert not imported & {"numpy", "pandas", "scipy", "pyarrow", "cuda"}
+
+
+def test_the_public_names_are_these_and_all_load():
+    assert dir(foxhunt_rt) == ["Agent", "Config", "InputError", "backtest", "load_bars", "train"]
+    assert all(getattr(foxhunt_rt, name).__name__ == name for name in foxhunt_rt.__all__)

@@ -1,0 +1,39 @@
+import pytest
+
+from cli.shell import foxhunt
+from foxhunt_rt.cli import doctor
+
+DOCTOR = ("-m", "foxhunt_rt", "doctor")
+
+
+def test_a_sound_installation_passes_with_or_without_a_gpu():
+    done = foxhunt("doctor")
+    assert done.status == 0
+    for words in ("foxhunt-rt ", "numpy ", "Driver: ", "built for sm_", "cpu: works"):
+        assert words in done.stdout
+
+
+@pytest.mark.gpu
+def test_a_kernel_runs_on_the_gpu():
+    assert "cuda:0: works" in foxhunt("doctor").stdout
+
+
+def test_missing_kernels_are_a_fault(tmp_path, monkeypatch):
+    monkeypatch.setattr(doctor, "files", lambda package: tmp_path)
+    done = foxhunt("doctor")
+    assert done.status == 1
+    assert "Install foxhunt-rt again" in done.stdout
+
+
+def test_cards_that_accept_a_launch_and_compute_nothing_are_a_fault(fake_driver):
+    done = fake_driver.python(*DOCTOR, devices=2)
+    assert (done.returncode, done.kernels) == (1, ["blend", "blend"])
+    assert "cuda:1: a test operation gave a wrong result" in done.stdout
+
+
+@pytest.mark.parametrize("machine", [{"version": 12040}, {"capability": 75}, {"devices": 0}])
+def test_an_unusable_gpu_is_explained_and_leaves_the_cpu(fake_driver, machine):
+    done = fake_driver.python(*DOCTOR, **machine)
+    assert (done.returncode, done.kernels) == (0, [])
+    assert "cuda:0: not available: " in done.stdout
+    assert "also runs on the CPU" in done.stdout

@@ -1,0 +1,40 @@
+from io import StringIO
+
+from rich.console import Console
+
+from foxhunt_rt.cli import progress
+from foxhunt_rt.cli.progress import Display, Estimate
+
+
+def test_each_stage_is_estimated_at_its_own_pace():
+    estimate = Estimate({"training": 10, "testing": 1000}, iter([0, 4, 5]).__next__)
+    estimate.advance("training", 2)
+    assert str(estimate) == "0:00:04 so far, at least 0:00:16 left"
+    estimate.advance("testing", 10)
+    assert str(estimate) == "0:00:05 so far, about 0:01:55 left"
+
+
+def test_a_log_gets_a_plain_line_every_ten_seconds(capsys):
+    with Display(iter(range(100)).__next__) as display:
+        display.began("cpu", {"training": 25})
+        for _ in range(25):
+            display.advanced("training", 1)
+
+    assert capsys.readouterr().err.splitlines() == [
+        "Training: 0:00:01 so far, about 0:00:24 left",
+        "Training: 0:00:11 so far, about 0:00:14 left",
+        "Training: 0:00:21 so far, about 0:00:04 left",
+    ]
+
+
+def test_a_terminal_gets_a_bar_that_keeps_out_of_standard_output(capsys, monkeypatch):
+    terminal = Console(file=StringIO(), force_terminal=True, _environ={"TERM": "xterm"})
+    monkeypatch.setattr(progress, "stderr", terminal)
+    with Display(iter(range(100)).__next__) as display:
+        display.began("cpu", {"training": 4})
+        display.advanced("training", 1)
+        display.warned("[b]careful")
+
+    assert "25%" in terminal.file.getvalue()
+    assert "about 0:00:03 left" in terminal.file.getvalue()
+    assert capsys.readouterr().out == "Device: cpu\nWarning: [b]careful\n"

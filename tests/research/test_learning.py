@@ -1,0 +1,37 @@
+"""The whole pipeline finds a signal that is there, and none that is not."""
+
+import pytest
+
+import foxhunt_rt
+from foxhunt_rt.market.synthetic import planted_market
+from research.rig import DEVICES
+
+SETTINGS = {
+    "folds": 1,
+    "epochs": 1,
+    "envs": 256,
+    "rollout_steps": 32,
+    "batch_size": 256,
+    "updates_per_cycle": 16,
+    "cycles_per_epoch": 8,
+    "average_rate": 0.3,
+}
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_strong_drift_earns_money_out_of_sample(device, tmp_path):
+    bars = planted_market("drift", 20_000, 1, ic=0.3).bars
+    test = foxhunt_rt.train(bars, tmp_path, device=device, **SETTINGS)["test"]
+
+    # Over these 6,000 bars, luck moves the mean reward by about 0.013.
+    assert test["mean_reward"] > 0.05
+    assert test["net_return"] > max(test["buy_and_hold"]["net_return"], 0)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_on_noise_the_direction_is_called_no_better_than_chance_out_of_sample(device, tmp_path):
+    bars = planted_market("noise", 12_000, 1).bars
+    (fold,) = foxhunt_rt.train(bars, tmp_path, device=device, horizon=4, **SETTINGS)["folds"]
+
+    # 900 independent labels give a standard error of at most 1.7 points.
+    assert fold["test"]["aux_dir_acc"] == pytest.approx(0.5, abs=0.04)
