@@ -16,8 +16,28 @@ from foxhunt_rt.runtime.compiler import DEFAULT_ARCHS, Unit, build  # noqa: E402
 from foxhunt_rt.runtime.errors import BuildError  # noqa: E402
 from foxhunt_rt.runtime.toolkit import Toolkit  # noqa: E402
 
-# Every .cu file under cuda/, with any nvcc flags of its own, such as ["--fmad=false"].
-SOURCES: dict[str, list[str]] = {}
+EXACT = ["--fmad=false"]  # round as NumPy does, so that both simulators touch the same stops
+
+# Every .cu file under cuda/, with any nvcc flags of its own.
+SOURCES: dict[str, list[str]] = {
+    "act_and_step.cu": EXACT,
+    "adam.cu": [],
+    "aux_backward.cu": [],
+    "aux_forward.cu": [],
+    "backtest_step.cu": EXACT,
+    "blend.cu": [],
+    "bridge_copy.cu": [],
+    "draw_noise.cu": [],
+    "forward.cu": [],
+    "gather.cu": [],
+    "pack.cu": [],
+    "q_backward.cu": [],
+    "reduce.cu": [],
+    "sample.cu": [],
+    "store.cu": [],
+    "td_loss.cu": [],
+    "weight_gradients.cu": [],
+}
 
 CUDA = ROOT / "cuda"
 SCRATCH = ROOT / "build" / "kernels"

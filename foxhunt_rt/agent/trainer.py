@@ -79,13 +79,16 @@ class Trainer:
 
     def _cycle(self) -> None:
         self.collect()
-        for _ in range(self.config.updates_per_cycle):
-            self.update()
-        self.ops.blend(self.average, self.parameters.weights, self.config.average_rate)
+        self.learn()
 
     def collect(self) -> None:
         self.collector.collect(self.parameters.weights)
         self.replay.store(self.collector.rollout)
+
+    def learn(self) -> None:
+        for _ in range(self.config.updates_per_cycle):
+            self.update()
+        self.ops.blend(self.average, self.parameters.weights, self.config.average_rate)
 
     def update(self) -> None:
         ops, config, parameters = self.ops, self.config, self.parameters

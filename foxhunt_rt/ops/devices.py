@@ -27,7 +27,7 @@ def open_device(name: str = "auto") -> Choice:
         ops = CudaOps(Device(int(match[1] or 0)))
     except DeviceUnavailable as problem:
         if name == "auto":
-            return Choice(ReferenceOps(), f"cpu, because no GPU works here. {problem}")
-        raise InputError(f"Cannot use {name}. {problem} To do without, use device cpu.") from None
+            return Choice(ReferenceOps(), f"cpu, because no GPU works here: {problem}")
+        raise InputError(f"Cannot use {name}: {problem}. To do without, use device cpu.") from None
     why = "the first GPU" if name == "auto" else "as asked"
     return Choice(ops, f"{ops.name} ({ops.device.name}), {why}")

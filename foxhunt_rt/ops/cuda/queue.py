@@ -28,6 +28,7 @@ class Queue:
     def __init__(self, device: Device) -> None:
         self.device = device
         self.name = f"cuda:{device.ordinal}"
+        self.processors = device.multiprocessors
         self.kernels = _kernels(device.ordinal)
         self.stream = device.stream()  # where work goes now; `overlap` swaps it for a while
         self._spare_streams = [(device.stream(), device.event()) for _ in range(2)]

@@ -13,7 +13,7 @@ def block_rows(queue: Queue, rows: int, choices: tuple[int, ...]) -> int:
 
     Every block reads all the weights from L2, so more blocks help only while processors are idle.
     """
-    fitting = (size for size in choices if blocks(rows, size) <= queue.device.multiprocessors)
+    fitting = (size for size in choices if blocks(rows, size) <= queue.processors)
     return next(fitting, choices[-1])
 
 

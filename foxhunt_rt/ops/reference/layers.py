@@ -18,7 +18,8 @@ class Arithmetic:
         return x
 
     def relu(self, layer: str, x: np.ndarray) -> np.ndarray:
-        return np.maximum(x, 0, out=x)
+        np.maximum(x, 0, out=x)
+        return x
 
 
 @dataclass

@@ -31,9 +31,9 @@ def draw(job: np.ndarray, purpose: int, step: int, count: int) -> tuple[np.ndarr
 
 def below(words: np.ndarray, limit: int) -> np.ndarray:
     """Integers in [0, limit)."""
-    return ((words * int(limit)) >> 32).astype(np.int64)
+    return np.asarray((words * int(limit)) >> 32, np.int64)
 
 
 def uniform(words: np.ndarray) -> np.ndarray:
     """Reals in (0, 1), each of which float32 holds exactly."""
-    return ((words >> 9) + 0.5) * 2.0**-23
+    return np.asarray(((words >> 9) + 0.5) * 2.0**-23)

@@ -83,7 +83,7 @@ class Simulator:
         self._exit(reason, self._bars["close"][self._accounts["bar"]])
 
     def _touched(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """Which level of an enforced plan the prices from low to high reach. The stop goes first."""
+        """Which level of an enforced plan the prices from low to high reach; the stop first."""
         position = self._accounts["position"]
         stop, target = self._accounts["stop_price"], self._accounts["target_price"]
         reason = np.full(len(position), NO_EXIT)

@@ -1,0 +1,57 @@
+// One step of every training environment, a thread each: label the state, act, trade the next bar.
+#include "random.cuh"
+#include "signature.cuh"
+#include "simulator.cuh"
+#include "threads.cuh"
+
+// What will happen to the open trade's plan, if that is still ahead and inside the window.
+__device__ int8_t outcome_label(const Account& account, const int8_t* outcome,
+                                const int* outcome_bar, int last_bar) {
+  const int64_t plan = 2 * int64_t{account.entry_bar} + (account.position > 0);
+  const int when = outcome_bar[plan];
+  const int8_t label = outcome[plan];
+  return account.position != 0 && account.bar < when && when <= last_bar ? label : MASKED;
+}
+
+extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
+    act_and_step(Account* __restrict__ accounts,         // [envs]
+                 float* __restrict__ prev_aux_dir_prob,  // [envs]
+                 int8_t* __restrict__ actions,           // [steps, envs]
+                 float* __restrict__ rewards,            // [steps, envs]
+                 int8_t* __restrict__ labels,            // [NUM_AUX_HEADS, steps, envs]
+                 const float* __restrict__ q,            // [envs, NUM_MEMBERS, A]
+                 const Bar* __restrict__ bars,           // [n]
+                 const Rules* __restrict__ rules, const Job* __restrict__ job,
+                 const int8_t* __restrict__ next_bar,  // [n]
+                 const int8_t* __restrict__ regime,    // [n]
+                 const int8_t* __restrict__ outcome,   // [n, 2], by entry bar and side
+                 const int* __restrict__ outcome_bar,  // [n, 2]
+                 int envs, int step, int steps, float epsilon, int episode_steps) {
+  const int env = thread_in_grid();
+  if (env >= envs) return;
+  Account account = accounts[env];
+  const int64_t now = job->steps + step, row = int64_t{step} * envs + env;
+  const auto label = [&](int64_t head) -> int8_t& { return labels[head * steps * envs + row]; };
+  const auto [explore, choice, start, unused] = draw(*job, DRAW_STEP, now, env);
+
+  if (now % (episode_steps + 1) == episode_steps) {
+    actions[row] = 0;
+    rewards[row] = 0;
+    for (int head = 0; head < NUM_AUX_HEADS; ++head) label(head) = MASKED;
+    const int starts = job->last_bar - episode_steps - job->first_bar + 1;
+    accounts[env] = {.bar = job->first_bar + below(start, starts)};
+    prev_aux_dir_prob[env] = NEUTRAL_PROB;
+    return;
+  }
+
+  label(NEXT_BAR_HEAD) = next_bar[account.bar];
+  label(REGIME_HEAD) = regime[account.bar];
+  label(TRADE_OUTCOME_HEAD) = outcome_label(account, outcome, outcome_bar, job->last_bar);
+
+  const Greedy greedy(q + env * NUM_MEMBERS * rules->actions, rules->actions);
+  const int action = uniform(explore) < epsilon ? below(choice, rules->actions) : greedy.action;
+  actions[row] = action;
+  rewards[row] = Simulator(account, bars, *rules, nullptr).step(rules->positions[action]);
+  accounts[env] = account;
+}
+EXPORT_KERNEL(act_and_step);

@@ -1,0 +1,45 @@
+// The forward pass of the aux trunk and heads, for rollouts and for learning.
+#pragma once
+
+#include "layers.cuh"
+
+constexpr int AUX_WARPS = NUM_AUX_HEADS * HEAD_BANDS;
+
+// From z in the first activation to h_s2_aux in its place.
+template <int Tiles, int Depth>
+__device__ inline void aux_trunk_forward(Workspace<Tiles>& shared, WeightStream<Depth>& weights,
+                                         const Tape<Tiles>& tape) {
+  auto& [first, second] = shared.activations;
+  const auto hidden = relu(linear(first, weights, shared.columns(VECTOR_AUX_TRUNK)));
+  second.publish(tape.record(TAPE_TRUNK_HIDDEN + warp(), hidden));
+  const auto h_s2_aux =
+      relu(linear(second, weights, shared.columns(VECTOR_AUX_TRUNK + HIDDEN_DIM)));
+  first.publish(tape.record(TAPE_H_S2_AUX + warp(), h_s2_aux));
+}
+
+// One warp takes a head from its hidden bands, in the second activation, to its log-probabilities.
+// Outputs past the head's classes get minus infinity.
+template <int Tiles>
+__device__ inline Narrow<Tiles> head_log_softmax(const Workspace<Tiles>& shared,
+                                                 const bf16* matrices, int head) {
+  auto logits = narrow_bias<Tiles>(shared.vectors + VECTOR_AUX_OUT + head * NARROW);
+#pragma unroll
+  for (int k = 0; k < HEAD_BANDS; ++k) {
+    const int band = head * HEAD_BANDS + k;
+    const uint4 weights = load_weights(find_patch(matrices, FORWARD_AUX_OUT, band));
+    multiply<1>(logits, shared.activations[1][band], &weights);
+  }
+  logits.each(
+      [&](float& x, int, int c) { x = narrow_output(c) < AUX_CLASSES[head] ? x : -INFINITY; });
+
+#pragma unroll
+  for (float (&row)[2] : logits.at) {
+    float top = fmaxf(row[0], row[1]);
+    top = fmaxf(top, __shfl_xor_sync(ALL_LANES, top, 1));
+    top = fmaxf(top, __shfl_xor_sync(ALL_LANES, top, 2));
+    const float log_total = logf(quad_sum(expf(row[0] - top) + expf(row[1] - top)));
+    row[0] = row[0] - top - log_total;
+    row[1] = row[1] - top - log_total;
+  }
+  return logits;
+}

@@ -1,0 +1,79 @@
+"""Drive every kernel from the agent's own code: on the fake driver, and under the sanitizer."""
+
+import numpy as np
+import pytest
+
+from foxhunt_rt.agent.evaluator import Evaluator
+from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.ops.cuda.device import CudaOps
+from foxhunt_rt.runtime import Device
+from support.fake_driver import Log
+from support.training import rough_market, small_job, small_trainer
+
+# 37 rows fill no tile. With this many processors they take blocks of 16, 32 and 64 rows.
+CASES = [(3, 3, "on"), (2, 2, "off"), (1, 7, "on")]
+
+
+class RecordingOps(CudaOps):
+    def __init__(self, processors):
+        super().__init__(Device())
+        self.processors = processors
+        self.launched = set()
+
+    def launch(self, kernel, *arguments, **options):
+        self.launched.add(kernel)
+        super().launch(kernel, *arguments, **options)
+
+
+def train_and_backtest(processors, actions, bridge):
+    ops = RecordingOps(processors)
+    settings = {"rollout_steps": 5, "episode_steps": 6, "updates_per_cycle": 1, "bridge": bridge}
+    trainer = small_trainer(ops, actions, envs=37, batch_size=37, **settings)
+    for _ in range(3):  # past an episode's end, and round the ring
+        trainer.cycle()
+    evaluator = Evaluator(ops, DeviceMarket(ops, *rough_market()), trainer.config)
+    ends = [range(9), range(2391, 2400)]
+    runs = evaluator.in_lanes(trainer.average_weights(), small_job().scaler, ends)
+    return ops, trainer, runs
+
+
+def launch_everything():
+    results = [train_and_backtest(*case) for case in CASES]
+    assert set().union(*(ops.launched for ops, _, _ in results)) == set(results[0][0].kernels)
+    return results
+
+
+@pytest.mark.gpu
+@pytest.mark.sanitize
+def test_training_and_backtests_run_every_kernel_in_the_manifest():
+    for _, trainer, runs in launch_everything():
+        assert all(0 < loss < np.inf for loss in trainer.losses().values())
+        assert all((run.decisions["p_up"] > 0).all() for run in runs)
+
+
+@pytest.mark.fake
+def test_every_launch_site_matches_its_kernels_signature():
+    ops, _, _ = launch_everything()[0]
+    assert set(Log.so_far().kernels) == set(ops.kernels)
+
+
+@pytest.mark.fake
+def test_a_cycle_is_one_graph_launch_in_the_order_of_the_design():
+    trainer = small_trainer(CudaOps(Device()))
+    calls = len(Log.so_far().calls)
+    trainer.cycle()
+    log = Log.so_far()
+    assert log.calls[calls:] == ["cuGraphLaunch"]
+    step = [
+        "experience_state_gather",
+        "forward_16",
+        "aux_softmax_to_per_env_kernel",
+        "act_and_step",
+    ]
+    assert log.kernels[:36] == ["draw_noise", "pack", *step * 8, "store", "count_steps"]
+
+
+@pytest.mark.fake
+def test_every_launch_fits_the_99_kib_of_an_l40s():
+    launch_everything()
+    assert 48 * 1024 < max(launch.shared_bytes for launch in Log.so_far().launches) <= 99 * 1024

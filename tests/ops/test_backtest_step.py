@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+
+from foxhunt_rt.layout import MASKED, OUTCOME_PROFIT, OUTCOME_STOP, OUTCOME_TIMEOUT
+from foxhunt_rt.market.labels import trade_outcomes
+from foxhunt_rt.ops.constants import EXIT_REASONS, EXIT_STOP, EXIT_TARGET, EXIT_TIMEOUT
+from foxhunt_rt.ops.devices import open_device
+from foxhunt_rt.ops.reference.device import ReferenceOps
+from support.compare import assert_close, assert_equal
+from support.scripted import run_script
+from support.training import DEVICES, rough_market, small_config
+
+LANE = 20
+
+
+def wander(ops, lanes, actions, **settings):
+    """Lanes of unequal length, on Q-values that drift slowly."""
+    rng = np.random.default_rng(lanes)
+    windows = [range(k * LANE, (k + 1) * LANE - k % 4) for k in range(lanes)]
+    q = np.cumsum(rng.standard_normal((LANE + 2, lanes, 8, actions)), axis=0)
+    config = small_config(actions, **settings)
+    return run_script(ops, *rough_market(1000 * LANE), config, windows, q)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("actions", [2, 3, 7])
+@pytest.mark.parametrize("lanes", [1, 255, 257, 1000])
+def test_decisions_and_trades_agree_exactly_with_the_reference(lanes, actions):
+    decisions, trades = wander(open_device("cuda").ops, lanes, actions)
+    expected_decisions, expected_trades = wander(ReferenceOps(np.float64), lanes, actions)
+    assert_equal(trades, expected_trades, "trades")
+    assert_close(decisions["q"], expected_decisions["q"], atol=1e-5)
+    decisions["q"] = expected_decisions["q"]
+    assert_equal(decisions, expected_decisions, "decisions")
+
+
+@pytest.mark.parametrize("brackets", [True, False])
+@pytest.mark.parametrize("actions", [2, 3, 7])
+@pytest.mark.parametrize("device", DEVICES)
+def test_trades_pnl_sums_to_the_bars_pnl_in_every_lane(device, actions, brackets):
+    decisions, trades = wander(open_device(device).ops, 257, actions, brackets=brackets)
+    by_lane = [records["pnl"].reshape(-1, LANE).sum(axis=1) for records in (trades, decisions)]
+    assert_close(*by_lane, rtol=0, atol=1e-9)
+    reasons = {EXIT_REASONS[reason] for reason in trades["exit_reason"][trades["side"] != 0]}
+    assert reasons == (set(EXIT_REASONS) if brackets else {"signal", "end"})
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_outcome_table_foretells_what_the_simulator_does(device):
+    _, trades = wander(open_device(device).ops, 1000, 3, target_multiple=0.8, time_limit=9)
+    bars, features = rough_market(1000 * LANE)
+    outcome, when = trade_outcomes(
+        bars, features.sigma, horizon=6, target_multiple=0.8, stop_multiple=1, time_limit=9
+    )
+    (entries,) = np.nonzero(trades["side"])
+    plan, trades = (entries, (trades["side"][entries] > 0).astype(int)), trades[entries]
+    label = np.full(len(EXIT_REASONS), MASKED)
+    label[[EXIT_TARGET, EXIT_STOP, EXIT_TIMEOUT]] = OUTCOME_PROFIT, OUTCOME_STOP, OUTCOME_TIMEOUT
+    happened = label[trades["exit_reason"]]
+
+    by_plan = happened != MASKED
+    assert_equal(outcome[plan][by_plan], happened[by_plan])
+    assert_equal(when[plan][by_plan], trades["exit_bar"][by_plan])
+    assert (when[plan][~by_plan] >= trades["exit_bar"][~by_plan]).all()
+    assert set(happened[by_plan]) == {OUTCOME_PROFIT, OUTCOME_STOP, OUTCOME_TIMEOUT}

@@ -1,0 +1,25 @@
+"""Backtests whose decisions are given, to try the simulator without a network."""
+
+import numpy as np
+
+from foxhunt_rt.agent.evaluator import Evaluator
+from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.ops.records import ACCOUNT
+
+
+def run_script(ops, bars, features, config, lanes, q_by_step):
+    """Returns every bar's DECISION and TRADE."""
+    e = Evaluator(ops, DeviceMarket(ops, bars, features), config)
+    count = len(lanes)
+    accounts = np.zeros(count, ACCOUNT)
+    accounts["bar"] = [lane.start for lane in lanes]
+    accounts["bars_left"] = [len(lane) for lane in lanes]
+    ops.upload(e.accounts[:count], accounts)
+    for q in q_by_step:
+        q = np.broadcast_to(q, e.q[:count].shape).astype(np.float32)
+        ops.upload(e.q[:count], q)
+        ops.upload(e.prev_aux_dir_prob[:count], q[:, 0, 0].copy())
+        ops.backtest_step(
+            e.world, e.q[:count], e.prev_aux_dir_prob[:count], e.accounts[:count], e.ledger
+        )
+    return ops.download(e.ledger.decisions), ops.download(e.ledger.trades)
