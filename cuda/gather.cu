@@ -1,21 +1,10 @@
 // Assemble the 128-slot state of each account. `docs/state.md` describes the slots.
 //
-// A thread describes an account, and then a warp lays its state out.
+// One warp describes the block's accounts, a lane each, while the others scale their bars'
+// features. Then a warp lays out each state.
 #include "signature.cuh"
 #include "simulator.cuh"
 #include "state_layout.cuh"
-
-// Some of a bar's features, scaled as they are read.
-struct ScaledFeatures {
-  const float* features;
-  const float* scaler;
-
-  __device__ ScaledFeatures from(int slot) const { return {features + slot, scaler + slot}; }
-  __device__ float operator[](int i) const {
-    const float scaled = (features[i] - scaler[i]) / scaler[FEATURE_DIM + i];
-    return fminf(fmaxf(scaled, -FEATURE_LIMIT), FEATURE_LIMIT);
-  }
-};
 
 struct Description {
   float portfolio[PORTFOLIO_DIM];
@@ -24,61 +13,87 @@ struct Description {
 
 // Prices are subtracted in float64. What is left is a ratio, for which float32 will do.
 __device__ Description describe_account(const Account& a, const Bar& bar, const Rules& rules) {
-  const float size = rules.largest_position, root_horizon = rules.root_horizon;
   const float target_multiple = rules.target_multiple, stop_multiple = rules.stop_multiple;
+  const float per_unit = 1 / float(rules.largest_position);
+  const float per_root_horizon = 1 / float(rules.root_horizon);
   const double per_bar_move = 1 / (bar.close * bar.sigma);
   const float side = sign(a.position), trading = fabsf(side);
   const float age = trading * (a.bar - a.entry_bar + 1);
-  const auto moves = [&](double points) { return float(points * per_bar_move) / root_horizon; };
+  const auto moves = [&](double points) { return float(points * per_bar_move) * per_root_horizon; };
   return {
       {
-          float(a.position) / size,
+          float(a.position) * per_unit,
           trading,
-          tanhf(trading * moves(a.position * bar.close - a.basis) / size),
-          age / (age + float(AGE_MIDPOINT)),
-          tanhf(trading * moves(a.best) / size),
-          tanhf(trading * moves(a.worst) / size),
-          tanhf(float(a.drawdown) / (size * root_horizon)),
-          tanhf(float(a.last_reward) / (2 * size)),
+          tanhf(trading * moves(a.position * bar.close - a.basis) * per_unit),
+          __fdividef(age, age + float(AGE_MIDPOINT)),
+          tanhf(trading * moves(a.best) * per_unit),
+          tanhf(trading * moves(a.worst) * per_unit),
+          tanhf(float(a.drawdown) * per_unit * per_root_horizon),
+          tanhf(float(a.last_reward) * per_unit / 2),
           float(a.turnover),
-          tanhf(moves(a.last_trade) / size),
+          tanhf(moves(a.last_trade) * per_unit),
       },
       {
           side,
-          tanhf(side * moves(a.target_price - bar.close) / (2 * target_multiple)),
-          tanhf(side * moves(bar.close - a.stop_price) / (2 * stop_multiple)),
-          trading * fmaxf(1 - age / rules.time_limit, 0),
-          tanhf(side * moves(a.target_price - a.stop_price) /
-                (2 * (target_multiple + stop_multiple))),
+          tanhf(__fdividef(side * moves(a.target_price - bar.close), 2 * target_multiple)),
+          tanhf(__fdividef(side * moves(bar.close - a.stop_price), 2 * stop_multiple)),
+          trading * fmaxf(1 - __fdividef(age, rules.time_limit), 0),
+          tanhf(__fdividef(side * moves(a.target_price - a.stop_price),
+                           2 * (target_multiple + stop_multiple))),
           tanhf(unit_cost(rules, bar.close) * per_bar_move),
-          tanhf(float(a.mean_reward) / (size * sqrtf(ACCOUNT_FORGETTING))),
+          tanhf(float(a.mean_reward) * per_unit * rsqrtf(ACCOUNT_FORGETTING)),
       },
   };
+}
+
+// Four adjacent features of a bar.
+__device__ float4 scale_features(const float* features, const float* scaler, int64_t bar,
+                                 int first) {
+  const auto four = [&](const float* row) { return *reinterpret_cast<const float4*>(row + first); };
+  const float4 x = four(features + bar * FEATURE_DIM), mean = four(scaler),
+               scale = four(scaler + FEATURE_DIM);
+  const auto scaled = [](float x, float mean, float scale) {
+    return fminf(fmaxf(__fdividef(x - mean, scale), -FEATURE_LIMIT), FEATURE_LIMIT);
+  };
+  return {scaled(x.x, mean.x, scale.x), scaled(x.y, mean.y, scale.y), scaled(x.z, mean.z, scale.z),
+          scaled(x.w, mean.w, scale.w)};
 }
 
 template <bool LanesEnd>
 __device__ void gather(float* states, const Account* accounts, const float* aux_dir_prob_per_env,
                        const Bar* bars, const float* features, const float* scaler,
                        const Rules& rules, int envs) {
+  static_assert(GATHER_ROWS == LANES);
+  constexpr int WORDS = FEATURE_DIM / 4, SCALERS = THREADS - LANES;
+  __shared__ float4 scaled[GATHER_ROWS * WORDS];
   __shared__ Description descriptions[GATHER_ROWS];
+  __shared__ float aux_dir_prob[GATHER_ROWS];
   const int first = blockIdx.x * GATHER_ROWS, count = min(GATHER_ROWS, envs - first);
-  if (threadIdx.x < count) {
-    const Account& account = accounts[first + threadIdx.x];
-    descriptions[threadIdx.x] = describe_account(account, bars[account.bar], rules);
+  accounts += first;
+
+  if (warp() > 0) {
+    // Spare threads repeat the last row, so that no branch keeps the loads from going out together.
+#pragma unroll
+    for (int start = 0; start < GATHER_ROWS * WORDS; start += SCALERS) {
+      const int word = start + threadIdx.x - LANES,
+                bar = accounts[min(word / WORDS, count - 1)].bar;
+      const float4 four = scale_features(features, scaler, bar, word % WORDS * 4);
+      if (word < GATHER_ROWS * WORDS) scaled[word] = four;
+    }
+  } else if (const int i = lane(); i < count) {
+    aux_dir_prob[i] = aux_dir_prob_per_env ? aux_dir_prob_per_env[first + i] : float(NEUTRAL_PROB);
+    descriptions[i] = describe_account(accounts[i], bars[accounts[i].bar], rules);
   }
   __syncthreads();
 
   for (int i = warp(); i < count; i += WARPS) {
-    const int env = first + i;
-    float* out = states + int64_t{env} * STATE_DIM;
-    if (LanesEnd && accounts[env].bars_left == 0) {
+    float* out = states + int64_t{first + i} * STATE_DIM;
+    const float* row = reinterpret_cast<const float*>(scaled + i * WORDS);
+    if (LanesEnd && accounts[i].bars_left == 0)
       reinterpret_cast<float4*>(out)[lane()] = {};
-      continue;
-    }
-    const ScaledFeatures all{features + int64_t{accounts[env].bar} * FEATURE_DIM, scaler};
-    assemble_state(out, all.from(MARKET_START), all.from(OFI_START), all.from(MTF_START),
-                   descriptions[i].portfolio, descriptions[i].plan_isv,
-                   aux_dir_prob_per_env ? aux_dir_prob_per_env[env] : float(NEUTRAL_PROB));
+    else
+      assemble_state(out, row + MARKET_START, row + OFI_START, row + MTF_START,
+                     descriptions[i].portfolio, descriptions[i].plan_isv, aux_dir_prob[i]);
   }
 }
 

@@ -3,16 +3,14 @@
 
 #include "threads.cuh"
 
-// A warp writes one state. Each group is anything that a slot's place in the group can index.
-template <class Features>
-__device__ inline void assemble_state(float* out, Features market, Features ofi, Features mtf,
-                                      const float* portfolio, const float* plan_isv,
-                                      float aux_dir_prob) {
-  float values[STATE_DIM / LANES];
+// A warp writes one state, from each group's values in order.
+__device__ inline void assemble_state(float* out, const float* market, const float* ofi,
+                                      const float* mtf, const float* portfolio,
+                                      const float* plan_isv, float aux_dir_prob) {
 #pragma unroll
-  for (int k = 0; k < STATE_DIM / LANES; ++k) {
-    const int slot = k * LANES + lane();
-    values[k] = slot < OFI_START             ? market[slot - MARKET_START]
+  for (int first = 0; first < STATE_DIM; first += LANES) {
+    const int slot = first + lane();
+    out[slot] = slot < OFI_START             ? market[slot - MARKET_START]
                 : slot < MTF_START           ? ofi[slot - OFI_START]
                 : slot < PORTFOLIO_START     ? mtf[slot - MTF_START]
                 : slot < PLAN_ISV_START      ? portfolio[slot - PORTFOLIO_START]
@@ -20,6 +18,4 @@ __device__ inline void assemble_state(float* out, Features market, Features ofi,
                 : slot == AUX_DIR_PROB_INDEX ? aux_dir_prob
                                              : 0.f;
   }
-#pragma unroll
-  for (int k = 0; k < STATE_DIM / LANES; ++k) out[k * LANES + lane()] = values[k];
 }

@@ -114,7 +114,7 @@ PRODUCT_FLOATS = (PRODUCT_WIDTH + 1) * PRODUCT_WIDTH
 PRODUCT_STAGES = 4
 PRODUCT_STAGE_ROWS = 32
 
-GATHER_ROWS = 16  # states that a block assembles
+GATHER_ROWS = 32  # states that a block assembles
 SIMULATOR_THREADS = 64  # small blocks spread the few, long threads over more processors
 ADAM_CHUNK = 8 * THREADS  # floats that a block updates
 ABSENT = -1
