@@ -46,7 +46,9 @@ class Config(BaseModel):
     cost_bps: float = _setting(
         1.0, "Cost of each unit traded, in basis points of its price.", ge=0, le=10_000
     )
-    cost_per_unit: float = _setting(0.0, "Further cost of each unit, in price points.", ge=0)
+    cost_per_unit: float = _setting(
+        0.0, "Further cost of each unit, in price points.", ge=0, le=1e6
+    )
     brackets: bool = _setting(True, "Enforce each trade's stop, target and time limit.")
     horizon: int = _setting(
         200, "Bars ahead that the aux labels look, and that size a plan.", ge=2, le=100_000

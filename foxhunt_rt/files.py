@@ -1,9 +1,24 @@
-"""Files that appear whole or not at all."""
+"""Paths as users give them, and files that appear whole or not at all."""
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from foxhunt_rt.errors import InputError
+
+
+def user_path(path: str | os.PathLike[str], what: str) -> Path:
+    """`path` with any leading ~ expanded. `what` names the argument in an error."""
+    try:
+        return Path(path).expanduser()
+    except TypeError:
+        raise InputError(f"{what} must be a path, not {type(path).__name__}.") from None
+    except RuntimeError:
+        raise InputError(
+            f"{what} {path} starts in a home folder that is not known. Give the full path."
+        ) from None
 
 
 @contextmanager

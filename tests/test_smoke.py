@@ -9,7 +9,10 @@ from cli.shell import foxhunt
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.trainer import Trainer
 from foxhunt_rt.cli import smoke
+from foxhunt_rt.config import Config
+from foxhunt_rt.market.labels import next_bar_labels
 from foxhunt_rt.research import metrics
+from foxhunt_rt.research.folds import walk_forward
 from research.rig import DEVICES, TINY_OPTIONS, market
 
 RATE = r"[\d.]+% \([\d.]+-[\d.]+\)"
@@ -71,6 +74,7 @@ def test_every_verdict_exits_0_and_only_falsified_skips_folds(
     assert ("too wide" in done.stdout) == too_wide
     assert ("no win rate to judge" in done.stdout) == (trades == 0)
     assert ("further folds were skipped" in done.stdout) == (folds == 1)
+    assert "no test of H6" not in done.stdout
     assert "says nothing of H6 on real ones" in done.stdout
     assert len(json.loads((tmp_path / "summary.json").read_text())["folds"]) == folds
     assert len(list(tmp_path.glob("fold-*"))) == folds
@@ -98,3 +102,24 @@ def test_a_loss_that_is_not_finite_fails_the_smoke(tiny_smoke, monkeypatch):
     done = tiny_smoke()
     assert done.status == 1
     assert "not finite" in done.stderr
+
+
+@pytest.mark.parametrize("setting", ["bridge=off", "eval_aux=neutral"])
+def test_a_neutral_slot_121_is_called_the_baseline(tiny_smoke, setting):
+    done = tiny_smoke("--set", setting)
+    assert re.search(r"H6 screen: \w+\nSlot 121 was 0.5.* baseline and no test of H6", done.stdout)
+
+
+def test_the_seed_reaches_the_run(tiny_smoke, tmp_path):
+    tiny_smoke("--seed=7", "--out", tmp_path)
+    assert json.loads((tmp_path / "summary.json").read_text())["config"]["seed"] == 7
+
+
+def test_no_window_of_the_planted_market_runs_one_way():
+    bars, config = smoke._planted(), Config(**smoke.SETTINGS)
+    (fold,) = walk_forward(len(bars), config)
+    for window in (fold.train, fold.validation, fold.test):
+        inside = bars[window.start : window.stop]
+        labels = next_bar_labels(inside, config.horizon, 0, len(inside))[: -config.horizon]
+        assert labels.mean() == pytest.approx(0.5, abs=0.05)
+        assert inside.close[-1] / inside.open[1] == pytest.approx(1, abs=0.1)

@@ -2,7 +2,6 @@
 
 import os
 import threading
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
+from foxhunt_rt.files import user_path
 from foxhunt_rt.layout import NEXT_BAR_CLASSES, NUM_MEMBERS, STATE_DIM, ParameterTable
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.ops.interface import Ops
@@ -37,10 +37,16 @@ class Agent:
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: str = "auto") -> "Agent":
         """Open an `agent.safetensors` on `auto`, `cpu`, `cuda` or `cuda:N`."""
-        return cls(Checkpoint.load(Path(path)), open_device(device).ops)
+        return cls(Checkpoint.load(user_path(path, "The agent")), open_device(device).ops)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        self._checkpoint.save(Path(path))
+        try:
+            self._checkpoint.save(user_path(path, "The destination"))
+        except OSError as problem:
+            raise InputError(
+                f"Cannot write {path}: {problem.strerror}. Name a file in a folder that exists "
+                "and that you may write in."
+            ) from None
 
     @property
     def config(self) -> Config:

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.agent.scratches import snap_scratches
 from foxhunt_rt.config import Config
 from foxhunt_rt.layout import NEUTRAL_PROB, NEXT_BAR_CLASSES, NUM_MEMBERS, STATE_DIM, ParameterTable
 from foxhunt_rt.market.scaler import Scaler
@@ -116,7 +117,8 @@ class Evaluator:
         trades = self._ops.download(self.ledger.trades[rows])
         (opened,) = np.nonzero(trades["side"])
         decisions = self._ops.download(self.ledger.decisions[rows])
-        return Backtest(window, decisions, trades[opened], window.start + opened)
+        closed = snap_scratches(trades[opened], self._config.positions)
+        return Backtest(window, decisions, closed, window.start + opened)
 
 
 def _cut(window: range, longest: int) -> list[range]:

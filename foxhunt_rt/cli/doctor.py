@@ -29,7 +29,8 @@ def _check_kernels() -> bool:
     try:
         manifest = Manifest.read(files("foxhunt_rt") / "cubins")
     except (OSError, ValueError) as problem:
-        say(f"Kernels: missing or damaged ({problem}). Install foxhunt-rt again.", "red")
+        say(f"Kernels: missing or damaged ({problem}).", "red")
+        say("Install foxhunt-rt again or, in a checkout, run python build_cubins.py.", "red")
         return False
     count = sum(map(len, manifest.modules.values()))
     say(f"Kernels: {count}, built for {', '.join(manifest.archs)}, with {manifest.ptx_arch} PTX")

@@ -10,6 +10,7 @@ from typer import Argument, Exit, Option, Typer
 from foxhunt_rt.cli import options
 from foxhunt_rt.cli.settings import read_settings
 from foxhunt_rt.errors import InputError
+from foxhunt_rt.files import user_path
 
 if TYPE_CHECKING:
     from foxhunt_rt.market.bars import Bars
@@ -43,7 +44,7 @@ def train(
     from foxhunt_rt.cli.train import run
 
     settings = read_settings(config, assignments, folds=folds, epochs=epochs, seed=seed)
-    run(_reader(data, symbol, timezone, stamped, bar), out.expanduser(), settings, device)
+    run(_reader(data, symbol, timezone, stamped, bar), user_path(out, "--out"), settings, device)
 
 
 @app.command()
@@ -74,7 +75,7 @@ def backtest(
 
     read = _reader(data, symbol, timezone, stamped, bar)
     settings = read_settings(config, assignments)
-    run(agent.expanduser(), read, out.expanduser(), start, end, settings, device)
+    run(user_path(agent, "AGENT"), read, user_path(out, "--out"), start, end, settings, device)
 
 
 @app.command()
@@ -102,6 +103,7 @@ def smoke(
     out: Annotated[Path | None, Option(metavar="DIR", help="Keep the run's files here.")] = None,
     folds: options.Folds = None,
     epochs: options.Epochs = None,
+    seed: options.Seed = None,
     device: options.Device = "auto",
     config: options.ConfigFile = None,
     assignments: options.Assignments = None,
@@ -118,8 +120,8 @@ def smoke(
     from foxhunt_rt.cli.smoke import run
 
     read = _reader(data, symbol, timezone, stamped, bar) if data else None
-    settings = read_settings(config, assignments, folds=folds, epochs=epochs)
-    raise Exit(0 if run(read, out and out.expanduser(), settings, device) else 1)
+    settings = read_settings(config, assignments, folds=folds, epochs=epochs, seed=seed)
+    raise Exit(0 if run(read, out and user_path(out, "--out"), settings, device) else 1)
 
 
 @app.command()

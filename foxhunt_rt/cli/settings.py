@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from foxhunt_rt.errors import InputError
+from foxhunt_rt.files import user_path
 
 _QUOTES_AND_SPACES = "\"' \t"
 
@@ -14,7 +15,7 @@ def read_settings(
 ) -> dict[str, Any]:
     """`--set` goes on top of the file, and a flag such as `--folds` on top of both."""
     return (
-        (_read_toml(file.expanduser()) if file else {})
+        (_read_toml(user_path(file, "--config")) if file else {})
         | dict(map(_split, assignments or ()))
         | {key: value for key, value in flags.items() if value is not None}
     )

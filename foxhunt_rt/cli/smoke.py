@@ -30,6 +30,9 @@ SETTINGS = {
 
 _PLANTED_BARS = 40_000
 _PLANTED_IC = 0.3  # strong enough to learn in so few updates, and far beyond any real market
+# The first seed whose three windows all have base rates under 55% and buy-and-hold within 10%, so
+# that one side does not win by itself. It was picked from the bars alone, before any training.
+_PLANTED_SEED = 449
 
 _READINGS: dict[h6.Verdict, str] = {
     "passes": f"above {h6.PASSES_ABOVE:.1%}",
@@ -45,7 +48,7 @@ def run(
     config = Config(**SETTINGS | settings)
     if out is not None:
         check_folder(out)
-    bars = read() if read else planted_market("drift", _PLANTED_BARS, 0, ic=_PLANTED_IC).bars
+    bars = read() if read else _planted()
     show_data(describe(bars))
 
     with TemporaryDirectory() as scratch:
@@ -56,7 +59,7 @@ def run(
 
     show_run(summary)
     say()
-    _show_screen(summary["folds"][0]["test"])
+    _show_screen(summary["folds"][0]["test"], config)
     if read is None:
         say("This market has a strong planted drift: it says nothing of H6 on real ones.")
     say()
@@ -69,13 +72,19 @@ def run(
     return not faults
 
 
+def _planted() -> Bars:
+    return planted_market("drift", _PLANTED_BARS, _PLANTED_SEED, ic=_PLANTED_IC).bars
+
+
 def _falsifies(fold: FoldSummary) -> bool:
     return fold["fold"] == 0 and h6.screen(fold["test"]).verdict == "falsified"
 
 
-def _show_screen(test: Figures) -> None:
+def _show_screen(test: Figures, config: Config) -> None:
     screen = h6.screen(test)
     say(f"H6 screen: {screen.verdict}", "bold")
+    if config.bridge == "off" or config.eval_aux == "neutral":
+        say("Slot 121 was 0.5 in the test, so this is the baseline and no test of H6.", "yellow")
     if not test["trades"]:
         say("Fold 0's test made no trades, so there is no win rate to judge.")
         return

@@ -75,7 +75,8 @@ def show_run(summary: RunSummary) -> None:
 
 def legend(horizon: int) -> str:
     return (
-        "Parentheses hold 95% intervals. aux_dir_acc is how often p_up called the direction "
+        "Buy-and-hold is one unit, whatever the agent's positions. Parentheses hold 95% "
+        "intervals. aux_dir_acc is how often p_up called the direction "
         f"{horizon} bars ahead. Those labels overlap, so they count as one sample in {horizon}. "
         "Always calling the commoner direction would score the base rate."
     )

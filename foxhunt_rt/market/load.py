@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeAlias
+from zoneinfo import ZoneInfo
 
 import pandas as pd
 
 from foxhunt_rt.errors import InputError
+from foxhunt_rt.files import user_path
 from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.oddities import oddities
 from foxhunt_rt.market.readers.files import read_tables
 from foxhunt_rt.market.readers.layouts import find_columns
 from foxhunt_rt.market.readers.merge import merge
@@ -28,8 +30,8 @@ Data: TypeAlias = Source | Sequence[Source]
 def load_bars(
     data: Data,
     *,
-    symbol: str | None = None,
-    timezone: str | None = None,
+    symbol: str | int | None = None,
+    timezone: str | ZoneInfo | None = None,
     stamped: str = "start",
     bar: str | None = None,
 ) -> Bars:
@@ -47,7 +49,7 @@ def load_bars(
     """
     if stamped not in ("start", "end"):
         raise InputError(f"--stamped must be start or end, not {stamped!r}.")
-    zone = None if timezone is None else find_zone(timezone)
+    zone = None if timezone is None else find_zone(str(timezone))
     seconds = None if bar is None else parse_bar_size(bar)
     sources = list(data) if isinstance(data, list | tuple) else [data]
     if not sources:
@@ -55,7 +57,7 @@ def load_bars(
     name = _name(sources[0]) + (f" and {len(sources) - 1} more" if len(sources) > 1 else "")
 
     warnings: list[str] = []
-    picker = SymbolPicker(symbol, warnings)
+    picker = SymbolPicker(None if symbol is None else str(symbol), warnings)
     parts: list[Rows] = []
     for source in sources:
         known_size = source.bar_seconds if isinstance(source, Bars) else None
@@ -71,6 +73,7 @@ def load_bars(
     if not parts:
         raise InputError(f"{name} has no bars. Check the export, or the filter that made it.")
     bars = merge(parts, stamped == "end", name, warnings)
+    bars = replace(bars, warnings=tuple(dict.fromkeys((*bars.warnings, *oddities(bars)))))
     return bars if seconds is None else resample(bars, seconds)
 
 
@@ -92,4 +95,4 @@ def _tables(source: object, warnings: list[str]) -> Iterator[Table]:
     elif isinstance(source, pd.DataFrame):
         yield Table.from_frame(name, source)
     else:
-        yield from read_tables(Path(name).expanduser(), warnings)
+        yield from read_tables(user_path(name, "Data"), warnings)

@@ -20,7 +20,7 @@ def open_device(name: str = "auto") -> Choice:
     """`auto` takes the first GPU if it works. `cuda` and `cuda:N` never fall back."""
     if name == "cpu":
         return Choice(ReferenceOps(), "cpu, as asked")
-    match = re.fullmatch(r"auto|cuda(?::(\d{1,4}))?", name)
+    match = re.fullmatch(r"auto|cuda(?::(\d{1,4}))?", str(name))
     if not match:
         raise InputError(f"There is no device {name!r}. Use auto, cpu, cuda or cuda:N.")
     try:

@@ -3,11 +3,13 @@
 import os
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from foxhunt_rt.agent.agent import Agent, unwrap
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
+from foxhunt_rt.files import user_path
 from foxhunt_rt.market.load import Data, load_bars
 from foxhunt_rt.research.backtesting import adjusted, run_backtest
 from foxhunt_rt.research.observer import Observer
@@ -23,8 +25,8 @@ def train(
     *,
     config: Config | None = None,
     device: str = "auto",
-    symbol: str | None = None,
-    timezone: str | None = None,
+    symbol: str | int | None = None,
+    timezone: str | ZoneInfo | None = None,
     stamped: str = "start",
     bar: str | None = None,
     **settings: Any,
@@ -56,8 +58,8 @@ def backtest(
     end: Time | None = None,
     config: Config | None = None,
     device: str | None = None,
-    symbol: str | None = None,
-    timezone: str | None = None,
+    symbol: str | int | None = None,
+    timezone: str | ZoneInfo | None = None,
     stamped: str = "start",
     bar: str | None = None,
     **settings: Any,
@@ -77,14 +79,16 @@ def backtest(
     Raises:
         InputError: The agent, the data, a setting, the device or the folder cannot be used.
     """
-    checkpoint, own_device = (
-        unwrap(agent) if isinstance(agent, Agent) else (Checkpoint.load(_path(agent)), "auto")
-    )
+    if isinstance(agent, Agent):
+        checkpoint, own_device = unwrap(agent)
+    else:
+        checkpoint, own_device = Checkpoint.load(user_path(agent, "agent")), "auto"
+    device = own_device if device is None else device
     config = adjusted(checkpoint.config, _stated(config) | settings)
     folder = None if out is None else _checked(out)
     bars = load_bars(data, symbol=symbol, timezone=timezone, stamped=stamped, bar=bar)
     window = window_between(bars, start, end)
-    return run_backtest(checkpoint, bars, window, folder, config, device or own_device, Observer())
+    return run_backtest(checkpoint, bars, window, folder, config, device, Observer())
 
 
 def _stated(config: Config | None) -> dict[str, Any]:
@@ -93,11 +97,7 @@ def _stated(config: Config | None) -> dict[str, Any]:
     return {} if config is None else config.model_dump(exclude_unset=True)
 
 
-def _path(path: str | os.PathLike[str]) -> Path:
-    return Path(path).expanduser()
-
-
 def _checked(out: str | os.PathLike[str]) -> Path:
-    folder = _path(out)
+    folder = user_path(out, "out")
     check_folder(folder)
     return folder

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+import numpy as np
+
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.config import Config
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.features import WARMUP_BARS
+from foxhunt_rt.market.features.tape import USUAL_SPAN
 from foxhunt_rt.research.metrics import Figures
 from foxhunt_rt.research.summary import FoldSummary
 from foxhunt_rt.research.times import iso
@@ -71,7 +74,16 @@ def about_reuse(checkpoint: Checkpoint, bars: Bars, window: range) -> Iterator[s
             "The window overlaps the bars that the agent was trained and validated on, so these "
             f"figures are not out of sample. Give a --start after {checkpoint.seen[1]}."
         )
-    if window.start < WARMUP_BARS:
+    # Training began WARMUP_BARS into its data, so with fewer before that bar this data is shorter.
+    lead = np.searchsorted(bars.time, np.datetime64(first.replace(tzinfo=None)))
+    if lead < WARMUP_BARS and window.start < USUAL_SPAN:
+        yield (
+            "The data starts later than the agent's training data did. The slowest features need "
+            f"{USUAL_SPAN:,} earlier bars to warm up, and have {window.start:,}, so some decisions "
+            "will differ from those of a fully warmed run. Give the training data too, and a "
+            "--start."
+        )
+    elif window.start < WARMUP_BARS:
         yield (
             f"The features need {WARMUP_BARS} earlier bars to warm up, and have {window.start}. "
             "Give earlier data or a later --start, or distrust the first decisions."

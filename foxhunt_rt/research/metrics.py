@@ -54,7 +54,7 @@ def measure(backtest: Backtest, bars: Bars, sigma: Floats, config: Config) -> Fi
     window = backtest.window
     inside, returns = bars[window.start : window.stop], backtest.decisions["net_return"]
     # A short window may miss every weekend, so the calendar comes from all bars up to its end.
-    days_a_year = trading_days_a_year(bars.time[: window.stop])
+    days_a_year = trading_days_a_year(bars.time[: window.stop], bars.bar_seconds)
     # The first bar earns nothing, since the first order fills in the second.
     rewards = returns[1:] / sigma[window.start : window.stop - 1]
     return {

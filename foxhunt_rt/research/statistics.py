@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxhunt_rt.market.bars import Floats
+from foxhunt_rt.market.oddities import holes
 
 _Z = NormalDist().inv_cdf(0.975)
 _DAYS_A_YEAR = 365.25
@@ -26,11 +27,12 @@ def wilson_interval(rate: float | None, samples: int) -> list[float] | None:
     return [max(centre - reach, 0.0), min(centre + reach, 1.0)]
 
 
-def trading_days_a_year(times: NDArray[np.datetime64]) -> float:
+def trading_days_a_year(times: NDArray[np.datetime64], bar_seconds: int) -> float:
     """How often a UTC day has a bar: 365.25 for a market that never shuts, near 252 for shares."""
-    days = times.astype("datetime64[D]").view(np.int64)
-    elapsed = int(days[-1] - days[0])
-    return _DAYS_A_YEAR * (int(np.count_nonzero(np.diff(days))) / elapsed if elapsed else 1.0)
+    # A hole in the history says nothing of the market's calendar.
+    steps = np.diff(times.astype("datetime64[D]").view(np.int64))[~holes(times, bar_seconds)]
+    elapsed = int(steps.sum())
+    return _DAYS_A_YEAR * (int(np.count_nonzero(steps)) / elapsed if elapsed else 1.0)
 
 
 def sharpe(times: NDArray[np.datetime64], returns: Floats, days_a_year: float) -> float | None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
@@ -45,12 +45,23 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Manifest:
-    archs: list[str]  # every module has a cubin for each
+    archs: list[str]  # every portable module has a cubin for each
     ptx_arch: str
     modules: dict[str, dict[str, list[Parameter]]]  # source file's stem -> kernel -> parameters
+    exclusive: dict[str, str] = field(default_factory=dict)  # other modules, and their one target
+
+    def modules_for(self, card: tuple[int, int]) -> list[str]:
+        return [
+            module
+            for module in self.modules
+            if module not in self.exclusive
+            or Arch.parse(self.exclusive[module]).cubin_runs_on(card)
+        ]
 
     def image_name(self, module: str, card: tuple[int, int]) -> str:
         """Name the file that suits a card best: the newest cubin that runs on it, else the PTX."""
+        if module in self.exclusive:
+            return cubin_name(module, self.exclusive[module])
         if cubins := [arch for arch in self.archs if Arch.parse(arch).cubin_runs_on(card)]:
             return cubin_name(module, max(cubins, key=Arch.parse))
         if Arch.parse(self.ptx_arch).ptx_runs_on(card):
@@ -67,7 +78,8 @@ class Manifest:
     @classmethod
     def read(cls, directory: Traversable) -> Self:
         fields = json.loads((directory / FILE_NAME).read_text())
-        if fields.get("format_version") != FORMAT_VERSION:
+        complete = fields.keys() >= cls.__dataclass_fields__.keys()
+        if fields.get("format_version") != FORMAT_VERSION or not complete:
             raise ValueError(f"another version of foxhunt_rt built {directory}: build it again")
         modules = {
             module: {
@@ -76,7 +88,7 @@ class Manifest:
             }
             for module, kernels in fields["modules"].items()
         }
-        return cls(fields["archs"], fields["ptx_arch"], modules)
+        return cls(fields["archs"], fields["ptx_arch"], modules, fields["exclusive"])
 
 
 def cubin_name(module: str, arch: str) -> str:

@@ -126,3 +126,15 @@ def test_an_agent_of_other_features_or_shapes_is_refused(checkpoint, path, monke
     monkeypatch.setattr(checkpoints, "FEATURE_NAMES", checkpoints.FEATURE_NAMES[::-1])
     with pytest.raises(InputError, match="other features"):
         Agent.load(path, "cpu")
+
+
+def test_an_agent_s_paths_expand_the_home_folder_and_errors_name_them(
+    checkpoint, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    checkpoint.save(tmp_path / "agent")
+    agent = Agent.load("~/agent", "cpu")
+    agent.save("~/copy")
+    assert (tmp_path / "copy").exists()
+    with pytest.raises(InputError, match="Cannot write ~/missing/copy: No such file"):
+        agent.save("~/missing/copy")

@@ -159,3 +159,19 @@ def test_help_imports_nothing_heavy(command):
 def test_the_public_names_are_these_and_all_load():
     assert dir(foxhunt_rt) == ["Agent", "Config", "InputError", "backtest", "load_bars", "train"]
     assert all(getattr(foxhunt_rt, name).__name__ == name for name in foxhunt_rt.__all__)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "train bars.csv --out ~nobodyx/a",
+        "smoke --out ~nobodyx/a",
+        "backtest ~nobodyx/a bars.csv --out out",
+        "inspect ~nobodyx/a",
+        "inspect bars.csv --config ~nobodyx/a",
+    ],
+)
+def test_an_unknown_home_folder_is_bad_input(line):
+    done = foxhunt(*line.split())
+    assert done.status == 2
+    assert "~nobodyx/a starts in a home folder that is not known" in done.stderr

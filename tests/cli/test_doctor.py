@@ -25,6 +25,15 @@ def test_missing_kernels_are_a_fault(tmp_path, monkeypatch):
     assert "Install foxhunt-rt again" in done.stdout
 
 
+def test_a_stale_manifest_is_a_fault_with_a_remedy(tmp_path, monkeypatch):
+    (tmp_path / "cubins").mkdir()
+    (tmp_path / "cubins" / "manifest.json").write_text('{"format_version": 1, "modules": {}}')
+    monkeypatch.setattr(doctor, "files", lambda package: tmp_path)
+    done = foxhunt("doctor")
+    assert done.status == 1
+    assert "python build_cubins.py" in done.stdout
+
+
 def test_cards_that_accept_a_launch_and_compute_nothing_are_a_fault(fake_driver):
     done = fake_driver.python(*DOCTOR, devices=2)
     assert (done.returncode, done.kernels) == (1, ["blend", "blend"])

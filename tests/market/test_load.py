@@ -5,6 +5,7 @@ import gzip
 import lzma
 import zipfile
 from dataclasses import replace
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -112,7 +113,9 @@ def test_a_folder_of_binance_files_may_change_header_and_epoch_unit(tmp_path, wr
     write(".DS_Store", b"\0\xff")
     bars = load_bars(tmp_path)
     assert_same_bars(bars, replace(BARS, adjustment=np.zeros(300)))
-    assert (bars.order_flow, bars.warnings) == ("taker_buy_volume", ())
+    assert bars.order_flow == "taker_buy_volume"
+    (warning,) = bars.warnings  # klines have no column for the rolls of the sample
+    assert "unmarked futures roll" in warning
 
 
 def test_conflicting_rows_are_both_named(write, frame):
@@ -273,3 +276,21 @@ def test_a_path_without_data_is_refused(tmp_path, write):
 @pytest.mark.parametrize("options", [{"timezone": "New York"}, {"stamped": "close"}, {"bar": "x"}])
 def test_a_bad_option_is_named(frame, options):
     assert_refused(frame, f"--{next(iter(options))}", **options)
+
+
+def test_a_zone_may_be_an_object_and_a_symbol_a_number(frame):
+    local = frame.assign(time=frame["time"].dt.tz_convert("Asia/Tokyo").dt.tz_localize(None))
+    both = pd.concat([local.assign(symbol=700), local.assign(symbol=5)])
+    assert_same_bars(load_bars(both, symbol=700, timezone=ZoneInfo("Asia/Tokyo")), BARS)
+
+
+def test_volumes_whose_sum_would_overflow_are_refused(frame):
+    with pytest.raises(InputError, match=r"row 0: volume .* too large"):
+        load_bars(frame.assign(volume=1e308))
+
+
+def test_a_saved_row_index_is_not_taken_for_the_time(frame, tmp_path):
+    frame.rename(columns={"time": "ts_event"}).to_csv(tmp_path / "bars.csv")
+    for data in (tmp_path / "bars.csv", pd.read_csv(tmp_path / "bars.csv")):
+        with pytest.raises(InputError, match="no time column; its columns are ts_event, open"):
+            load_bars(data)

@@ -5,6 +5,7 @@ import pytest
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.load import load_bars
+from foxhunt_rt.market.oddities import oddities
 
 REFUSED = {
     "exports/cryptodatadownload": "which column is the volume",
@@ -28,6 +29,8 @@ def test_every_file_is_read_rightly_or_refused_with_its_cause(market_data):
                 load_bars(market_data / entry.file)
             continue
         bars = load_bars(market_data / entry.file)
+        assert not list(oddities(bars)), entry.file
+        assert "misaligned" not in str(bars.warnings), entry.file
         span = pd.to_datetime([entry.start, entry.end], utc=True).tz_localize(None)
         figures = (entry.first_close, entry.last_close, entry.volume)
         assert len(bars) == entry.rows - REPEATED_ROWS.get(entry.file, 0), entry.file

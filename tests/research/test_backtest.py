@@ -5,6 +5,7 @@ import pytest
 
 import foxhunt_rt
 from foxhunt_rt import Agent, Config, InputError
+from foxhunt_rt.research import cautions
 from research.rig import with_another_future
 
 
@@ -124,3 +125,32 @@ def test_bars_from_before_training_and_cold_features_get_warnings(run, backtest)
 def test_a_fold_s_own_files_are_never_overwritten(run, backtest):
     with pytest.raises(InputError, match="already holds results"):
         backtest(run.agent.parent)
+
+
+def test_less_history_than_in_training_gets_a_warning_until_the_longest_span(
+    run, backtest, monkeypatch
+):
+    assert warns(backtest(data=run.bars[1:]), "have 699, so some decisions will differ")
+    monkeypatch.setattr(cautions, "USUAL_SPAN", 699)
+    assert not warns(backtest(data=run.bars[1:]), "warm up")
+
+
+def test_a_trade_that_breaks_even_is_no_win(backtest, run, tmp_path):
+    frame = run.bars.to_frame()
+    for name in ("open", "high", "low", "close"):
+        frame[name] = 1.1 + 2e-16 * (frame.index % 3)
+    summary = backtest(tmp_path, frame, cost_bps=0, brackets=False)
+    assert summary["trades"] > 0
+    assert summary["gross_win_rate"] == summary["win_rate"] == 0
+    assert not pd.read_csv(tmp_path / "trades.csv")[["gross_pnl", "pnl"]].any(axis=None)
+
+
+def test_arguments_of_the_wrong_kind_are_named(run, backtest):
+    with pytest.raises(InputError, match="agent must be a path, not DataFrame"):
+        foxhunt_rt.backtest(run.bars.to_frame(), run.agent)
+    with pytest.raises(InputError, match="out must be a path, not NoneType"):
+        foxhunt_rt.train(run.bars, None)
+    with pytest.raises(InputError, match="no device 0"):
+        backtest(device=0)
+    with pytest.raises(InputError, match="cost_per_unit cannot be"):
+        backtest(cost_per_unit=1e308)

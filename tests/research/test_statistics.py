@@ -33,7 +33,19 @@ def test_one_day_or_no_variation_has_no_sharpe(step, returns):
 @pytest.mark.parametrize(("step", "days"), [("h", 365.25), ("B", 261), ("7D", 52.18)])
 def test_the_year_has_as_many_days_as_the_data_trades(step, days):
     times = pd.date_range("2022-01-03", "2024-01-01", freq=step).to_numpy()
-    assert statistics.trading_days_a_year(times) == pytest.approx(days, rel=1e-3)
+    assert statistics.trading_days_a_year(times, 3600) == pytest.approx(days, rel=1e-3)
+
+
+def test_a_hole_in_the_history_does_not_shorten_the_year():
+    times = pd.date_range("2025-01-01", "2025-12-31", freq="h")
+    assert (
+        statistics.trading_days_a_year(times[times.month.isin([1, 12])].to_numpy(), 3600) == 365.25
+    )
+
+
+def test_a_step_between_monthly_bars_is_no_hole():
+    times = pd.date_range("2020", "2024", freq="MS").to_numpy()
+    assert statistics.trading_days_a_year(times, 31 * 86_400) == pytest.approx(12)
 
 
 @pytest.mark.parametrize(("returns", "depth"), [([1, -2, 1, -3, 9], 4), ([-2, 1], 2), ([1, 1], 0)])

@@ -88,6 +88,11 @@ def _plain(name: str) -> str:
 _PLAIN_NAMES = {role: tuple(map(_plain, names)) for role, names in NAMES.items()}
 
 
+def is_unnamed(column: str) -> bool:
+    """Whether this is how pandas heads a saved index, which may hold times or only count rows."""
+    return _plain(column) in ("", "unnamed0")
+
+
 def count_required(cells: Sequence[str]) -> int:
     """How many of the required columns a row of text names: the mark of a header."""
     names = {_plain(cell) for cell in cells} - {""}

@@ -6,7 +6,7 @@ import numpy as np
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import NANOSECONDS, PRICES, Bars, Floats
-from foxhunt_rt.market.readers.rows import Rows, outside_range
+from foxhunt_rt.market.readers.rows import NO_VOLUME, Rows, outside_range
 from foxhunt_rt.market.readers.times import Nanoseconds
 
 _ENOUGH_ROWS = 20  # for one file's commonest step to be its bar size
@@ -65,11 +65,13 @@ def merge(parts: Sequence[Rows], stamped_at_end: bool, source: str, warnings: li
             f"Bars that start before the previous {bar_seconds}-second bar has ended: "
             f"{len(early):,}, first at {place(early[0] + 1)}. The data may mix bar sizes."
         )
+    if not values["volume"].any() and NO_VOLUME not in warnings:
+        warnings.append("Every volume is zero, so the volume features carry no information.")
     return Bars(
         time=time.view("datetime64[ns]"),
         taker_buy_volume=values.pop("taker_buy_volume", None),
         bar_seconds=bar_seconds,
-        warnings=tuple(dict.fromkeys(warnings)),
+        warnings=tuple(warnings),
         source=source,
         **values,
     )

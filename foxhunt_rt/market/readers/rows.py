@@ -13,8 +13,12 @@ from foxhunt_rt.market.readers.table import Mask, Table
 from foxhunt_rt.market.readers.times import Nanoseconds, read_times
 from foxhunt_rt.market.readers.zones import to_utc
 
+NO_VOLUME = "There is no volume column, so volume was taken as zero."
+
+_LARGEST = 1e100  # sums and squares of such numbers are still finite
 _ROUNDING = 1e-6  # of a volume, as when it has been through float32
-_MOST_MISFITS = 0.1  # of the bars of a file without a header; more, and its layout is another
+_MOST_MISFITS = 0.1  # of a table's bars; more, and its columns are probably not what they seem
+_SIZEABLE = 50  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +44,12 @@ def read_rows(
     volumes = columns.get("volume", [])
     numbers = read_numbers(table, [*(best[role] for role in roles), *volumes])
     for column, cells in numbers.items():
-        table.refuse(np.isinf(cells), column, "is infinite. Correct or delete the row.")
+        table.refuse(
+            np.abs(cells) > _LARGEST, column, "is infinite or too large. Correct or delete the row."
+        )
 
     values = {role: _prices(table, best[role], numbers) for role in PRICES}
-    _check_guessed_layout(table, values)
+    _check_alignment(table, values, warnings)
     values["volume"] = _volume(table, volumes, numbers, warnings)
     values["adjustment"] = _adjustment(table, best.get("adjustment"), numbers)
     taker = best.get("taker_buy_volume")
@@ -67,11 +73,26 @@ def _prices(table: Table, column: str, numbers: dict[str, Floats]) -> Floats:
     return prices
 
 
-def _check_guessed_layout(table: Table, prices: dict[str, Floats]) -> None:
-    if table.guessed_layout and outside_range(prices).mean() > _MOST_MISFITS:
+def _check_alignment(table: Table, prices: dict[str, Floats], warnings: list[str]) -> None:
+    misfits = outside_range(prices)
+    if misfits.mean() <= _MOST_MISFITS:
+        return
+    if table.guessed_layout:
         raise InputError(
             f"{table.name} has no header, and its prices are not in the order open, high, low, "
             "close. Add a header that names the columns."
+        )
+    # Made-up bars, with a high and low set around just one price, look the same and are harmless.
+    if len(misfits) >= _SIZEABLE:
+        opens, closes = (
+            np.mean((prices[role] > prices["high"]) | (prices[role] < prices["low"]))
+            for role in ("open", "close")
+        )
+        warnings.append(
+            f"{table.name}: the prices look misaligned. The open is outside its bar's low and high "
+            f"in {opens:.0%} of the rows, and the close in {closes:.0%}. A swapped or shifted "
+            "column does that, and can leak the future into a bar. Unless these bars are made up, "
+            "trust no result until you have checked the columns."
         )
 
 
@@ -79,7 +100,7 @@ def _volume(
     table: Table, candidates: list[str], numbers: dict[str, Floats], warnings: list[str]
 ) -> Floats:
     if not candidates:
-        warnings.append("There is no volume column, so volume was taken as zero.")
+        warnings.append(NO_VOLUME)
         return np.zeros(len(table.frame))
     # MetaTrader fills in the real volume only where the broker has one; otherwise it counts ticks.
     column = next((name for name in candidates if (numbers[name] > 0).any()), candidates[0])

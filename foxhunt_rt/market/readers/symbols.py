@@ -1,5 +1,7 @@
 """Keep one instrument out of tables that may hold several."""
 
+from dataclasses import replace
+
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.readers.table import Table
 
@@ -24,7 +26,7 @@ class SymbolPicker:
         self._seen |= named
         if self._wanted is None:
             # Mixed symbols would fail in some more confusing way before `check` could list them.
-            return table if len(self._seen) < 2 else table.only(symbols.isna().to_numpy())
+            return table if len(self._seen) < 2 else replace(table, frame=table.frame.head(0))
         if named:
             blank = (symbols == "").to_numpy(bool)
             table.refuse(blank, columns[0], "is blank. Fill in the symbol or delete the row.")

@@ -11,7 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import NANOSECONDS
+from foxhunt_rt.market.readers.layouts import is_unnamed
 from foxhunt_rt.market.readers.table import Mask, Table
 
 Nanoseconds = NDArray[np.int64]
@@ -94,6 +96,12 @@ def _from_timestamps(table: Table, column: str) -> Stamps:
 def _from_epochs(table: Table, column: str, numbers: NDArray[np.number]) -> Stamps:
     size = np.abs(numbers.astype(np.float64))
     table.refuse(~np.isfinite(size), column, f"is not a time. {_REMEDY}")
+    if size.max() < _SMALLEST_EPOCH and is_unnamed(column):
+        named = [name for name in table.frame.columns[:20] if name != column]
+        raise InputError(
+            f"{table.name} has no time column; its columns are {', '.join(named)}. Rename the one "
+            "that holds the times to time."
+        )
     table.refuse(
         np.array([size.max() < _SMALLEST_EPOCH]),
         column,
