@@ -1,0 +1,1 @@
+"""The host's time for one launch of a kernel with five arguments."""

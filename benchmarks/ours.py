@@ -1,0 +1,81 @@
+"""Our side of each workload, through the code that `train` runs.
+
+Settings are the defaults but for the size under test. An update's time is a cycle's worth of them,
+as one graph, over their number. A step's is a whole rollout's, with its noise, packing and store to
+replay, over its steps.
+"""
+
+import math
+
+from foxhunt_rt import Config
+from foxhunt_rt.agent.job import Job
+from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.agent.trainer import Trainer
+from foxhunt_rt.market.features import WARMUP_BARS, compute_features
+from foxhunt_rt.market.scaler import Scaler
+from foxhunt_rt.market.synthetic import planted_market
+from foxhunt_rt.ops.devices import open_device
+from foxhunt_rt.ops.interface import Ops, Work
+from timing import Measure, median_microseconds
+
+BARS = 200_000
+
+
+def planted(ops: Ops, count: int) -> tuple[DeviceMarket, Job]:
+    """A market of `count` bars, and a job that trains on all of it."""
+    bars = planted_market("drift", count, seed=0).bars
+    features = compute_features(bars)
+    job = Job(0, 0, range(WARMUP_BARS, count), Scaler.fit(features.values))
+    return DeviceMarket(ops, bars, features), job
+
+
+def _trained(config: Config, bars: int, cycles: int) -> Trainer:
+    ops = open_device("cuda").ops
+    market, job = planted(ops, bars)
+    trainer = Trainer(ops, market, config)
+    trainer.reset(job)
+    for _ in range(cycles):
+        trainer.cycle()
+    ops.synchronize()
+    return trainer
+
+
+def _checked_loss(trainer: Trainer) -> float:
+    losses = trainer.losses()
+    assert all(map(math.isfinite, losses.values())), f"the losses are {losses}"
+    return losses["td"]
+
+
+def _timed(trainer: Trainer, work: Work, items: int) -> Measure:
+    graph = trainer.ops.capture(work)
+
+    def measure() -> float:
+        microseconds = median_microseconds(graph, trainer.ops.synchronize)
+        _checked_loss(trainer)
+        return microseconds / items
+
+    return measure
+
+
+def update(batch_size: int) -> Measure:
+    config = Config(batch_size=batch_size)
+    trainer = _trained(config, BARS, cycles=config.replay_rollouts)
+    return _timed(trainer, trainer.learn, config.updates_per_cycle)
+
+
+def rollout(envs: int) -> Measure:
+    config = Config(envs=envs)
+    trainer = _trained(config, BARS, cycles=config.replay_rollouts)
+    return _timed(trainer, trainer.collect, config.rollout_steps)
+
+
+def population(agents: int, batch_size: int) -> Measure:
+    from population import update_microseconds  # not an import for a cold run to pay for
+
+    return lambda: update_microseconds(agents, batch_size)
+
+
+def train(bars: int, cycles: int) -> Measure:
+    """The body of a cold run."""
+    trainer = _trained(Config(), bars, cycles)
+    return lambda: _checked_loss(trainer)

@@ -1,0 +1,1 @@
+"""The same agent in JAX and in PyTorch, with a minimal simulator: position, return and cost."""
