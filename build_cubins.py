@@ -29,6 +29,7 @@ SOURCES: dict[str, list[str]] = {
     "bridge_copy.cu": [],
     "draw_noise.cu": [],
     "forward.cu": [],
+    "forward_hopper.cu": [],
     "gather.cu": [],
     "pack.cu": [],
     "q_backward.cu": [],
@@ -37,7 +38,9 @@ SOURCES: dict[str, list[str]] = {
     "store.cu": [],
     "td_loss.cu": [],
     "weight_gradients.cu": [],
+    "weight_gradients_hopper.cu": [],
 }
+HOPPER_ONLY = {Path(name).stem: "sm_90a" for name in SOURCES if name.endswith("_hopper.cu")}
 
 CUDA = ROOT / "cuda"
 SCRATCH = ROOT / "build" / "kernels"
@@ -89,6 +92,7 @@ def main() -> None:
         scratch=SCRATCH,
         include_dirs=[CUDA, generate_headers()],
         archs=os.environ.get("FOXHUNT_ARCHS", "").replace(",", " ").split() or DEFAULT_ARCHS,
+        exclusive=HOPPER_ONLY,
     )
     for unit in units:
         sys.stderr.write(unit.warnings)

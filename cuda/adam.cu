@@ -52,16 +52,16 @@ __device__ float group_norm(const float* squares, int group) {
 // 1 - beta^t, without the cancellation.
 __device__ float bias_correction(double beta, float t) { return -expm1f(t * log1pf(beta - 1)); }
 
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, 4)
     adam(float* __restrict__ weights,  // this and the next four are flat, by the parameter table
          float* __restrict__ target, float* __restrict__ first_moment,
          float* __restrict__ second_moment, const float* __restrict__ gradient,
          const AdamEntry* __restrict__ table, const float* __restrict__ squares,
          const Job* __restrict__ job, float learning_rate, float clip, float tau) {
   const AdamEntry entry = table[blockIdx.x];
-  const float scale = entry.scale * clip / fmaxf(group_norm(squares, entry.group), clip);
   const float rate = learning_rate / bias_correction(ADAM_BETA1, job->updates);
   const float second_scale = 1 / bias_correction(ADAM_BETA2, job->updates);
+  const float scale = entry.scale * clip / fmaxf(group_norm(squares, entry.group), clip);
 
   for_words(entry, [&](int word) {
     Four g = fours(gradient)[word], m = fours(first_moment)[word], v = fours(second_moment)[word];
@@ -71,7 +71,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
       g.at[i] *= scale;
       m.at[i] += float(1 - ADAM_BETA1) * (g.at[i] - m.at[i]);
       v.at[i] += float(1 - ADAM_BETA2) * (g.at[i] * g.at[i] - v.at[i]);
-      w.at[i] -= rate * m.at[i] / (sqrtf(v.at[i] * second_scale) + float(ADAM_EPS));
+      w.at[i] -= __fdividef(rate * m.at[i], sqrtf(v.at[i] * second_scale) + float(ADAM_EPS));
       slow.at[i] += tau * (w.at[i] - slow.at[i]);
     }
     fours(first_moment)[word] = m, fours(second_moment)[word] = v;

@@ -3,6 +3,9 @@
 
 #include <cstdint>
 
+// Swizzled layouts count from aligned addresses.
+extern __shared__ __align__(1024) uint4 dynamic_shared[];
+
 __device__ inline uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
@@ -15,6 +18,12 @@ __device__ inline void copy_async(void* shared, const void* global, bool wanted 
 }
 
 __device__ inline void close_copy_group() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+// The whole block copies a multiple of four floats, as one group.
+__device__ inline void copy_floats_async(float* shared, const float* global, int floats) {
+  for (int i = 4 * threadIdx.x; i < floats; i += 4 * blockDim.x) copy_async(shared + i, global + i);
+  close_copy_group();
+}
 
 // Other threads see this thread's copies after the barrier that follows.
 template <int GroupsLeft>

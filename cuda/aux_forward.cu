@@ -1,5 +1,6 @@
 // The aux trunk and every head on a batch, and each head's mean cross-entropy.
 #include "aux_layers.cuh"
+#include "outputs.cuh"
 #include "signature.cuh"
 
 constexpr int DEPTH = 2;
@@ -33,12 +34,13 @@ __device__ void aux_heads_forward(float* softmax, float* losses, Workspace<Tiles
 
   const int head = warp();
   if (head >= NUM_AUX_HEADS) return;
-  head_log_softmax(shared, matrices, head).each([&](float log_p, int i, int c) {
-    const int row = row_in_grid<Tiles>(i), sample = head * rows + row;
-    if (row >= rows) return;
-    softmax[sample * MAX_CLASSES + narrow_output(c)] = expf(log_p);
-    if (labels[sample] == narrow_output(c)) losses[sample] = -log_p;
-  });
+  log_softmax(head_logits(shared, matrices, head), AUX_CLASSES[head])
+      .each([&](float log_p, int i, int c) {
+        const int row = row_in_grid<Tiles>(i), sample = head * rows + row;
+        if (row >= rows) return;
+        softmax[sample * MAX_CLASSES + narrow_output(c)] = expf(log_p);
+        if (labels[sample] == narrow_output(c)) losses[sample] = -log_p;
+      });
 }
 
 template <int Tiles>

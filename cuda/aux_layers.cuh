@@ -17,29 +17,16 @@ __device__ inline void aux_trunk_forward(Workspace<Tiles>& shared, WeightStream<
   first.publish(tape.record(TAPE_H_S2_AUX + warp(), h_s2_aux));
 }
 
-// One warp takes a head from its hidden bands, in the second activation, to its log-probabilities.
-// Outputs past the head's classes get minus infinity.
+// One warp takes a head from its hidden bands, in the second activation, to its logits.
 template <int Tiles>
-__device__ inline Narrow<Tiles> head_log_softmax(const Workspace<Tiles>& shared,
-                                                 const bf16* matrices, int head) {
+__device__ inline Narrow<Tiles> head_logits(const Workspace<Tiles>& shared, const bf16* matrices,
+                                            int head) {
   auto logits = narrow_bias<Tiles>(shared.vectors + VECTOR_AUX_OUT + head * NARROW);
 #pragma unroll
   for (int k = 0; k < HEAD_BANDS; ++k) {
     const int band = head * HEAD_BANDS + k;
     const uint4 weights = load_weights(find_patch(matrices, FORWARD_AUX_OUT, band));
     multiply<1>(logits, shared.activations[1][band], &weights);
-  }
-  logits.each(
-      [&](float& x, int, int c) { x = narrow_output(c) < AUX_CLASSES[head] ? x : -INFINITY; });
-
-#pragma unroll
-  for (float (&row)[2] : logits.at) {
-    float top = fmaxf(row[0], row[1]);
-    top = fmaxf(top, __shfl_xor_sync(ALL_LANES, top, 1));
-    top = fmaxf(top, __shfl_xor_sync(ALL_LANES, top, 2));
-    const float log_total = logf(quad_sum(expf(row[0] - top) + expf(row[1] - top)));
-    row[0] = row[0] - top - log_total;
-    row[1] = row[1] - top - log_total;
   }
   return logits;
 }

@@ -1,30 +1,20 @@
 // From states to each member's Q-values and the next-bar softmax, without leaving the chip.
 #include "aux_layers.cuh"
+#include "outputs.cuh"
 #include "signature.cuh"
 
 // LayerNorm number `norm` of the residual stream.
 template <int Tiles>
 __device__ Band<Tiles> layer_norm(Band<Tiles> h, int norm, Workspace<Tiles>& shared,
                                   const Tape<Tiles>& tape, float* inverse_stds) {
-  Fragment<Tiles, 2> moments;
-  h.each([&](float x, int i, int) { moments.at[i][0] += x, moments.at[i][1] += x * x; });
+  Fragment<Tiles, 2> moments = moment_sums(h);
   shared.average_rows(moments);
-
-  float inverse_std[2 * Tiles];
-#pragma unroll
-  for (int i = 0; i < 2 * Tiles; ++i) {
-    const auto [mean, mean_square] = moments.at[i];
-    inverse_std[i] = rsqrtf(fmaxf(mean_square - mean * mean, 0) + float(NORM_EPS));
-    if (inverse_stds && first_column() == 0)
-      inverse_stds[row_in_grid<Tiles>(i) * (NUM_BLOCKS + 1) + norm] = inverse_std[i];
-  }
-  h.each([&](float& x, int i, int) { x = (x - moments.at[i][0]) * inverse_std[i]; });
-  tape.record(TAPE_UNIT + norm * WARPS + warp(), h);
-
-  const Columns weight = shared.columns(VECTOR_NORMS + 2 * norm * HIDDEN_DIM);
-  const Columns bias = shared.columns(VECTOR_NORMS + (2 * norm + 1) * HIDDEN_DIM);
-  h.each([&](float& x, int, int c) { x = x * weight.at[c] + bias.at[c]; });
-  return h;
+  const Normaliser<Tiles> normaliser(moments);
+  if (tape && first_column() == 0) normaliser.save(inverse_stds, norm, first_row<Tiles>());
+  const Band<Tiles> unit = normaliser.apply(h);
+  tape.record(TAPE_UNIT + norm * WARPS + warp(), unit);
+  const int weight = VECTOR_NORMS + 2 * norm * HIDDEN_DIM;
+  return scale_and_shift(unit, shared.columns(weight), shared.columns(weight + HIDDEN_DIM));
 }
 
 // Leaves z in the first activation. The residual stream stays in registers, in float32.
@@ -64,43 +54,23 @@ __device__ Narrow<Tiles> member_streams(const Workspace<Tiles>& shared,
   for (int round = 0; round < MEMBER_BANDS; ++round) {
     const int band = warp() * MEMBER_BANDS + round;
     const uint4 fc2 = load_weights(find_patch(matrices, FORWARD_Q_OUT + round));
-    const Columns bias(shared.vectors + VECTOR_Q_HIDDEN + band * BAND + first_column() % BAND);
+    const Columns bias(shared.vectors + VECTOR_Q_HIDDEN + first_column(band));
     const auto hidden = relu(linear(shared.activations[0], weights, bias));
     multiply<1>(streams, tape.record(TAPE_Q_HIDDEN + band, hidden), &fc2);
   }
   return streams;
 }
 
-// Q = V + Adv - mean(Adv). Outputs between the last advantage and the value are zero.
-template <int Tiles>
-__device__ void write_dueling(float* q, const Narrow<Tiles>& streams, int rows, int actions) {
-#pragma unroll
-  for (int i = 0; i < 2 * Tiles; ++i) {
-    const auto [even, odd] = streams.at[i];
-    const bool has_value = narrow_output(1) == VALUE_OUTPUT;
-    const float shift = quad_sum(has_value ? odd - even / actions : -(even + odd) / actions);
-    const int row = row_in_grid<Tiles>(i);
-#pragma unroll
-    for (int c = 0; c < 2; ++c)
-      if (row < rows && narrow_output(c) < actions)
-        q[(row * NUM_MEMBERS + warp()) * actions + narrow_output(c)] = streams.at[i][c] + shift;
-  }
-}
-
 template <int Tiles, int Depth>
-__device__ void write_next_bar(float* softmax, Workspace<Tiles>& shared,
-                               WeightStream<Depth>& weights, const bf16* matrices, int rows) {
-  static_assert(NEXT_BAR_HEAD == 0 && NEXT_BAR_CLASSES == 2);
+__device__ void write_softmax(float* softmax, Workspace<Tiles>& shared,
+                              WeightStream<Depth>& weights, const bf16* matrices, int rows) {
   aux_trunk_forward(shared, weights, Tape<Tiles>(nullptr));
   auto& [h_s2_aux, hidden] = shared.activations;
   if (warp() < HEAD_BANDS)
     hidden.put(Operand<Tiles>(relu(linear(h_s2_aux, weights, shared.columns(VECTOR_AUX_HIDDEN)))));
   __syncthreads();
-  if (warp() != 0) return;
-  head_log_softmax(shared, matrices, NEXT_BAR_HEAD).each([&](float log_p, int i, int c) {
-    if (const int row = row_in_grid<Tiles>(i); row < rows && lane_in_quad() == 0)
-      softmax[row * NEXT_BAR_CLASSES + c] = expf(log_p);
-  });
+  if (warp() == 0)
+    write_next_bar(softmax, head_logits(shared, matrices, NEXT_BAR_HEAD), first_row<Tiles>(), rows);
 }
 
 template <int Tiles, int Depth>
@@ -108,18 +78,20 @@ __device__ void forward(float* q, float* next_bar_softmax, bf16* activations, fl
                         const float* states, const bf16* matrices, const float* vectors, int rows,
                         int actions) {
   auto& shared = Workspace<Tiles>::open(vectors);
-  const Band<Tiles> state_band = load_states<Tiles>(states, rows);
+  const Band<Tiles> state_band =
+      load_states<Tiles>(states, warp() % STATE_BANDS, first_row<Tiles>(), rows);
   WeightStream<Depth> weights(matrices, FORWARD_INPUT);
   const Tape<Tiles> tape(activations);
   shared.wait();
 
   encode(state_band, shared, weights, tape, inverse_stds);
-  write_dueling(q, member_streams(shared, weights, matrices, tape), rows, actions);
-  if (next_bar_softmax) write_next_bar(next_bar_softmax, shared, weights, matrices, rows);
+  write_dueling(q, member_streams(shared, weights, matrices, tape), warp(), first_row<Tiles>(),
+                rows, actions);
+  if (next_bar_softmax) write_softmax(next_bar_softmax, shared, weights, matrices, rows);
 }
 
-#define FORWARD_KERNEL(ROWS, DEPTH, BLOCKS_PER_PROCESSOR)                                       \
-  extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_PROCESSOR) forward_##ROWS(   \
+#define FORWARD_KERNEL(ROWS, DEPTH)                                                             \
+  extern "C" __global__ void __launch_bounds__(THREADS, 1) forward_##ROWS(                      \
       float* q,                         /* [rows, NUM_MEMBERS, actions] */                      \
       Nullable<float> next_bar_softmax, /* [rows, 2] */                                         \
       Nullable<bf16> tape,              /* see tape.cuh */                                      \
@@ -131,6 +103,6 @@ __device__ void forward(float* q, float* next_bar_softmax, bf16* activations, fl
   }                                                                                             \
   EXPORT_KERNEL(forward_##ROWS)
 
-FORWARD_KERNEL(16, 2, 2);
-FORWARD_KERNEL(32, 4, 1);
-FORWARD_KERNEL(64, 2, 1);
+FORWARD_KERNEL(16, 4);
+FORWARD_KERNEL(32, 4);
+FORWARD_KERNEL(64, 2);

@@ -19,13 +19,19 @@ constexpr int PATCH_WORDS = PATCH_UNITS * LANES;
 
 __device__ inline int quad() { return lane() / 4; }          // g
 __device__ inline int lane_in_quad() { return lane() % 4; }  // t
-__device__ inline int first_column() { return warp() * BAND + lane_in_quad() * LANE_COLUMNS; }
+__device__ inline int first_column(int band = warp()) {
+  return band * BAND + lane_in_quad() * LANE_COLUMNS;
+}
 
 // A lane has 2 x Tiles rows, eight apart. These give the ith among the block's, and among all.
 __device__ inline int row_in_block(int i) { return 8 * i + quad(); }
 template <int Tiles>
+__device__ inline int first_row() {
+  return blockIdx.x * Tiles * TILE_ROWS;
+}
+template <int Tiles>
 __device__ inline int row_in_grid(int i) {
-  return blockIdx.x * Tiles * TILE_ROWS + row_in_block(i);
+  return first_row<Tiles>() + row_in_block(i);
 }
 
 // A lane's share of some columns, in float32.

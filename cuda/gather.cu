@@ -22,26 +22,26 @@ __device__ Description describe_account(const Account& a, const Bar& bar, const 
   const auto moves = [&](double points) { return float(points * per_bar_move) * per_root_horizon; };
   return {
       {
-          float(a.position) * per_unit,
-          trading,
-          tanhf(trading * moves(a.position * bar.close - a.basis) * per_unit),
-          __fdividef(age, age + float(AGE_MIDPOINT)),
-          tanhf(trading * moves(a.best) * per_unit),
-          tanhf(trading * moves(a.worst) * per_unit),
-          tanhf(float(a.drawdown) * per_unit * per_root_horizon),
-          tanhf(float(a.last_reward) * per_unit / 2),
-          float(a.turnover),
-          tanhf(moves(a.last_trade) * per_unit),
+          float(a.position) * per_unit,                                         // 104
+          trading,                                                              // 105
+          tanhf(trading * moves(a.position * bar.close - a.basis) * per_unit),  // 106
+          __fdividef(age, age + float(AGE_MIDPOINT)),                           // 107
+          tanhf(trading * moves(a.best) * per_unit),                            // 108
+          tanhf(trading * moves(a.worst) * per_unit),                           // 109
+          tanhf(float(a.drawdown) * per_unit * per_root_horizon),               // 110
+          tanhf(float(a.last_reward) * per_unit / 2),                           // 111
+          float(a.turnover),                                                    // 112
+          tanhf(moves(a.last_trade) * per_unit),                                // 113
       },
       {
-          side,
-          tanhf(__fdividef(side * moves(a.target_price - bar.close), 2 * target_multiple)),
-          tanhf(__fdividef(side * moves(bar.close - a.stop_price), 2 * stop_multiple)),
-          trading * fmaxf(1 - __fdividef(age, rules.time_limit), 0),
+          side,                                                                              // 114
+          tanhf(__fdividef(side * moves(a.target_price - bar.close), 2 * target_multiple)),  // 115
+          tanhf(__fdividef(side * moves(bar.close - a.stop_price), 2 * stop_multiple)),      // 116
+          trading * fmaxf(1 - __fdividef(age, rules.time_limit), 0),                         // 117
           tanhf(__fdividef(side * moves(a.target_price - a.stop_price),
-                           2 * (target_multiple + stop_multiple))),
-          tanhf(unit_cost(rules, bar.close) * per_bar_move),
-          tanhf(float(a.mean_reward) * per_unit * rsqrtf(ACCOUNT_FORGETTING)),
+                           2 * (target_multiple + stop_multiple))),             // 118
+          tanhf(unit_cost(rules, bar.close) * per_bar_move),                    // 119
+          tanhf(float(a.mean_reward) * per_unit * rsqrtf(ACCOUNT_FORGETTING)),  // 120
       },
   };
 }

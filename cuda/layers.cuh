@@ -17,15 +17,12 @@ struct Workspace {
 
   // Starts to copy the first `floats` of the vectors. They are there after `wait`.
   __device__ static Workspace& open(const float* vectors, int floats = VECTOR_FLOATS) {
-    extern __shared__ uint4 memory[];
     uint32_t bytes;
     asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
     if (bytes != sizeof(Workspace)) __trap();  // ops/cuda/tiles.py is out of step
 
-    Workspace& workspace = *reinterpret_cast<Workspace*>(memory);
-    for (int i = 4 * threadIdx.x; i < floats; i += 4 * THREADS)
-      copy_async(workspace.vectors + i, vectors + i);
-    close_copy_group();
+    Workspace& workspace = *reinterpret_cast<Workspace*>(dynamic_shared);
+    copy_floats_async(workspace.vectors, vectors, floats);
     return workspace;
   }
 
@@ -55,17 +52,70 @@ struct Workspace {
   }
 };
 
-// This warp's band of the block's states, with zeros for rows past the last.
+// One band of some states. Rows past the last repeat it, so that no branch holds up the loads.
 template <int Tiles>
-__device__ inline Band<Tiles> load_states(const float* states, int rows) {
+__device__ inline Band<Tiles> load_states(const float* states, int band, int first_row, int rows) {
   Columns loaded[2 * Tiles];
 #pragma unroll
-  for (int i = 0; i < 2 * Tiles; ++i)
-    if (const int row = row_in_grid<Tiles>(i); row < rows && warp() < STATE_BANDS)
-      loaded[i] = Columns(states + int64_t{row} * STATE_DIM + first_column());
-  Band<Tiles> band;
-  band.each([&](float& x, int i, int c) { x = loaded[i].at[c]; });
-  return band;
+  for (int i = 0; i < 2 * Tiles; ++i) {
+    const int64_t row = min(first_row + row_in_block(i), rows - 1);
+    loaded[i] = Columns(states + row * STATE_DIM + first_column(band));
+  }
+  Band<Tiles> x;
+  x.each([&](float& value, int i, int c) { value = loaded[i].at[c]; });
+  return x;
+}
+
+// LayerNorm, in three steps. First a lane's sums of x and of x squared, for each of its rows.
+template <int Tiles>
+__device__ inline Fragment<Tiles, 2> moment_sums(Band<Tiles> h) {
+  Fragment<Tiles, 2> sums;
+  h.each([&](float x, int i, int) {
+    sums.at[i][0] += x;
+    sums.at[i][1] = fmaf(x, x, sums.at[i][1]);
+  });
+  return sums;
+}
+
+// Then, from those two means over whole rows, a zero mean and a unit variance.
+template <int Tiles>
+struct Normaliser {
+  float mean[2 * Tiles], inverse_std[2 * Tiles];
+
+  __device__ explicit Normaliser(const Fragment<Tiles, 2>& moments) {
+#pragma unroll
+    for (int i = 0; i < 2 * Tiles; ++i) {
+      mean[i] = moments.at[i][0];
+      inverse_std[i] =
+          rsqrtf(fmaxf(fmaf(-mean[i], mean[i], moments.at[i][1]), 0) + float(NORM_EPS));
+    }
+  }
+
+  __device__ Band<Tiles> apply(Band<Tiles> h) const {
+    h.each([&](float& x, int i, int) { x = (x - mean[i]) * inverse_std[i]; });
+    return h;
+  }
+
+  __device__ void save(float* inverse_stds, int norm, int first_row) const {
+#pragma unroll
+    for (int i = 0; i < 2 * Tiles; ++i)
+      inverse_stds[(first_row + row_in_block(i)) * (NUM_BLOCKS + 1) + norm] = inverse_std[i];
+  }
+};
+
+// Last, the norm's own weight and bias.
+template <int Tiles>
+__device__ inline Band<Tiles> scale_and_shift(Band<Tiles> unit, const Columns& weight,
+                                              const Columns& bias) {
+  unit.each([&](float& x, int, int c) { x = fmaf(x, weight.at[c], bias.at[c]); });
+  return unit;
+}
+
+template <int Tiles>
+__device__ inline Band<Tiles> broadcast(const Columns& bias) {
+  Band<Tiles> y;
+  y.each([&](float& x, int, int c) { x = bias.at[c]; });
+  return y;
 }
 
 template <int Tiles>
@@ -83,8 +133,7 @@ __device__ inline Narrow<Tiles> narrow_bias(const float* bias) {
 template <int Bands = WARPS, int Tiles, int Depth>
 __device__ inline Band<Tiles> linear(const Activation<Tiles>& x, WeightStream<Depth>& weights,
                                      const Columns& bias = {}) {
-  Band<Tiles> y;
-  y.each([&](float& sum, int, int c) { sum = bias.at[c]; });
+  Band<Tiles> y = broadcast<Tiles>(bias);
   weights.template apply<Bands>(y, x);
   return y;
 }

@@ -6,8 +6,10 @@
 
 using Square = float[BAND][BAND + 1];  // the odd width lets columns be read without conflicts
 
-// Which of a patch's outputs a quad supplies in each unit, so that a lane's sums end up adjacent.
-__device__ int output_of(int unit) { return quad() / 2 * LANE_COLUMNS + 2 * unit + quad() % 2; }
+// Which of a band's columns goes to place k of the tensor cores' nth eight, so that a lane's own
+// columns are adjacent.
+__device__ int scattered(int n, int k) { return k / 2 * LANE_COLUMNS + 2 * n + k % 2; }
+__device__ int output_of(int unit) { return scattered(unit, quad()); }
 
 template <class Element>
 __device__ uint4 pack_eight(Element element) {
@@ -52,6 +54,15 @@ __device__ void write_patch(bf16* matrices, const Square& square, const Patch& p
   reinterpret_cast<uint4*>(matrices)[index * PATCH_WORDS + unit * LANES + lane()] = word;
 }
 
+// wgmma reads the same units, but as four 8 x 8 blocks each. A thread writes one row of one.
+__device__ void write_hopper_patch(bf16* matrices, const Square& square, const Patch& patch) {
+  const int unit = warp() - PATCH_UNITS, block = lane() / 8;
+  if (unit < 0 || patch.hopper == ABSENT) return;
+  const float* row = square[scattered(unit, lane() % 8)];
+  reinterpret_cast<uint4*>(matrices)[patch.hopper * PATCH_WORDS + unit * LANES + lane()] =
+      pack_eight([&](int k) { return row[scattered(block, k)]; });
+}
+
 __device__ void pack_strip(float* vectors, const Strip& strip, const float* weights,
                            const float* noise) {
   if (lane() >= strip.length) return;
@@ -66,12 +77,13 @@ extern "C" __global__ void __launch_bounds__(THREADS) pack(
     const float* __restrict__ weights,  // flat, by the parameter table
     const float* __restrict__ noise,    // likewise
     const Patch* __restrict__ patches, int patch_count, const Strip* __restrict__ strips,
-    int strip_count, bool trainable) {
+    int strip_count, bool trainable, bool hopper) {
   __shared__ Square square;
   if (blockIdx.x < patch_count) {
     const Patch patch = patches[blockIdx.x];
     load_patch(square, patch, weights, noise);
     write_patch(matrices, square, patch, trainable);
+    if (hopper) write_hopper_patch(matrices, square, patch);
   } else if (const int strip = (blockIdx.x - patch_count) * WARPS + warp(); strip < strip_count) {
     pack_strip(vectors, strips[strip], weights, noise);
   }

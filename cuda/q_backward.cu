@@ -1,7 +1,7 @@
 // From the gradient of the Q-values back through the members and the encoder.
 //
 // Each layer's output gradient goes on the tape, for weight_gradients. The gate's and the norms'
-// gradients are summed here, over the block's rows.
+// gradients are summed here, a partial for each tile, so that the size of a block changes no bit.
 #include "layers.cuh"
 #include "signature.cuh"
 
@@ -10,20 +10,28 @@ constexpr int DEPTH = 4;
 template <int Tiles>
 using Shared = Workspace<Tiles, MEMBER_BANDS>;
 
-// Writes the sums of `term(i, c)` down this warp's columns.
+// Writes each tile's sums of `term(i, c)` down this warp's columns. At each exchange a lane hands
+// over half of the columns that it has left, so that quad g ends with column g.
 template <int Tiles, class Term>
 __device__ void write_column_sums(float* vector, Term term) {
-  float sums[LANE_COLUMNS] = {};
 #pragma unroll
-  for (int c = 0; c < LANE_COLUMNS; ++c) {
+  for (int tile = 0; tile < Tiles; ++tile) {
+    float sums[LANE_COLUMNS];
 #pragma unroll
-    for (int i = 0; i < 2 * Tiles; ++i) sums[c] += term(i, c);
-    sums[c] = lane_sum<4, LANES>(sums[c]);
+    for (int c = 0; c < LANE_COLUMNS; ++c)
+      sums[c] = __fadd_rn(term(2 * tile, c), term(2 * tile + 1, c));
+#pragma unroll
+    for (int half = LANE_COLUMNS / 2; half > 0; half /= 2)
+#pragma unroll
+      for (int c = 0; c < LANE_COLUMNS / 2; ++c) {
+        if (c >= half) continue;
+        const bool upper = quad() & half;
+        const float kept = upper ? sums[c + half] : sums[c],
+                    given = upper ? sums[c] : sums[c + half];
+        sums[c] = kept + __shfl_xor_sync(ALL_LANES, given, 4 * half);
+      }
+    vector[tile * ELEMENTWISE_FLOATS + first_column() + quad()] = sums[0];
   }
-  if (quad() != 0) return;
-  float4* out = reinterpret_cast<float4*>(vector + first_column());
-  out[0] = {sums[0], sums[1], sums[2], sums[3]};
-  out[1] = {sums[4], sums[5], sums[6], sums[7]};
 }
 
 // What the forward pass kept of a LayerNorm. Made a product ahead of its use, to hide the loads.
@@ -108,7 +116,7 @@ __device__ void q_backward(bf16* activations, float* elementwise_partials,
                            const bf16* matrices, const float* vectors, int rows, int actions) {
   auto& shared = Shared<Tiles>::open(vectors, ELEMENTWISE_FLOATS);
   const Tape<Tiles> tape(activations);
-  float* const partials = elementwise_partials + blockIdx.x * ELEMENTWISE_FLOATS;
+  float* const partials = elementwise_partials + blockIdx.x * Tiles * ELEMENTWISE_FLOATS;
   members_backward(shared, tape, matrices, d_q, rows, actions);
   WeightStream<DEPTH> weights(matrices, BACKWARD_Q_HIDDEN);
   shared.wait();
@@ -119,7 +127,8 @@ __device__ void q_backward(bf16* activations, float* elementwise_partials,
   for (const Activation<Tiles>& d_hidden : shared.activations) weights.apply(dz, d_hidden);
   last_norm.backward(dh, dz, shared, partials);
 
-  Activation<Tiles>&d_output = shared.activations[0], &d_hidden = shared.activations[1];
+  Activation<Tiles>& d_output = shared.activations[0];
+  Activation<Tiles>& d_hidden = shared.activations[1];
 #pragma unroll 1
   for (int block = NUM_BLOCKS - 1; block >= 0; --block) {
     const int band = block * WARPS + warp();
@@ -133,7 +142,8 @@ __device__ void q_backward(bf16* activations, float* elementwise_partials,
 
   d_output.publish(tape.record(TAPE_D_INPUT + warp(), dh));
   if (warp() >= STATE_BANDS) return;
-  const Band<Tiles> state = load_states<Tiles>(states, rows), d_gated = linear(d_output, weights);
+  const Band<Tiles> state = load_states<Tiles>(states, warp(), first_row<Tiles>(), rows);
+  const Band<Tiles> d_gated = linear(d_output, weights);
   write_column_sums<Tiles>(partials + VECTOR_GATE,
                            [&](int i, int c) { return d_gated.at[i][c] * state.at[i][c]; });
 }
@@ -141,7 +151,7 @@ __device__ void q_backward(bf16* activations, float* elementwise_partials,
 #define Q_BACKWARD_KERNEL(ROWS)                                                                   \
   extern "C" __global__ void __launch_bounds__(THREADS, 1)                                        \
       q_backward_##ROWS(bf16* tape,                  /* see tape.cuh */                           \
-                        float* elementwise_partials, /* [blocks, ELEMENTWISE_FLOATS] */           \
+                        float* elementwise_partials, /* [the tape's tiles, ELEMENTWISE_FLOATS] */ \
                         const float* inverse_stds,   /* [the tape's rows, NUM_BLOCKS + 1] */      \
                         const float* d_q,            /* [rows, NUM_MEMBERS, actions] */           \
                         const float* states,         /* [rows, STATE_DIM] */                      \

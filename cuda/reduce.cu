@@ -11,13 +11,13 @@ struct Partials {
   int count, step;
 };
 
-// A strip may have a partial for every block of the backward pass, so the warps share them out.
+// A strip may have a partial for every tile of the batch, so the warps share them out.
 __device__ void reduce_strip(float* gradient, const Strip& strip, Partials partials,
                              const float* noise) {
   __shared__ float of_warp[WARPS][LANES];
   float sum = 0;
   if (lane() < strip.length) {
-#pragma unroll 8
+#pragma unroll 16
     for (int part = warp(); part < partials.count; part += WARPS)
       sum += partials.first[part * partials.step + lane()];
   }
@@ -61,9 +61,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
            const Strip* __restrict__ strips, int strip_count, const Patch* __restrict__ patches,
            const float* __restrict__ partials,  // [splits, split_floats], from weight_gradients
            int splits, int split_floats,
-           const float* __restrict__ elementwise_partials,  // [row_blocks, ELEMENTWISE_FLOATS],
+           const float* __restrict__ elementwise_partials,  // [tiles, ELEMENTWISE_FLOATS],
                                                             // from q_backward
-           int row_blocks) {
+           int tiles) {
   if (blockIdx.x >= strip_count) {
     const Patch patch = patches[blockIdx.x - strip_count];
     return reduce_patch(gradient, patch, {partials + patch.partial, splits, split_floats}, noise);
@@ -71,7 +71,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   const Strip strip = strips[blockIdx.x];
   const Partials source =
       strip.partial == ABSENT
-          ? Partials{elementwise_partials + strip.packed, row_blocks, ELEMENTWISE_FLOATS}
+          ? Partials{elementwise_partials + strip.packed, tiles, ELEMENTWISE_FLOATS}
           : Partials{partials + strip.partial, splits, split_floats};
   reduce_strip(gradient, strip, source, noise);
 }

@@ -6,16 +6,24 @@
 
 #include "fragments.cuh"
 
-constexpr int TAPE_BAND_WORDS = TILE_ROWS * BAND / LANE_COLUMNS;  // of 16 bytes
+constexpr int ROW_WORDS = BAND / LANE_COLUMNS;  // of 16 bytes
+constexpr int TAPE_BAND_WORDS = TILE_ROWS * ROW_WORDS;
 
-// This block's rows of the tape. With no tape, saving does nothing.
+// A row's words are swizzled, so that a straight copy in shared memory can be read by columns
+// without bank conflicts. This is the pattern that wgmma calls the 64-byte swizzle.
+__device__ inline int word_in_band(int row, int word) {
+  return row * ROW_WORDS + (word ^ row / 2 % ROW_WORDS);
+}
+
+// Some tiles of the tape: by default, this block's. With no tape, saving does nothing.
 template <int Tiles>
 class Tape {
  public:
-  __device__ explicit Tape(bf16* tape)
-      : words_(tape ? reinterpret_cast<uint4*>(tape) +
-                          int64_t{blockIdx.x} * Tiles * TAPE_BANDS * TAPE_BAND_WORDS
+  __device__ explicit Tape(bf16* tape, int64_t first_tile = blockIdx.x * Tiles)
+      : words_(tape ? reinterpret_cast<uint4*>(tape) + first_tile * TAPE_BANDS * TAPE_BAND_WORDS
                     : nullptr) {}
+
+  __device__ explicit operator bool() const { return words_; }
 
   __device__ void save(int band, const Operand<Tiles>& x) const {
     if (!words_) return;
@@ -53,8 +61,8 @@ class Tape {
 
  private:
   __device__ uint4* word(int band, int i, int in_row) const {
-    return words_ + (i / 2 * TAPE_BANDS + band) * TAPE_BAND_WORDS + i % 2 * LANES + 4 * quad() +
-           in_row;
+    return words_ + (i / 2 * TAPE_BANDS + band) * TAPE_BAND_WORDS + i % 2 * LANES +
+           word_in_band(quad(), in_row);
   }
 
   uint4* words_;

@@ -95,7 +95,8 @@ cdef class Device:
             directory = Path(directory)
         manifest = Manifest.read(directory)
         kernels = {}
-        for module, signatures in manifest.modules.items():
+        for module in manifest.modules_for(self.compute_capability):
+            signatures = manifest.modules[module]
             name = manifest.image_name(module, self.compute_capability)
             kernels |= load_module(self.context, name, (directory / name).read_bytes(), signatures)
         return MappingProxyType(kernels)

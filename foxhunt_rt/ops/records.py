@@ -79,6 +79,7 @@ ACCOUNT = record(
     mean_reward=np.float64,
     drawdown=np.float64,
     turnover=np.float64,
+    spare=np.float64,  # makes 128 bytes, which a thread moves sixteen at a time
 )
 
 # What a backtest keeps of each bar.

@@ -50,13 +50,23 @@ def build(
     scratch: Path,
     include_dirs: Sequence[Path] = (),
     archs: Sequence[str] = DEFAULT_ARCHS,
+    exclusive: Mapping[str, str] | None = None,
 ) -> list[Unit]:
     """Compile each source, with its own extra flags, for each target, and fill `output`.
+
+    `exclusive` gives, by file stem, the sources that suit one chip alone, with a target such as
+    sm_90a. They are built if `archs` has that chip, and are loaded on no other.
 
     What has not changed since the last build in `scratch` is not compiled again. A build that
     fails leaves `output` as it was.
     """
     archs = sorted(set(archs), key=Arch.parse)
+    chips = {Arch.parse(arch).capability for arch in archs}
+    exclusive = exclusive or {}
+    wanted = {
+        stem: arch for stem, arch in exclusive.items() if Arch.parse(arch).capability in chips
+    }
+    targets = {stem: [wanted[stem]] if stem in wanted else [] for stem in exclusive}
     _require_unique("source name", [source.stem for source in sources])
     toolkit = Toolkit.find()
     common = [*FLAGS, *(f"-I{folder}" for folder in include_dirs)]
@@ -66,7 +76,7 @@ def build(
         jobs = [
             pool.submit(_compile, toolkit, source, arch, [*common, *flags], scratch)
             for source, flags in sources.items()
-            for arch in archs
+            for arch in targets.get(source.stem, archs)
         ]
         try:
             units = [job.result() for job in jobs]
@@ -74,7 +84,7 @@ def build(
             pool.shutdown(cancel_futures=True)
 
     # The oldest target's PTX runs on the most cards.
-    manifest = Manifest(archs, ptx_arch=archs[0], modules=_signatures_by_module(units))
+    manifest = Manifest(archs, archs[0], _signatures_by_module(units), wanted)
     _publish(units, manifest, output)
     return units
 
@@ -106,13 +116,16 @@ def _compile(toolkit: Toolkit, source: Path, arch: str, flags: list[str], scratc
 
 
 def _read_resources(log: str) -> dict[str, Resources]:
-    """Parse ptxas's report, and refuse any function that spills."""
+    """Parse ptxas's report, and refuse any function that spills or whose wgmma it had to slow."""
     spills = r"properties for (\S+)\n.* ([1-9]\d*) bytes spill stores"
     if spill := re.search(spills, log):
         raise BuildError(
             f"{spill[1]} spills {spill[2]} bytes of registers: "
             "keep fewer values live, or loosen its __launch_bounds__"
         )
+
+    if serialised := re.search(r"Potential Performance Loss: (.*)", log):
+        raise BuildError(serialised[1])
 
     def number(pattern: str, report: str) -> int:
         return int(match[1]) if (match := re.search(pattern, report)) else 0

@@ -9,9 +9,11 @@ from foxhunt_rt.ops.cuda.device import CudaOps
 from foxhunt_rt.runtime import Device
 from support.fake_driver import Log
 from support.training import rough_market, small_job, small_trainer
+from support.twins import keep_to_portable_kernels
 
-# 37 rows fill no tile. With this many processors they take blocks of 16, 32 and 64 rows.
-CASES = [(3, 3, "on"), (2, 2, "off"), (1, 7, "on")]
+# 37 rows fill no tile. With this many processors they take blocks of 16, 32 and 64 rows, or 128 on
+# Hopper.
+CASES = [(9, 3, "on", False), (2, 2, "off", False), (1, 7, "on", True), (1, 3, "on", False)]
 
 
 class RecordingOps(CudaOps):
@@ -25,8 +27,10 @@ class RecordingOps(CudaOps):
         super().launch(kernel, *arguments, **options)
 
 
-def train_and_backtest(processors, actions, bridge):
+def train_and_backtest(processors, actions, bridge, portable):
     ops = RecordingOps(processors)
+    if portable:
+        keep_to_portable_kernels(ops)
     settings = {"rollout_steps": 5, "episode_steps": 6, "updates_per_cycle": 1, "bridge": bridge}
     trainer = small_trainer(ops, actions, envs=37, batch_size=37, **settings)
     for _ in range(3):  # past an episode's end, and round the ring
@@ -71,6 +75,12 @@ def test_a_cycle_is_one_graph_launch_in_the_order_of_the_design():
         "act_and_step",
     ]
     assert log.kernels[:36] == ["draw_noise", "pack", *step * 8, "store", "count_steps"]
+
+
+@pytest.mark.fake(capability=120)
+def test_another_card_gets_no_hopper_kernel_and_trains_without():
+    ops, _, _ = launch_everything()[0]
+    assert not [name for name in ops.kernels if "hopper" in name]
 
 
 @pytest.mark.fake

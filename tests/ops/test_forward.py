@@ -65,15 +65,19 @@ def test_forward_agrees_with_the_reference(twins):
 
 
 @pytest.mark.gpu
-def test_every_tile_size_gives_the_same_bits():
-    results = []
-    for processors in (17, 9, 1):
-        twins = Twins("cuda", 257, 3, processors=processors)
+@pytest.mark.parametrize("actions", [2, 3, 7])
+@pytest.mark.parametrize("rows", [33, 255, 257, 1000])
+def test_every_forward_kernel_gives_the_same_bits(rows, actions):
+    def results(device, processors):
+        twins = Twins(device, rows, actions, processors=processors)
         twins.prepare_update()
-        results.append([tested for tested, _ in forward(twins)])
-    for q, softmax in results[1:]:
-        assert_equal(q, results[0][0])
-        assert_equal(softmax, results[0][1])
+        return [tested for tested, _ in forward(twins)]
+
+    q, softmax = results("cuda", 1000)  # blocks of 16 rows; then of 32, 64 and Hopper's 128
+    for device, processors in (("cuda", -(-rows // 32)), ("cuda-portable", 1), ("cuda", 1)):
+        other_q, other_softmax = results(device, processors)
+        assert_equal(other_q, q, f"q on {device} with {processors} processors")
+        assert_equal(other_softmax, softmax, f"softmax on {device} with {processors} processors")
 
 
 @pytest.mark.parametrize("device", DEVICES)

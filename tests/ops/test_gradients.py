@@ -5,7 +5,7 @@ import pytest
 
 from foxhunt_rt.layout import POLICY_GROUP
 from foxhunt_rt.ops.tensors import unflatten
-from support.compare import assert_close, relative_l2
+from support.compare import assert_close, assert_equal, relative_l2
 from support.training import DEVICES
 from support.twins import KernelArithmetic, Twins, kernel_masks
 
@@ -49,14 +49,32 @@ def test_the_references_gradient_agrees_with_finite_differences_for_every_tensor
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("device", ["cuda", "cuda-portable"])
+@pytest.mark.parametrize("rows", [255, 1000])
+def test_a_jobs_share_of_the_card_changes_no_bit_of_its_gradient(device, rows):
+    def gradient(processors):
+        twins = Twins(device, rows, 3, processors=processors)
+        twins.prepare_update()
+        twins.tested.differentiate()
+        return twins.get("gradient")[0]
+
+    expected = gradient(1000)
+    for processors in (3 * -(-rows // 32), 1):
+        assert_equal(gradient(processors), expected)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("device", ["cuda", "cuda-portable"])
 @pytest.mark.parametrize("actions", [2, 3, 7])
 @pytest.mark.parametrize(
     ("rows", "processors"),
     [(1, None), (255, None), (257, None), (1000, None), (257, 1), (4099, None)],
 )
-def test_kernels_are_within_2_percent_of_a_reference_that_rounds_alike(rows, processors, actions):
+def test_kernels_are_within_2_percent_of_a_reference_that_rounds_alike(
+    device, rows, processors, actions
+):
     arithmetic = KernelArithmetic()
-    twins = Twins("cuda", rows, actions, arithmetic, processors)
+    twins = Twins(device, rows, actions, arithmetic, processors)
     twins.prepare_update()
     twins.poison("gradient")
     twins.tested.differentiate()

@@ -34,7 +34,9 @@ def kernel_masks(trainer):
     """Which units were active in the passes that the GPU's tape holds."""
     g = geometry
     bits = trainer.ops.download(trainer.tape.activations).view(np.uint16)
-    columns = bits.transpose(0, 2, 1, 3).reshape(-1, g.TAPE_BANDS * g.BAND)
+    row, word = np.ogrid[: g.TILE_ROWS, :4]
+    bits = bits.reshape(*bits.shape[:3], 4, 8)[:, :, row, word ^ row // 2 % 4]  # see tape.cuh
+    columns = bits.transpose(0, 2, 1, 3, 4).reshape(-1, g.TAPE_BANDS * g.BAND)
     active = columns[: trainer.config.batch_size] & 0x7FFF != 0
     places = {
         "q.fc1": (g.TAPE_Q_HIDDEN, 16 * HEAD_DIM),
@@ -48,11 +50,18 @@ def kernel_masks(trainer):
     return {layer: active[:, band * g.BAND :][:, :width] for layer, (band, width) in places.items()}
 
 
+def keep_to_portable_kernels(ops):
+    """Have a Hopper card run what other cards do."""
+    ops.kernels = {name: k for name, k in ops.kernels.items() if not name.endswith("_hopper")}
+
+
 class Twins:
     """Buffers are named as in the trainers' registries."""
 
     def __init__(self, device, rows, actions, arithmetic=None, processors=None, **settings):
-        ops = open_device(device).ops
+        ops = open_device(device.removesuffix("-portable")).ops
+        if device == "cuda-portable":
+            keep_to_portable_kernels(ops)
         if processors:
             ops.processors = processors  # few of them call for the larger tiles
         settings |= {"envs": rows, "batch_size": rows}

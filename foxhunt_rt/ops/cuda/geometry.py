@@ -58,6 +58,8 @@ FORWARD_AUX_HIDDEN = _slabs(WARPS)
 FORWARD_PLAN = _slabs(1)
 FORWARD_Q_OUT = _slabs(MEMBER_BANDS)
 FORWARD_AUX_OUT = _slabs(1)
+HOPPER_SLABS = FORWARD_AUX_HIDDEN + HEAD_BANDS  # forward_hopper's copy, up to the next-bar head
+HOPPER_START = _slabs(HOPPER_SLABS)
 FORWARD_SLABS = _slabs(0)
 BACKWARD_Q_HIDDEN = _slabs(MEMBER_BANDS * WARPS)
 BACKWARD_BLOCKS = _slabs(NUM_BLOCKS * 2 * WARPS)  # last layer first
@@ -72,11 +74,12 @@ ALL_SLABS = _slabs(0)
 _floats = _allocator()
 VECTOR_GATE = _floats(STATE_DIM)
 VECTOR_NORMS = _floats((NUM_BLOCKS + 1) * 2 * HIDDEN_DIM)  # weight, then bias
-ELEMENTWISE_FLOATS = _floats(0)  # q_backward sums the gradients of those itself, a block at a time
-VECTOR_INPUT = _floats(HIDDEN_DIM)
+ELEMENTWISE_FLOATS = _floats(0)  # q_backward sums the gradients of those itself, a tile at a time
 VECTOR_BLOCKS = _floats(NUM_BLOCKS * 2 * HIDDEN_DIM)
 VECTOR_Q_HIDDEN = _floats(NUM_MEMBERS * MEMBER_BANDS * BAND)
 VECTOR_Q_OUT = _floats(NUM_MEMBERS * NARROW)
+HOPPER_FLOATS = _floats(0)  # forward_hopper has room for those in shared memory
+VECTOR_INPUT = _floats(HIDDEN_DIM)
 VECTOR_AUX_TRUNK = _floats(2 * HIDDEN_DIM)
 VECTOR_AUX_HIDDEN = _floats(HIDDEN_DIM)
 VECTOR_AUX_OUT = _floats(BAND)
@@ -114,9 +117,14 @@ PRODUCT_FLOATS = (PRODUCT_WIDTH + 1) * PRODUCT_WIDTH
 PRODUCT_STAGES = 4
 PRODUCT_STAGE_ROWS = 32
 
+RING_STAGES = 5
+RING_STAGE_BYTES = 16384
+RING_BYTES = RING_STAGES * (RING_STAGE_BYTES + 16)  # with two barriers a stage
+HOPPER_ROWS = WARPS * TILE_ROWS
+
 GATHER_ROWS = 32  # states that a block assembles
-SIMULATOR_THREADS = 64  # small blocks spread the few, long threads over more processors
-ADAM_CHUNK = 8 * THREADS  # floats that a block updates
+SIMULATOR_THREADS = 32  # small blocks spread the few, long threads over more processors
+ADAM_CHUNK = 12 * THREADS  # floats that a block updates; an H100 then runs all blocks at once
 ABSENT = -1
 
 PRODUCT = record(
@@ -141,6 +149,7 @@ PATCH = record(
     narrow_row=np.int32,  # its first row among a narrow layer's outputs, or ABSENT
     forward=np.int32,  # its index among the packed patches
     backward=np.int32,  # that of its transpose, or ABSENT
+    hopper=np.int32,  # that of forward_hopper's copy, or ABSENT
     partial=np.int32,
 )
 

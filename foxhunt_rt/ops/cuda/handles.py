@@ -13,8 +13,8 @@ from foxhunt_rt.ops.memory import Memory
 from foxhunt_rt.runtime import DeviceSlice, bfloat16
 
 # More splits of the batch fill more processors, and give the reduce more to read.
-_ROWS_PER_SPLIT = 256
-_MAX_SPLITS = 4
+_ROWS_PER_SPLIT = 512
+_MAX_SPLITS = 3
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Tape:
     inverse_stds: DeviceSlice  # [rows, norms]
     aux_losses: DeviceSlice  # [NUM_AUX_HEADS, B]
     partials: DeviceSlice  # [splits, products, PRODUCT_FLOATS]
-    elementwise_partials: DeviceSlice  # [blocks, ELEMENTWISE_FLOATS]
+    elementwise_partials: DeviceSlice  # [row tiles, ELEMENTWISE_FLOATS]
     patches: DeviceSlice
     strips: DeviceSlice
     policy_products: DeviceSlice
@@ -58,7 +58,6 @@ def tape(queue: Queue, memory: Memory, table: ParameterTable, rows: int) -> Tape
     places = placement(table.actions)
     padded = blocks(rows, g.TAPE_ROW_MULTIPLE) * g.TAPE_ROW_MULTIPLE
     splits = min(blocks(rows, _ROWS_PER_SPLIT), _MAX_SPLITS)
-    size = block_rows(queue, rows, LEARNING_TILES)
     bands = (padded // g.TILE_ROWS, g.TAPE_BANDS, g.TILE_ROWS, g.BAND)
     products = memory.constant("tape.products", places.products)
 
@@ -67,12 +66,12 @@ def tape(queue: Queue, memory: Memory, table: ParameterTable, rows: int) -> Tape
         return buffer
 
     return Tape(
-        block_rows=size,
+        block_rows=block_rows(queue, rows, LEARNING_TILES),
         activations=memory.filled("tape.activations", bands, bfloat16),
         inverse_stds=floats("inverse_stds", padded, NUM_BLOCKS + 1),
         aux_losses=floats("aux_losses", NUM_AUX_HEADS, rows),
         partials=floats("partials", splits, len(products), g.PRODUCT_FLOATS),
-        elementwise_partials=floats("elementwise", blocks(rows, size), g.ELEMENTWISE_FLOATS),
+        elementwise_partials=floats("elementwise", padded // g.TILE_ROWS, g.ELEMENTWISE_FLOATS),
         patches=memory.constant("tape.patches", places.patches),
         strips=memory.constant("tape.strips", places.strips),
         policy_products=products[: places.policy_products],

@@ -53,4 +53,5 @@ def _struct(record: np.dtype[np.void]) -> list[str]:
         extents = "".join(f"[{extent}]" for extent in dtype.shape)
         members.append(f"  {_C_TYPES[dtype.base.name]} {field}{extents};")
         checks.append(f"static_assert(offsetof({name}, {field}) == {offset});")
-    return [f"struct {name} {{", *members, "};", *checks]
+    aligned = "alignas(16) " if record.itemsize % 16 == 0 else ""  # for whole loads and stores
+    return [f"struct {aligned}{name} {{", *members, "};", *checks]

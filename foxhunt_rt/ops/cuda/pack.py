@@ -13,5 +13,6 @@ def pack(queue: Queue, network: Network, weights: DeviceSlice, noise: DeviceSlic
         len(patches) + blocks(len(strips), WARPS),
         THREADS,
         *(network.matrices, network.vectors, weights, noise),
-        *(patches, len(patches), strips, len(strips), network.trainable),
+        *(patches, len(patches), strips, len(strips)),
+        *(network.trainable, "forward_hopper" in queue.kernels),
     )

@@ -16,6 +16,7 @@ from foxhunt_rt.layout import (
 )
 from foxhunt_rt.ops.cuda import geometry as g
 from foxhunt_rt.ops.cuda.geometry import ABSENT, BAND, WARPS
+from foxhunt_rt.ops.records import single
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,36 @@ def placement(actions: int) -> Placement:
         np.array(placer.products, g.PRODUCT),
         policy_products,
     )
+
+
+@cache
+def _hopper_order() -> dict[int, int]:
+    """Where forward_hopper wants each forward patch."""
+
+    def slabs(first: int, count: int) -> list[int]:
+        return list(range(first * WARPS, (first + count) * WARPS))
+
+    def columns(*bands: tuple[int, int]) -> list[int]:
+        """All patches of these bands of outputs, each given by its first slab and its warp."""
+        return [(slab + k) * WARPS + warp for k in range(WARPS) for slab, warp in bands]
+
+    def mlp(fc1: int) -> list[int]:
+        return [
+            patch
+            for band in range(WARPS)
+            for patch in columns((fc1, band)) + slabs(fc1 + WARPS + band, 1)
+        ]
+
+    order = slabs(g.FORWARD_INPUT, g.STATE_BANDS)
+    for block in range(NUM_BLOCKS):
+        order += mlp(g.FORWARD_BLOCKS + 2 * block * WARPS)
+    for member, stream in np.ndindex(NUM_MEMBERS, len(STREAMS)):
+        first = g.FORWARD_Q_HIDDEN + stream * g.HEAD_BANDS * WARPS
+        order += columns((first, member), (first + WARPS, member))
+    order += mlp(g.FORWARD_AUX_TRUNK) + columns(
+        (g.FORWARD_AUX_HIDDEN, 0), (g.FORWARD_AUX_HIDDEN, 1)
+    )
+    return {patch: g.HOPPER_START * WARPS + place for place, patch in enumerate(order)}
 
 
 def _wide(
@@ -185,7 +216,7 @@ def _head_outputs(head: int) -> dict[str, list[_Outputs]]:
 
 
 class _Placer:
-    """Collects rows of the three tables, each a tuple in its record's order."""
+    """Collects rows of the three tables."""
 
     def __init__(self, table: ParameterTable) -> None:
         self._table = table
@@ -226,43 +257,48 @@ class _Placer:
         for k, left in enumerate(range(0, stride, BAND)):
             corner = outputs.first * stride + left
             start, row, column = self._square(outputs, k)
-            self.patches.append(
-                (
-                    mu + corner,
-                    sigma + corner if noisy else ABSENT,
-                    stride,
-                    min(BAND, rows - outputs.first),
-                    min(BAND, stride - left),
-                    noisy.noise_out + outputs.first if noisy else ABSENT,
-                    noisy.noise_in + left if noisy else ABSENT,
-                    outputs.narrow_row,
-                    outputs.forward[k],
-                    outputs.backward[k] if k < len(outputs.backward) else ABSENT,
-                    start + row * g.PRODUCT_WIDTH + column,
-                )
+            patch = single(
+                g.PATCH,
+                mu=mu + corner,
+                sigma=sigma + corner if noisy else ABSENT,
+                stride=stride,
+                rows=min(BAND, rows - outputs.first),
+                columns=min(BAND, stride - left),
+                noise_out=noisy.noise_out + outputs.first if noisy else ABSENT,
+                noise_in=noisy.noise_in + left if noisy else ABSENT,
+                narrow_row=outputs.narrow_row,
+                forward=outputs.forward[k],
+                backward=outputs.backward[k] if k < len(outputs.backward) else ABSENT,
+                hopper=_hopper_order().get(outputs.forward[k], ABSENT),
+                partial=start + row * g.PRODUCT_WIDTH + column,
             )
+            self.patches.append(patch.item())
 
     def bias(self, layer: str, outputs: _Outputs) -> None:
         mu, sigma, (length,) = self._tensor(layer, "bias")
         noisy = self._table.noisy_layers.get(layer)
         start, row, _ = self._square(outputs, 0)
-        self.strips.append(
-            (
-                mu + outputs.first,
-                sigma + outputs.first if noisy else ABSENT,
-                min(BAND, length - outputs.first),
-                noisy.noise_out + outputs.first if noisy else ABSENT,
-                outputs.bias,
-                start + g.PRODUCT_WIDTH**2 + row,
-            )
+        strip = single(
+            g.STRIP,
+            mu=mu + outputs.first,
+            sigma=sigma + outputs.first if noisy else ABSENT,
+            length=min(BAND, length - outputs.first),
+            noise=noisy.noise_out + outputs.first if noisy else ABSENT,
+            packed=outputs.bias,
+            partial=start + g.PRODUCT_WIDTH**2 + row,
         )
+        self.strips.append(strip.item())
 
     def elementwise(self, name: str, packed: int) -> None:
-        tensor = self._table.tensors[name]
+        tensor, absent = (
+            self._table.tensors[name],
+            dict.fromkeys(("sigma", "noise", "partial"), ABSENT),
+        )
         for first in range(0, tensor.length, BAND):
-            self.strips.append(
-                (tensor.offset + first, ABSENT, BAND, ABSENT, packed + first, ABSENT)
+            strip = single(
+                g.STRIP, mu=tensor.offset + first, length=BAND, packed=packed + first, **absent
             )
+            self.strips.append(strip.item())
 
     def _square(self, outputs: _Outputs, k: int) -> tuple[int, int, int]:
         """The square that holds the gradient for input band k, and the row and column in it."""

@@ -72,13 +72,15 @@ class Queue:
         for side, event in sides:
             main.record(event)
             side.wait(event)
+        processors = self.processors
         try:
+            self.processors = max(processors // len(branches), 1)
             first()
             for branch, (side, _) in zip(others, sides, strict=True):
                 self.stream = side
                 branch()
         finally:
-            self.stream = main
+            self.stream, self.processors = main, processors
             for side, event in sides:
                 side.record(event)
                 main.wait(event)

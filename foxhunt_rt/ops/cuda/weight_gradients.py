@@ -1,9 +1,10 @@
-"""Launches cuda/weight_gradients.cu."""
+"""Launches cuda/weight_gradients.cu, or its twin for Hopper."""
 
 from foxhunt_rt.ops.cuda.geometry import (
     PRODUCT_STAGE_ROWS,
     PRODUCT_STAGES,
     PRODUCT_WIDTH,
+    RING_BYTES,
     THREADS,
     TILE_ROWS,
 )
@@ -15,11 +16,10 @@ _SHARED_BYTES = PRODUCT_STAGES * PRODUCT_STAGE_ROWS * 2 * PRODUCT_WIDTH * 2  # d
 
 
 def weight_gradients(queue: Queue, tape: Tape, products: DeviceSlice) -> None:
-    queue.launch(
-        "weight_gradients",
-        (len(products), len(tape.partials)),
-        THREADS,
-        *(tape.partials, tape.activations, products),
-        *(len(tape.activations) * TILE_ROWS, tape.partials[0].size),
-        shared=_SHARED_BYTES,
-    )
+    grid = len(products), len(tape.partials)
+    rows = len(tape.activations) * TILE_ROWS
+    arguments = tape.partials, tape.activations, products, rows, tape.partials[0].size
+    if "weight_gradients_hopper" in queue.kernels:
+        queue.launch("weight_gradients_hopper", grid, THREADS + 32, *arguments, shared=RING_BYTES)
+    else:
+        queue.launch("weight_gradients", grid, THREADS, *arguments, shared=_SHARED_BYTES)

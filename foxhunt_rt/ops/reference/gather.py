@@ -30,25 +30,23 @@ def describe_accounts(world: World, accounts: np.ndarray) -> list[np.ndarray]:
     to_stop = side * (close - accounts["stop_price"]) / (rules["stop_multiple"] * horizon_move)
     width = side * (accounts["target_price"] - accounts["stop_price"]) / horizon_move
     return [
-        accounts["position"] / size,
-        trading,
-        np.tanh(trading * (accounts["position"] * close - accounts["basis"]) * per_pnl),
-        age / (age + AGE_MIDPOINT),
-        np.tanh(trading * accounts["best"] * per_pnl),
-        np.tanh(trading * accounts["worst"] * per_pnl),
-        np.tanh(accounts["drawdown"] / (size * rules["root_horizon"])),
-        np.tanh(accounts["last_reward"] / (2 * size)),
-        accounts["turnover"],
-        np.tanh(accounts["last_trade"] * per_pnl),
-        # plan_params
-        side,
-        np.tanh(to_target / 2),
-        np.tanh(to_stop / 2),
-        trading * np.maximum(1 - age / rules["time_limit"], 0),
-        np.tanh(width / (2 * (rules["target_multiple"] + rules["stop_multiple"]))),
-        np.tanh(unit_cost(rules, close) / bar_move),
-        # isv
-        np.tanh(accounts["mean_reward"] / (size * ACCOUNT_FORGETTING**0.5)),
+        accounts["position"] / size,  # 104
+        trading,  # 105
+        np.tanh(trading * (accounts["position"] * close - accounts["basis"]) * per_pnl),  # 106
+        age / (age + AGE_MIDPOINT),  # 107
+        np.tanh(trading * accounts["best"] * per_pnl),  # 108
+        np.tanh(trading * accounts["worst"] * per_pnl),  # 109
+        np.tanh(accounts["drawdown"] / (size * rules["root_horizon"])),  # 110
+        np.tanh(accounts["last_reward"] / (2 * size)),  # 111
+        accounts["turnover"],  # 112
+        np.tanh(accounts["last_trade"] * per_pnl),  # 113
+        side,  # 114
+        np.tanh(to_target / 2),  # 115
+        np.tanh(to_stop / 2),  # 116
+        trading * np.maximum(1 - age / rules["time_limit"], 0),  # 117
+        np.tanh(width / (2 * (rules["target_multiple"] + rules["stop_multiple"]))),  # 118
+        np.tanh(unit_cost(rules, close) / bar_move),  # 119
+        np.tanh(accounts["mean_reward"] / (size * ACCOUNT_FORGETTING**0.5)),  # 120
     ]
 
 
