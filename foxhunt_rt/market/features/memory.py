@@ -6,14 +6,12 @@ key that it is given. Time is the last axis, and a tuple of spans gives one row 
 
 from __future__ import annotations
 
-from functools import cache
-
 import numpy as np
 from numpy.typing import NDArray
 
 from foxhunt_rt.market.bars import Floats
-
-Spans = tuple[int, ...]
+from foxhunt_rt.market.features.decay import Spans as Spans
+from foxhunt_rt.market.features.decay import decayed_sums, decays, starting_at
 
 
 class Memory:
@@ -55,17 +53,15 @@ class Memory:
 
     def decayed_sum(self, key: str, values: Floats, spans: Spans, first: float = 0.0) -> Floats:
         """`sum[t] = decay * sum[t - 1] + values[t]`, with `decay = (span - 1) / (span + 1)`."""
-        decays = _decays(spans)
         if len(values) == 0:
             return np.empty((len(spans), 0))
-        carried = decays * self.recall(key, np.full((len(spans), 1), first))
-        sums = carried + values if len(values) == 1 else _filter(values, decays, carried)
-        self.keep(key, sums[:, -1:])
+        sums, state = decayed_sums(values, spans, self.recall(key, starting_at(first, spans)))
+        self.keep(key, state)
         return sums
 
     def drift(self, key: str, values: Floats, spans: Spans) -> Floats:
         """A moving sum, scaled so that white noise keeps its variance at every span."""
-        return self.decayed_sum(key, values, spans) * np.sqrt(1.0 - _decays(spans) ** 2)
+        return self.decayed_sum(key, values, spans) * np.sqrt(1.0 - decays(spans) ** 2)
 
     def mean(self, key: str, values: Floats, spans: Spans, prior: float | None = None) -> Floats:
         """An exponential mean of the values so far. A prior counts as one earlier value."""
@@ -79,25 +75,10 @@ class Memory:
         joined = self.extend(key, values, history, -np.inf)
         if len(values) == 1:
             return np.array([[joined[-span:].max()] for span in spans])
-        from scipy.ndimage import maximum_filter1d
-
-        # The origin moves a centred window back until it ends at the bar.
-        rows = [maximum_filter1d(joined, span, origin=(span - 1) // 2) for span in spans]
-        return np.stack(rows)[:, history:]
-
-
-@cache
-def _decays(spans: Spans) -> Floats:
-    return np.array([[(span - 1) / (span + 1)] for span in spans])
-
-
-def _filter(values: Floats, decays: Floats, carried: Floats) -> Floats:
-    from scipy.signal import lfilter
-
-    # With a numerator of exactly 1 there is nothing for a fused multiply-add to round differently,
-    # so this agrees to the bit with the plain sum that makes a single bar cheap.
-    rows = [
-        lfilter([1.0], [1.0, -decay], values, zi=start)[0]
-        for decay, start in zip(decays[:, 0], carried, strict=True)
-    ]
-    return np.stack(rows)
+        rows, reach = {}, 1  # joined[i] is the greatest of `reach` values from there on
+        for span in sorted(spans):
+            while reach < span:
+                step = min(reach, span - reach)
+                joined, reach = np.maximum(joined[:-step], joined[step:]), reach + step
+            rows[span] = joined[-len(values) :]
+        return np.stack([rows[span] for span in spans])
