@@ -10,6 +10,7 @@ from foxhunt_rt.market.bars import Floats
 
 _Z = NormalDist().inv_cdf(0.975)
 _DAYS_A_YEAR = 365.25
+_DAY = np.timedelta64(1, "D")
 
 
 def share(hits: NDArray[np.bool_]) -> float | None:
@@ -28,18 +29,24 @@ def wilson_interval(rate: float | None, samples: int) -> list[float] | None:
 
 def trading_days_a_year(times: NDArray[np.datetime64]) -> float:
     """How often a UTC day has a bar: 365.25 for a market that never shuts, near 252 for shares."""
-    days = times.astype("datetime64[D]").view(np.int64)
+    days = times[_first_of_each_day(times)].astype("datetime64[D]").view(np.int64)
     elapsed = int(days[-1] - days[0])
-    return _DAYS_A_YEAR * (int(np.count_nonzero(np.diff(days))) / elapsed if elapsed else 1.0)
+    return _DAYS_A_YEAR * ((len(days) - 1) / elapsed if elapsed else 1.0)
 
 
 def sharpe(times: NDArray[np.datetime64], returns: Floats, days_a_year: float) -> float | None:
     """The annualised Sharpe ratio of the returns' sums by UTC day, with no risk-free rate."""
-    _, firsts = np.unique(times.astype("datetime64[D]"), return_index=True)
-    daily = np.add.reduceat(returns, firsts)
+    daily = np.add.reduceat(returns, _first_of_each_day(times))
     if daily.min() == daily.max():
         return None
     return float(daily.mean() / daily.std(ddof=1) * math.sqrt(days_a_year))
+
+
+def _first_of_each_day(times: NDArray[np.datetime64]) -> NDArray[np.intp]:
+    """Searches for the midnights, since every epoch asks and there are far fewer than bars."""
+    first, last = times[[0, -1]].astype("datetime64[D]")
+    midnights = np.arange(first, last + _DAY, _DAY).astype(times.dtype)
+    return np.unique(times.searchsorted(midnights))
 
 
 def max_drawdown(returns: Floats) -> float:

@@ -3,6 +3,7 @@
 import csv
 import re
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -73,9 +74,18 @@ def _without_header(lines: list[str]) -> _Start | None:
     return None
 
 
+def _likeliest_header(lines: list[str]) -> tuple[int, str, list[str]]:
+    """The first line, with its separator and cells, of those that name most required columns."""
+    rows = []
+    for (at, line), mark in product(enumerate(lines), _SEPARATORS):
+        rows.append((at, mark, _cells(line, mark)))
+        if count_required(rows[-1][2]) == len(REQUIRED):
+            break
+    return max(rows, key=lambda row: count_required(row[2]))
+
+
 def _below_header(name: str, lines: list[str]) -> _Start:
-    rows = [(at, mark, _cells(line, mark)) for at, line in enumerate(lines) for mark in _SEPARATORS]
-    header, separator, names = max(rows, key=lambda row: count_required(row[2]))
+    header, separator, names = _likeliest_header(lines)
     if count_required(names) < 2:
         first = next(line for line in lines if line.strip()).strip()[:80]
         raise InputError(

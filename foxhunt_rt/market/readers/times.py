@@ -71,10 +71,18 @@ def read_times(table: Table, column: str, date_column: str | None) -> Stamps:
         text = table.text(date_column).str.removesuffix(" 00:00:00") + " " + text
         table = replace(table, frame=text.to_frame(column))
     elif re.fullmatch(r"-?[\d.]+(E\+?\d+)?", text.iloc[0], re.IGNORECASE) and not _is_compact(text):
-        numbers = pd.to_numeric(text.to_numpy(object), errors="coerce")
+        numbers = _to_numbers(text)
         if not np.isnan(numbers[0]):
             return _from_epochs(table, column, numbers)
     return _from_text(table, column, pa.array(text.str.upper()))
+
+
+def _to_numbers(text: pd.Series) -> NDArray[np.number]:
+    """NaN where a cell is no number. Arrow reads whole numbers far faster than pandas."""
+    try:
+        return np.asarray(pa.array(text).cast(pa.int64()))
+    except pa.ArrowInvalid:
+        return np.asarray(pd.to_numeric(text.to_numpy(object), errors="coerce"))
 
 
 def _is_compact(cells: pd.Series) -> bool:
