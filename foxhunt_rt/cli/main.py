@@ -40,6 +40,7 @@ def train(
     bar: options.Bar = None,
 ) -> None:
     """Train, validate and test an agent for each walk-forward fold."""
+    _wake(device)
     from foxhunt_rt.cli.train import run
 
     settings = read_settings(config, assignments, folds=folds, epochs=epochs, seed=seed)
@@ -70,6 +71,7 @@ def backtest(
     Bars before --start warm up the features. Settings default to the agent's own, and only the
     costs, the brackets and eval_aux may change.
     """
+    _wake(device)
     from foxhunt_rt.cli.backtest import run
 
     read = _reader(data, symbol, timezone, stamped, bar)
@@ -115,6 +117,7 @@ def smoke(
     By default that is one fold of three epochs. It exits 1 only if the system is broken, whatever
     the screen says.
     """
+    _wake(device)
     from foxhunt_rt.cli.smoke import run
 
     read = _reader(data, symbol, timezone, stamped, bar) if data else None
@@ -142,6 +145,13 @@ def main(arguments: list[str] | None = None) -> None:
         if isinstance(problem, CudaError | FloatingPointError | MemoryError | OSError):
             _fail(problem, 1)
         raise
+
+
+def _wake(device: str) -> None:
+    """Comes before a command's imports, so that the GPU starts up during them and the reading."""
+    from foxhunt_rt.ops.devices import wake_device
+
+    wake_device(device)
 
 
 def _reader(

@@ -1,13 +1,17 @@
 """From a device's name to its operations."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from threading import Thread
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.ops.cuda.device import CudaOps
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.reference.device import ReferenceOps
-from foxhunt_rt.runtime import Device, DeviceUnavailable
+from foxhunt_rt.runtime import CudaError, Device, DeviceUnavailable
+
+_GPU = re.compile(r"auto|cuda(?::(\d{1,4}))?")
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ def open_device(name: str = "auto") -> Choice:
     """`auto` takes the first GPU if it works. `cuda` and `cuda:N` never fall back."""
     if name == "cpu":
         return Choice(ReferenceOps(), "cpu, as asked")
-    match = re.fullmatch(r"auto|cuda(?::(\d{1,4}))?", name)
+    match = _GPU.fullmatch(name)
     if not match:
         raise InputError(f"There is no device {name!r}. Use auto, cpu, cuda or cuda:N.")
     try:
@@ -31,3 +35,14 @@ def open_device(name: str = "auto") -> Choice:
         raise InputError(f"Cannot use {name}: {problem}. To do without, use device cpu.") from None
     why = "the first GPU" if name == "auto" else "as asked"
     return Choice(ops, f"{ops.name} ({ops.device.name}), {why}")
+
+
+def wake_device(name: str) -> None:
+    """Start the driver, which is slow, in the background. `open_device` reports any failure."""
+
+    def wake(ordinal: int) -> None:
+        with suppress(DeviceUnavailable, CudaError):
+            Device(ordinal)
+
+    if match := _GPU.fullmatch(name):
+        Thread(target=wake, args=[int(match[1] or 0)], name="foxhunt_rt-wake").start()

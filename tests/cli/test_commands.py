@@ -159,3 +159,11 @@ def test_help_imports_nothing_heavy(command):
 def test_the_public_names_are_these_and_all_load():
     assert dir(foxhunt_rt) == ["Agent", "Config", "InputError", "backtest", "load_bars", "train"]
     assert all(getattr(foxhunt_rt, name).__name__ == name for name in foxhunt_rt.__all__)
+
+
+@pytest.mark.parametrize(("device", "started"), [("cuda", True), ("cpu", False)])
+def test_a_gpu_starts_up_while_the_data_is_read(fake_driver, tmp_path, device, started):
+    arguments = ["train", tmp_path / "absent.csv", "--out", tmp_path / "run", "--device", device]
+    run = fake_driver.python("-m", "foxhunt_rt", *arguments)
+    assert run.returncode == 2
+    assert ("cuDevicePrimaryCtxRetain" in run.log.calls) == started
