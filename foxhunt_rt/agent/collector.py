@@ -15,7 +15,7 @@ from foxhunt_rt.layout import (
     TRADE_OUTCOME_HEAD,
     ParameterTable,
 )
-from foxhunt_rt.market.labels import next_bar_labels, regime_labels, trade_outcomes
+from foxhunt_rt.market.labels import next_bar_labels, regime_labels
 from foxhunt_rt.ops.buffers import Buffer, Labels
 from foxhunt_rt.ops.constants import DRAW_ACTING_NOISE, DRAW_FIRST_EPISODE
 from foxhunt_rt.ops.interface import Ops
@@ -100,17 +100,10 @@ def _labels(
         return regime_labels(bars, sigma, horizon, window().start, window().stop)
 
     # One table serves all folds: a step masks an outcome that happens beyond its window.
-    outcome, outcome_bar = trade_outcomes(
-        bars,
-        sigma,
-        horizon=horizon,
-        target_multiple=config.target_multiple,
-        stop_multiple=config.stop_multiple,
-        time_limit=config.plan_bars,
-    )
+    outcome, outcome_bar = market.outcomes(config)
     return Labels(
         next_bar=memory.initialised("labels.next_bar", (len(bars),), np.int8, next_bar),
         regime=memory.initialised("labels.regime", (len(bars),), np.int8, regime),
-        outcome=memory.constant("labels.outcome", outcome),
-        outcome_bar=memory.constant("labels.outcome_bar", outcome_bar),
+        outcome=memory.registry.keep("labels.outcome", outcome),
+        outcome_bar=memory.registry.keep("labels.outcome_bar", outcome_bar),
     )

@@ -1,8 +1,8 @@
 """Greedy backtests of given weights: one continuous path, or many lanes side by side."""
 
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -45,8 +45,10 @@ class Evaluator:
         self.memory = memory = Memory(ops)
         table, bars = ParameterTable(len(config.positions)), len(market.bars)
         lanes = bars // config.episode_steps + _MAX_WINDOWS
+        # Callbacks that held the evaluator would keep its buffers until a garbage collection.
+        me: Evaluator = weakref.proxy(self)
 
-        self.world = market.world(memory, config, lambda: self._scaler)
+        self.world = market.world(memory, config, lambda: me._scaler)
         self.weights = memory.filled("weights", (table.size,), ops.real)
         self.no_noise = memory.constant("no_noise", np.zeros(table.noise_size, ops.real))
         self.network = ops.network(memory, "network", table)
@@ -90,7 +92,8 @@ class Evaluator:
         ops.pack(self.network, self.weights, self.no_noise)
 
         if count not in self._graphs:
-            self._graphs[count] = ops.capture(partial(self._steps, count))
+            me: Evaluator = weakref.proxy(self)
+            self._graphs[count] = ops.capture(lambda: me._steps(count))
         steps = max(map(len, lanes))
         for done in range(0, steps, _STEPS_PER_REPORT):
             stretch = min(_STEPS_PER_REPORT, steps - done)

@@ -1,7 +1,9 @@
 """One copy of a market on a device, and the world that an account sees of it."""
 
 import math
+import threading
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -9,26 +11,36 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.layout import FEATURE_DIM, MAX_ACTIONS
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.features import Features
+from foxhunt_rt.market.labels import trade_outcomes
 from foxhunt_rt.market.scaler import Scaler
-from foxhunt_rt.ops.buffers import World
+from foxhunt_rt.ops.buffers import Buffer, World
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.memory import Memory
 from foxhunt_rt.ops.records import BAR, RULES, single
 
 
 class DeviceMarket:
-    """Bars and unscaled features, read-only, for any number of trainers and evaluators."""
+    """Bars and unscaled features, which any number of trainers and evaluators only read."""
 
     def __init__(self, ops: Ops, bars: Bars, features: Features) -> None:
         self.bars = bars
+        self.features = features
         self.sigma = features.sigma
-        records = np.empty(len(bars), BAR)
-        for field in ("open", "high", "low", "close", "adjustment"):
-            records[field] = getattr(bars, field)
-        records["sigma"] = features.sigma
-        self._records = ops.constant(records)
+        self._ops = ops
+        self._lock = threading.Lock()
+        self._outcomes: dict[tuple[float, ...], tuple[Buffer, Buffer]] = {}
         self._features = ops.constant(features.values)
-        ops.synchronize()  # other queues may read them
+        memory = Memory(ops)
+        self._records = memory.initialised("bars", (len(bars),), BAR, self._bar_records)
+        self._load(memory)
+
+    def outcomes(self, config: Config) -> tuple[Buffer, Buffer]:
+        """`trade_outcomes` on the device, worked out once for all configs that plan alike."""
+        plan = (config.horizon, config.target_multiple, config.stop_multiple, config.plan_bars)
+        with self._lock:
+            if plan not in self._outcomes:
+                self._outcomes[plan] = self._follow_plans(config)
+            return self._outcomes[plan]
 
     def world(self, memory: Memory, config: Config, scaler: Callable[[], Scaler]) -> World:
         """This market under the rules of `config`. Each reset asks `scaler` anew."""
@@ -42,6 +54,36 @@ class DeviceMarket:
             scaler=memory.initialised("world.scaler", (2, FEATURE_DIM), np.float32, scaling),
             rules=memory.constant("world.rules", trading_rules(config)),
         )
+
+    def _bar_records(self) -> np.ndarray:
+        records = np.empty(len(self.bars), BAR)
+        for field in ("open", "high", "low", "close", "adjustment"):
+            records[field] = getattr(self.bars, field)
+        records["sigma"] = self.sigma
+        return records
+
+    def _follow_plans(self, config: Config) -> tuple[Buffer, Buffer]:
+        @cache
+        def table() -> tuple[np.ndarray, np.ndarray]:
+            return trade_outcomes(
+                self.bars,
+                self.sigma,
+                horizon=config.horizon,
+                target_multiple=config.target_multiple,
+                stop_multiple=config.stop_multiple,
+                time_limit=config.plan_bars,
+            )
+
+        memory, shape = Memory(self._ops), (len(self.bars), 2)
+        kinds = memory.initialised("kinds", shape, np.int8, lambda: table()[0])
+        ends = memory.initialised("ends", shape, np.int32, lambda: table()[1])
+        self._load(memory)
+        return kinds, ends
+
+    def _load(self, memory: Memory) -> None:
+        """Contents are made by this reset, so a dry run, which skips it, computes nothing."""
+        memory.reset()
+        self._ops.synchronize()  # other queues may read them
 
 
 def trading_rules(config: Config) -> np.ndarray:

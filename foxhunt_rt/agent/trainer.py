@@ -1,5 +1,6 @@
 """The training algorithm, in its own order, for either device."""
 
+import weakref
 from functools import partial
 
 import numpy as np
@@ -33,15 +34,17 @@ class Trainer:
         self.memory = memory = Memory(ops)
         self.table = table = ParameterTable(len(config.positions))
         rows, flat = config.batch_size, (table.size,)
+        # Callbacks that held the trainer would keep its buffers until a garbage collection.
+        me: Trainer = weakref.proxy(self)
 
         def zeros(name: str, *shape: int) -> Buffer:
             return memory.filled(name, shape, ops.real)
 
         def fresh_weights(name: str) -> Buffer:
-            return memory.initialised(name, flat, ops.real, lambda: self._first_weights)
+            return memory.initialised(name, flat, ops.real, lambda: me._first_weights)
 
-        self.job = memory.initialised("job", (1,), JOB, lambda: self._assigned.record())
-        self.collector = Collector(ops, memory, market, config, self.job, lambda: self._assigned)
+        self.job = memory.initialised("job", (1,), JOB, lambda: me._assigned.record())
+        self.collector = Collector(ops, memory, market, config, self.job, lambda: me._assigned)
         self.replay = Replay(ops, memory, config, self.job)
 
         self.parameters = Parameters(
@@ -69,13 +72,16 @@ class Trainer:
             loss=zeros("aux.loss", NUM_AUX_HEADS),
             valid_count=memory.filled("aux.valid_count", (NUM_AUX_HEADS,), np.int32),
         )
-        self.cycle = ops.capture(self._cycle)
+        self._graph = ops.capture(lambda: me._cycle())
 
     def reset(self, job: Job) -> None:
         """Start `job`, as a new trainer would."""
         self._assigned = job
         self._first_weights = initial_weights(self.table, job.record(), self.config.noise_sigma)
         self.memory.reset()
+
+    def cycle(self) -> None:
+        self._graph()
 
     def _cycle(self) -> None:
         self.collect()

@@ -36,8 +36,14 @@ class Ops(Protocol):
 
     name: str  # "cpu" or "cuda:N"
     real: np.dtype[Any]  # of states, weights and losses
+    useful_queues: int  # how many can work side by side before more stop helping
+
+    def share(self, sharers: int) -> "Ops":
+        """A new queue on the same device, for one of that many threads that use it at once."""
 
     # Memory and order.
+
+    def free_bytes(self) -> int: ...
 
     def empty(self, shape: Shape, dtype: DTypeLike) -> Buffer: ...
 

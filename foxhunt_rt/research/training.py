@@ -1,6 +1,7 @@
 """A whole walk-forward run: every fold's job, and the files."""
 
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,13 @@ from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.features import compute_features
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.research import cautions, outputs
+from foxhunt_rt.research.capacity import pool_size
 from foxhunt_rt.research.folds import walk_forward
 from foxhunt_rt.research.metrics import measure
 from foxhunt_rt.research.observer import Observer
+from foxhunt_rt.research.pool import Task, run_pool
 from foxhunt_rt.research.summary import FoldSummary, RunSummary, header
-from foxhunt_rt.research.worker import Worker, work_in
+from foxhunt_rt.research.worker import work_in
 
 
 def run_training(
@@ -27,7 +30,11 @@ def run_training(
     observer: Observer,
     stop_after: Callable[[FoldSummary], bool] = lambda fold: False,
 ) -> RunSummary:
-    """Train every fold into `out`, which has passed `outputs.check_folder`."""
+    """Train every fold into `out`, which has passed `outputs.check_folder`.
+
+    Folds run side by side, but end in order: the files and messages are those of a run that took
+    them one at a time, up to a fold that fails or that `stop_after` picks.
+    """
     warnings: list[str] = []
 
     def warn(news: Iterable[str]) -> None:
@@ -37,31 +44,36 @@ def run_training(
 
     folds = walk_forward(len(bars), config)
     choice = open_device(device)
+    size = pool_size(choice.ops, bars, [config])
     observer.began(choice.reason, work_in(folds, config))
     warn(cautions.about_inputs(bars, config))
     warn(cautions.about_training(config))
 
-    features = compute_features(bars)
-    market = DeviceMarket(choice.ops, bars, features)
-    worker = Worker(choice.ops, market, features, config, observer)
+    market = DeviceMarket(choice.ops, bars, compute_features(bars))
+    tasks = [Task(config, config.seed, fold) for fold in folds]
     finished, tests = [], []
-    for fold in folds:
-        result = worker.run(fold, config.seed)
-        folder = outputs.fold_folder(out, fold.index)
-        outputs.write_tables(folder, result.test, bars, config)
-        result.checkpoint.save(folder / outputs.AGENT)
-        finished.append(result.summary)
-        tests.append(result.test)
-        warn(cautions.about_fold(result.summary))
-        if fold is not folds[-1] and stop_after(result.summary):
-            warn([f"The run stopped after fold {fold.index}, and further folds were skipped."])
-            break
+    with closing(run_pool(choice.ops, market, tasks, size, observer)) as results:
+        for fold, result in zip(folds, results, strict=True):
+            if isinstance(result, Exception):
+                try:
+                    raise result
+                finally:
+                    del result  # or this frame and the error would keep each other, and the market
+            folder = outputs.fold_folder(out, fold.index)
+            outputs.write_tables(folder, result.test, bars, config)
+            result.checkpoint.save(folder / outputs.AGENT)
+            finished.append(result.summary)
+            tests.append(result.test)
+            warn(cautions.about_fold(result.summary))
+            if fold is not folds[-1] and stop_after(result.summary):
+                warn([f"The run stopped after fold {fold.index}, and further folds were skipped."])
+                break
 
     summary: RunSummary = {
         **header(choice.ops.name, config, bars, warnings),
         "updates": sum(fold["updates"] for fold in finished),
         "env_steps": sum(fold["env_steps"] for fold in finished),
-        "test": measure(_end_to_end(tests), bars, features.sigma, config),
+        "test": measure(_end_to_end(tests), bars, market.sigma, config),
         "folds": finished,
     }
     outputs.write_summary(out, summary)

@@ -13,7 +13,6 @@ from foxhunt_rt.agent.job import Job
 from foxhunt_rt.agent.market import DeviceMarket
 from foxhunt_rt.agent.trainer import Trainer
 from foxhunt_rt.config import Config
-from foxhunt_rt.market.features import Features
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.research.folds import Fold
@@ -42,31 +41,28 @@ def work_in(folds: list[Fold], config: Config) -> dict[Stage, int]:
 class Worker:
     """Owns one trainer and one evaluator, so buffers and graphs are made once for all its jobs."""
 
-    def __init__(
-        self, ops: Ops, market: DeviceMarket, features: Features, config: Config, observer: Observer
-    ) -> None:
+    def __init__(self, ops: Ops, market: DeviceMarket, config: Config) -> None:
         self._bars = market.bars
-        self._features = features
+        self._features = market.features
         self._config = config
-        self._observer = observer
         self._trainer = Trainer(ops, market, config)
         self._evaluator = Evaluator(ops, market, config)
         self._measure = partial(measure, bars=market.bars, sigma=market.sigma, config=config)
 
-    def run(self, fold: Fold, seed: int) -> FoldResult:
+    def run(self, fold: Fold, seed: int, observer: Observer) -> FoldResult:
         scaler = Scaler.fit(self._features.values[fold.train.start : fold.train.stop])
         self._trainer.reset(Job(seed, fold.index, fold.train, scaler))
 
         history: list[EpochSummary] = []
         for number in range(1, self._config.epochs + 1):
-            epoch, weights = self._epoch(fold, number, scaler)
+            epoch, weights = self._epoch(fold, number, scaler, observer)
             history.append(epoch)
             best = max(history, key=lambda epoch: epoch["validation"]["mean_reward"])
             if best is epoch:
                 kept = weights
-            self._observer.epoch_ended(fold.index, epoch)
+            observer.epoch_ended(fold.index, epoch)
 
-        advance = partial(self._observer.advanced, "testing")
+        advance = partial(observer.advanced, "testing")
         test = self._evaluator.continuous(kept, scaler, fold.test, advance)
         updates, env_steps = self._trainer.progress()
         summary: FoldSummary = {
@@ -81,9 +77,11 @@ class Worker:
         }
         return FoldResult(summary, self._checkpoint(kept, scaler, fold, seed), test)
 
-    def _epoch(self, fold: Fold, number: int, scaler: Scaler) -> tuple[EpochSummary, np.ndarray]:
+    def _epoch(
+        self, fold: Fold, number: int, scaler: Scaler, observer: Observer
+    ) -> tuple[EpochSummary, np.ndarray]:
         place = f"fold {fold.index}, epoch {number}"
-        cycles = [self._cycle(place) for _ in range(self._config.cycles_per_epoch)]
+        cycles = [self._cycle(place, observer) for _ in range(self._config.cycles_per_epoch)]
         weights = self._trainer.average_weights()
         if not np.isfinite(weights).all():
             raise _diverged(place, "a weight")
@@ -95,16 +93,16 @@ class Worker:
             "train": self._measure(train),
             "validation": self._measure(validation),
         }
-        self._observer.advanced("validating", len(fold.train) + len(fold.validation))
+        observer.advanced("validating", len(fold.train) + len(fold.validation))
         return epoch, weights
 
-    def _cycle(self, place: str) -> dict[str, float]:
+    def _cycle(self, place: str, observer: Observer) -> dict[str, float]:
         self._trainer.cycle()
         losses = self._trainer.losses()
         for name, loss in losses.items():
             if not math.isfinite(loss):
                 raise _diverged(place, f"the {name} loss")
-        self._observer.advanced("training", 1)
+        observer.advanced("training", 1)
         return losses
 
     def _checkpoint(self, weights: np.ndarray, scaler: Scaler, fold: Fold, seed: int) -> Checkpoint:

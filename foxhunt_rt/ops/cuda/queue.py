@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -24,6 +24,7 @@ def blocks(items: int, per_block: int) -> int:
 
 class Queue:
     real: np.dtype[Any] = np.dtype(np.float32)
+    useful_queues = 16
 
     def __init__(self, device: Device) -> None:
         self.device = device
@@ -32,6 +33,16 @@ class Queue:
         self.kernels = _kernels(device.ordinal)
         self.stream = device.stream()  # where work goes now; `overlap` swaps it for a while
         self._spare_streams = [(device.stream(), device.event()) for _ in range(2)]
+
+    def share(self, sharers: int) -> Self:
+        """Each plans for its share of the multiprocessors, and so takes larger tiles."""
+        queue = type(self)(self.device)
+        queue.processors = max(self.processors // sharers, 1)
+        return queue
+
+    def free_bytes(self) -> int:
+        free, _ = self.device.memory_info()
+        return free
 
     def launch(
         self, kernel: str, grid: int | tuple[int, int], block: int, *arguments: Any, shared: int = 0

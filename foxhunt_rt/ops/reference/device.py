@@ -1,9 +1,12 @@
 """The CPU device: the reference operations behind the `Ops` interface."""
 
+from typing import Self
+
 import numpy as np
 from numpy.typing import DTypeLike
 
 from foxhunt_rt.layout import ParameterTable
+from foxhunt_rt.ops.host import free_host_bytes
 from foxhunt_rt.ops.interface import Work
 from foxhunt_rt.ops.memory import Memory, Shape
 from foxhunt_rt.ops.reference.act_and_step import act_and_step
@@ -28,10 +31,17 @@ from foxhunt_rt.runtime import FoldResetRegistry
 
 class ReferenceOps:
     name = "cpu"
+    useful_queues = 1  # BLAS already uses every core, and the rest holds the GIL
 
     def __init__(self, real: DTypeLike = np.float32, arithmetic: Arithmetic | None = None) -> None:
         self.real = np.dtype(real)
         self._arithmetic = arithmetic or Arithmetic()
+
+    def share(self, sharers: int) -> Self:
+        return self
+
+    def free_bytes(self) -> int:
+        return free_host_bytes()
 
     def empty(self, shape: Shape, dtype: DTypeLike) -> np.ndarray:
         return np.zeros(shape, dtype)

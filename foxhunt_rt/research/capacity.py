@@ -1,0 +1,93 @@
+"""How many workers a device has room for, and the refusal of a run when that is none."""
+
+from bisect import bisect_right
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.config import Config
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.layout import FEATURE_DIM
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.features import Features
+from foxhunt_rt.ops.interface import Ops
+from foxhunt_rt.ops.tally import Tally, phantom
+from foxhunt_rt.research.worker import Worker
+
+# What a worker takes beside its buffers: graphs and the rounding of allocations on a GPU, and
+# NumPy's temporaries on the CPU.
+OVERHEAD_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Need:
+    """In bytes."""
+
+    shared: int  # the market, with the outcome table of every config
+    worker: int  # of the largest config
+    largest: Config
+
+    @property
+    def alone(self) -> int:
+        return self.shared + self.worker
+
+
+def memory_needed(ops: Ops, bars: Bars, configs: Collection[Config]) -> Need:
+    """Build it all as a run would, but with no memory behind it."""
+    tally, count = Tally(ops), len(bars)
+    features = Features(phantom((count, FEATURE_DIM), np.float32), phantom((count,), np.float64))
+    market = DeviceMarket(tally.ops, bars, features)
+    for config in configs:
+        market.outcomes(config)
+    shared = tally.take()
+
+    def one_worker(config: Config) -> int:
+        Worker(tally.ops, market, config)
+        return tally.take() + OVERHEAD_BYTES
+
+    workers = {config: one_worker(config) for config in configs}
+    largest = max(workers, key=workers.__getitem__)
+    return Need(shared, workers[largest], largest)
+
+
+def pool_size(ops: Ops, bars: Bars, configs: Collection[Config]) -> int:
+    """As many workers as fit and can help. Ask before the market is on the device.
+
+    Raises:
+        InputError: Not even one fits.
+    """
+    need, free = memory_needed(ops, bars, configs), ops.free_bytes()
+    if need.alone > free:
+        raise InputError(
+            f"This run needs {_size(need.alone)} of memory on {ops.name}, and {_size(free)} is "
+            f"free. {_remedy(ops, bars, need, free)}"
+        )
+    return min((free - need.shared) // need.worker, ops.useful_queues)
+
+
+def _remedy(ops: Ops, bars: Bars, need: Need, free: int) -> str:
+    config, room = need.largest, free - need.shared
+    least = {"replay_rollouts": 1, "envs": 1, "batch_size": 1, "rollout_steps": config.n_step + 2}
+
+    def worker_with(**settings: int) -> int:
+        return memory_needed(ops, bars, [config.model_copy(update=settings)]).worker
+
+    def cures(key: str) -> Iterator[str]:
+        lower = range(least[key], getattr(config, key))
+        if fitting := bisect_right(lower, room, key=lambda value: worker_with(**{key: value})):
+            yield f"{key} to {lower[fitting - 1]}"
+
+    if singly := [cure for key in least for cure in cures(key)]:
+        return f"Lower {', or '.join(singly)}."
+    if (smallest := worker_with(**least)) <= room:
+        return f"Lower several of {', '.join(least)}."
+    return (
+        f"With {len(bars):,} bars even the smallest settings need {_size(need.shared + smallest)}, "
+        "so give fewer bars, make them longer with --bar, or use another device."
+    )
+
+
+def _size(count: int) -> str:
+    return f"{count / 2**30:,.2f} GiB" if count >= 2**30 else f"{count / 2**20:,.0f} MiB"
