@@ -1,0 +1,182 @@
+"""Time and peak memory from Parquet to features as the bars grow, and the pace of a backtest.
+
+With a GPU and `--data`, also where the wall time of a default `train` goes. Each measurement has a
+new process, so the package is imported only inside the functions that those run.
+"""
+
+import argparse
+import contextlib
+import io
+import multiprocessing
+import subprocess
+import sys
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from pkgutil import resolve_name
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+from unittest.mock import patch
+
+T = TypeVar("T")
+
+BACKTEST_BARS = {"cpu": 5_000, "cuda": 100_000}
+
+# The functions whose time makes up each stage of `train`. None calls another.
+STAGES = {
+    "reading": ["market.load.load_bars"],
+    "opening the GPU": ["research.training.open_device"],
+    "features": ["research.training.compute_features"],
+    "set-up: sizing the pool": ["research.training.pool_size"],
+    "set-up: the market": ["research.training.DeviceMarket", "agent.market.trade_outcomes"],
+    "set-up: buffers and graphs": ["research.pool.Worker"],
+    "set-up: fold reset": ["agent.trainer.Trainer.reset", "market.scaler.Scaler.fit"],
+    "training": ["research.worker.Worker._cycle", "agent.trainer.Trainer.average_weights"],
+    "validation": ["agent.evaluator.Evaluator.in_lanes"],
+    "test": ["agent.evaluator.Evaluator.continuous"],
+    "figures": ["research.worker.measure", "research.training.measure"],
+    "files": [
+        "research.outputs.write_tables",
+        "research.outputs.write_summary",
+        "agent.checkpoint.Checkpoint.save",
+    ],
+    "freeing": ["research.pool._Crew.dismiss"],
+}
+
+
+def in_new_process(function: Callable[..., T], *arguments: object) -> T:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def write_bars(path: Path, count: int) -> None:
+    from foxhunt_rt.market.synthetic import planted_market
+
+    planted_market("noise", count, seed=0).bars.to_frame().to_parquet(path, index=False)
+
+
+def read_and_describe(path: Path) -> tuple[float, float, int]:
+    """Seconds to read, seconds for the features, and the process's peak bytes."""
+    from foxhunt_rt.market.features import compute_features
+    from foxhunt_rt.market.load import load_bars
+
+    start = time.perf_counter()
+    bars = load_bars(path)
+    read = time.perf_counter()
+    compute_features(bars)
+    end = time.perf_counter()
+    status = Path("/proc/self/status").read_text().split()
+    return read - start, end - read, 1024 * int(status[status.index("VmHWM:") + 1])
+
+
+def has_gpu() -> bool:
+    from foxhunt_rt.ops.devices import open_device
+
+    return open_device("auto").ops.name != "cpu"
+
+
+def backtest_bars_a_second(device: str) -> float:
+    """One continuous path with default settings, from the weights' upload to the last trade."""
+    from foxhunt_rt import Config
+    from foxhunt_rt.agent.evaluator import Evaluator
+    from foxhunt_rt.agent.job import Job
+    from foxhunt_rt.agent.market import DeviceMarket
+    from foxhunt_rt.agent.weights import initial_weights
+    from foxhunt_rt.layout import ParameterTable
+    from foxhunt_rt.market.features import compute_features
+    from foxhunt_rt.market.scaler import Scaler
+    from foxhunt_rt.market.synthetic import planted_market
+    from foxhunt_rt.ops.devices import open_device
+
+    ops, config, window = open_device(device).ops, Config(), range(BACKTEST_BARS[device])
+    bars = planted_market("drift", len(window), seed=0).bars
+    market = DeviceMarket(ops, bars, compute_features(bars))
+    job = Job(0, 0, window, Scaler.fit(market.features.values))
+    table = ParameterTable(len(config.positions))
+    weights = initial_weights(table, job.record(), config.noise_sigma)
+    evaluator = Evaluator(ops, market, config)
+    evaluator.continuous(weights, job.scaler, window[:100])
+    start = time.perf_counter()
+    evaluator.continuous(weights, job.scaler, window, advance=lambda bars: None)
+    return len(window) / (time.perf_counter() - start)
+
+
+def stages_of_train(arguments: list[str]) -> dict[str, float]:
+    """Seconds. Workers run side by side, so a stage of theirs counts as its mean over them."""
+    start = time.perf_counter()
+    from foxhunt_rt.cli.main import main
+    from foxhunt_rt.ops.devices import wake_device
+
+    wake_device("cuda")  # as the command does, before the rest of its imports
+    resolve_name("foxhunt_rt.cli.train")
+    resolve_name("foxhunt_rt.market.load")
+    stages = {"imports": time.perf_counter() - start}
+    spent: dict[threading.Thread, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+
+    def timed(stage: str, function: Callable[..., T]) -> Callable[..., T]:
+        def call(*args: Any, **kwargs: Any) -> T:
+            began = time.perf_counter()
+            result = function(*args, **kwargs)
+            spent[threading.current_thread()][stage] += time.perf_counter() - began
+            return result
+
+        return call
+
+    for stage, names in STAGES.items():
+        for name in (f"foxhunt_rt.{name}" for name in names):
+            patch(name, timed(stage, resolve_name(name))).start()
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.suppress(SystemExit):
+        main(arguments)
+    total = time.perf_counter() - start
+
+    own = spent.pop(threading.main_thread())
+    for stage in STAGES:
+        stages[stage] = own[stage] + sum(worker[stage] / len(spent) for worker in spent.values())
+    return stages | {"the rest": total - sum(stages.values())}
+
+
+def show_growth(counts: list[int]) -> None:
+    print(f"{'bars':>12}{'read s':>9}{'features s':>12}{'peak GB':>9}{'us/bar':>8}{'B/bar':>8}")
+    for count in counts:
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "bars.parquet")
+            in_new_process(write_bars, path, count)
+            read, features, peak = in_new_process(read_and_describe, path)
+        each = f"{1e6 * (read + features) / count:8.2f}{peak / count:8.0f}"
+        print(f"{count:12,}{read:9.2f}{features:12.2f}{peak / 1e9:9.2f}{each}")
+
+
+def show_train(data: list[str]) -> None:
+    with TemporaryDirectory() as folder:
+        command = ["train", *data, "--device", "cuda", "--out"]
+        plain = [sys.executable, "-P", "-m", "foxhunt_rt", *command, f"{folder}/plain"]
+        start = time.perf_counter()
+        subprocess.run(plain, check=True, stdout=subprocess.DEVNULL)
+        print(f"A default train: {time.perf_counter() - start:.2f} s. In a second run:")
+        for stage, seconds in in_new_process(stages_of_train, [*command, folder]).items():
+            print(f"  {stage:<28}{seconds:6.2f} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bars", type=int, nargs="*", default=[10**6, 3 * 10**6, 10**7])
+    parser.add_argument("--data", nargs="+", help="files or folders of bars, for `train`")
+    options = parser.parse_args()
+    gpu = in_new_process(has_gpu)
+    if options.data and not gpu:
+        parser.error("--data needs a GPU")
+
+    if options.bars:
+        show_growth(options.bars)
+    for device in ("cpu", "cuda") if gpu else ("cpu",):
+        pace = in_new_process(backtest_bars_a_second, device)
+        print(f"A continuous backtest on {device}: {pace:,.0f} bars a second")
+    if options.data:
+        show_train(options.data)
+
+
+if __name__ == "__main__":
+    main()
