@@ -175,3 +175,11 @@ def test_an_unknown_home_folder_is_bad_input(line):
     done = foxhunt(*line.split())
     assert done.status == 2
     assert "~nobodyx/a starts in a home folder that is not known" in done.stderr
+
+
+@pytest.mark.parametrize(("device", "started"), [("cuda", True), ("cpu", False)])
+def test_a_gpu_starts_up_while_the_data_is_read(fake_driver, tmp_path, device, started):
+    arguments = ["train", tmp_path / "absent.csv", "--out", tmp_path / "run", "--device", device]
+    run = fake_driver.python("-m", "foxhunt_rt", *arguments)
+    assert run.returncode == 2
+    assert ("cuDevicePrimaryCtxRetain" in run.log.calls) == started
