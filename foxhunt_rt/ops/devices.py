@@ -29,7 +29,7 @@ def open_device(name: str = "auto") -> Choice:
         raise InputError(f"There is no device {name!r}. Use auto, cpu, cuda or cuda:N.")
     try:
         ops = CudaOps(Device(int(match[1] or 0)))
-    except DeviceUnavailable as problem:
+    except (DeviceUnavailable, CudaError) as problem:
         if name == "auto":
             return Choice(ReferenceOps(), f"cpu, because no GPU works here: {problem}")
         raise InputError(f"Cannot use {name}: {problem}. To do without, use device cpu.") from None

@@ -72,8 +72,9 @@ def run_backtest(
 
     summary: BacktestSummary = {**header(choice.ops.name, config, bars, warnings), **figures}
     if out is not None:
-        outputs.write_tables(out, backtest, bars, config)
-        outputs.write_summary(out, summary)
+        with outputs.claimed(out):
+            outputs.write_tables(out, backtest, bars, config)
+            outputs.write_summary(out, summary)
     return summary
 
 

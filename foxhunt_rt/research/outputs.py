@@ -1,7 +1,11 @@
 """The files of a run or a backtest. Each appears whole, and `summary.json` comes last."""
 
+import fcntl
 import json
+import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +44,27 @@ def check_folder(out: Path) -> None:
         raise InputError(
             f"Cannot write in {out}: {problem.strerror}. Choose another folder for --out."
         ) from None
+
+
+@contextmanager
+def claimed(out: Path) -> Iterator[None]:
+    """Keep other runs out of the folder meanwhile. If this makes it and it stays empty, it goes."""
+    made = not out.exists()
+    out.mkdir(parents=True, exist_ok=True)
+    folder = os.open(out, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            made = False
+            raise InputError(f"Another run is writing in {out}. Choose another --out.") from None
+        check_folder(out)  # one may have come and gone since the first check
+        yield
+    finally:
+        if made:
+            with suppress(OSError):
+                out.rmdir()
+        os.close(folder)
 
 
 def write_tables(folder: Path, backtest: Backtest, bars: Bars, config: Config) -> None:

@@ -35,6 +35,18 @@ def run_training(
     Folds run side by side, but end in order: the files and messages are those of a run that took
     them one at a time, up to a fold that fails or that `stop_after` picks.
     """
+    with outputs.claimed(out):
+        return _run(bars, out, config, device, observer, stop_after)
+
+
+def _run(
+    bars: Bars,
+    out: Path,
+    config: Config,
+    device: str,
+    observer: Observer,
+    stop_after: Callable[[FoldSummary], bool],
+) -> RunSummary:
     warnings: list[str] = []
 
     def warn(news: Iterable[str]) -> None:

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
+from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.agent.trainer import Trainer
 from foxhunt_rt.layout import AUX_DIR_PROB_INDEX, NUM_POLICY_TENSORS
 from foxhunt_rt.ops.tensors import unflatten
 from support.compare import assert_equal
-from support.training import small_job, small_trainer
+from support.training import rough_market, small_config, small_job, small_trainer
 
 
 def collect(trainer):
@@ -30,8 +32,9 @@ def test_slot_121_is_the_previous_steps_p_up_or_one_half_where_an_episode_starts
 
 
 def test_slot_121_is_one_half_at_construction_and_after_a_fold_reset(ops):
-    trainer = small_trainer(ops)
+    trainer = Trainer(ops, DeviceMarket(ops, *rough_market()), small_config())
     assert_equal(ops.download(trainer.collector.prev_aux_dir_prob), 0.5)
+    trainer.reset(small_job())
     trainer.cycle()
     assert (ops.download(trainer.collector.prev_aux_dir_prob) != 0.5).all()
     trainer.reset(small_job(fold=2))
@@ -49,10 +52,11 @@ def test_the_aux_loss_reaches_the_policy_through_the_bridge_alone(ops, bridge):
     def trained(aux_weight):
         # So low a clip binds, and one norm for both groups would show.
         trainer = small_trainer(
-            ops, bridge=bridge, aux_weight=aux_weight, grad_clip=0.01, learning_rate=0.003
+            ops, bridge=bridge, aux_weight=aux_weight, grad_clip=0.001, learning_rate=0.003
         )
         for _ in range(3):
             trainer.cycle()
+        assert np.linalg.norm(ops.download(trainer.parameters.gradient)[:1000]) > 0.001
         return unflatten(trainer.table, ops.download(trainer.parameters.weights)).values()
 
     same = [a.tobytes() == b.tobytes() for a, b in zip(trained(0), trained(1), strict=True)]

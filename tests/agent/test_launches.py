@@ -11,9 +11,14 @@ from support.fake_driver import Log
 from support.training import rough_market, small_job, small_trainer
 from support.twins import keep_to_portable_kernels
 
-# 37 rows fill no tile. With this many processors they take blocks of 16, 32 and 64 rows, or 128 on
-# Hopper.
-CASES = [(9, 3, "on", False), (2, 2, "off", False), (1, 7, "on", True), (1, 3, "on", False)]
+# 37 rows fill no tile. With so many processors they take blocks of 16, of 32, and of 64 or Hopper's
+# 128. A batch of 520 has two splits, each long enough to go round its ring of shared memory.
+CASES = [
+    {"processors": 9, "cycles": 3},  # past an episode's end, and round the replay ring
+    {"processors": 2, "actions": 2, "bridge": "off"},
+    {"processors": 1, "actions": 7, "batch_size": 520, "portable": True},
+    {"processors": 1, "batch_size": 520},
+]
 
 
 class RecordingOps(CudaOps):
@@ -27,13 +32,13 @@ class RecordingOps(CudaOps):
         super().launch(kernel, *arguments, **options)
 
 
-def train_and_backtest(processors, actions, bridge, portable):
+def train_and_backtest(processors, cycles=1, portable=False, **settings):
     ops = RecordingOps(processors)
     if portable:
         keep_to_portable_kernels(ops)
-    settings = {"rollout_steps": 5, "episode_steps": 6, "updates_per_cycle": 1, "bridge": bridge}
-    trainer = small_trainer(ops, actions, envs=37, batch_size=37, **settings)
-    for _ in range(3):  # past an episode's end, and round the ring
+    small = {"envs": 37, "batch_size": 37, "rollout_steps": 5, "episode_steps": 6}
+    trainer = small_trainer(ops, updates_per_cycle=1, **small | settings)
+    for _ in range(cycles):
         trainer.cycle()
     evaluator = Evaluator(ops, DeviceMarket(ops, *rough_market()), trainer.config)
     ends = [range(9), range(2391, 2400)]
@@ -42,7 +47,7 @@ def train_and_backtest(processors, actions, bridge, portable):
 
 
 def launch_everything():
-    results = [train_and_backtest(*case) for case in CASES]
+    results = [train_and_backtest(**case) for case in CASES]
     assert set().union(*(ops.launched for ops, _, _ in results)) == set(results[0][0].kernels)
     return results
 

@@ -3,7 +3,9 @@ import pytest
 
 from foxhunt_rt.agent.evaluator import Evaluator
 from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.ops.constants import DRAW_ONLINE_NOISE, DRAW_TARGET_NOISE
 from foxhunt_rt.ops.devices import open_device
+from foxhunt_rt.ops.reference.device import ReferenceOps
 from foxhunt_rt.ops.tensors import unflatten
 from foxhunt_rt.runtime import DeviceSlice
 from support.compare import assert_close
@@ -103,3 +105,33 @@ def test_the_graph_does_what_its_launches_do():
         graphed.cycle()
         eager._cycle()
     assert differing(ops, graphed, eager) == []
+
+
+def test_an_update_is_double_dqn_with_its_own_noise_for_each_network_and_the_settings_given():
+    settings = {"grad_clip": 0.01, "tau": 0.3, "learning_rate": 0.004, "huber_delta": 0.7}
+    ops = ReferenceOps(np.float64)
+    t = small_trainer(ops, **settings)
+    t.collect()
+    p = t.parameters
+    p.target[:] = small_trainer(ops).parameters.weights * 0.8
+    weights, target, job = p.weights.copy(), p.target.copy(), t.job.copy()
+    t.update()
+
+    def q_values(flat, purpose, states):
+        noise, q = np.empty(t.table.noise_size), np.empty_like(t.q)
+        ops.draw_noise(noise, job, purpose)
+        ops.pack(t.online, flat, noise)
+        ops.forward(t.online, states, q)
+        return q
+
+    batch = t.replay.batch
+    best = q_values(weights, DRAW_ONLINE_NOISE, batch.next_states).argmax(axis=2, keepdims=True)
+    later = np.take_along_axis(q_values(target, DRAW_TARGET_NOISE, batch.next_states), best, 2)
+    now = q_values(weights, DRAW_ONLINE_NOISE, batch.states)[np.arange(40), :, batch.actions]
+    error = np.abs(now - batch.returns[:, None] - batch.discounts[:, None] * later[..., 0])
+    assert_close(t.td_losses, np.where(error < 0.7, error**2 / 2, 0.7 * (error - 0.35)))
+
+    policy = slice(t.table.tensors["aux.trunk.fc1.weight"].offset)
+    assert_close(np.linalg.norm(p.first_moment[policy]), 0.1 * 0.01, atol=0)
+    assert_close(np.abs(p.weights - weights).max(), 0.004)
+    assert_close(p.target, 0.7 * target + 0.3 * p.weights)

@@ -1,10 +1,16 @@
 import numpy as np
 import pytest
 
+from foxhunt_rt.agent.evaluator import Evaluator
+from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.config import Config
 from foxhunt_rt.layout import AUX_DIR_PROB_INDEX, PADDING_START, PORTFOLIO_START
+from foxhunt_rt.market.features import Features
+from foxhunt_rt.ops.devices import open_device
+from foxhunt_rt.ops.records import ACCOUNT, single
 from support.compare import assert_close, assert_equal
 from support.stepping import act_at_random
-from support.training import DEVICES, rough_market, small_job
+from support.training import DEVICES, make_bars, rough_market, small_job
 from support.twins import Twins
 
 
@@ -53,3 +59,42 @@ def test_market_slots_are_the_bars_scaled_features_and_every_account_slot_moves(
     assert np.abs(account).max() <= 1
     assert account.std(axis=0).min() > 0
     assert np.unique(account, axis=1).shape == account.shape
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_account_slots_of_a_worked_trade(device):
+    """Long two from 128, at closes of 132 and then 125, with a cost of 0.25 a unit."""
+    ops = open_device(device).ops
+    bars = make_bars([(125,) * 4, (128, 133, 127, 132), (132, 132, 124, 125)])
+    features = Features(np.zeros((3, 104), np.float32), np.full(3, 1 / 32))
+    rules = {"horizon": 16, "time_limit": 10, "stop_multiple": 0.5, "cost_per_unit": 0.25}
+    config = Config(positions=(0, 2), cost_bps=0, **rules)
+    e = Evaluator(ops, DeviceMarket(ops, bars, features), config)
+    ops.fill(e.world.scaler, 1)
+    ops.upload(e.accounts[:1], single(ACCOUNT, bars_left=3))
+    ops.upload(e.q[:1], np.tile(np.float32([0, 1]), (1, 8, 1)))
+    for _ in range(2):
+        ops.backtest_step(e.world, e.q[:1], e.prev_aux_dir_prob[:1], e.accounts[:1], e.ledger)
+    ops.backtest_state_gather(e.world, e.accounts[:1], None, e.states[:1])
+
+    move, first, second = 125 / 8, 7.5 / 125 * 32, -14 / 132 * 32  # M, and the two rewards
+    expected = {
+        104: 1,
+        105: 1,
+        106: np.tanh(-6 / (2 * move)),
+        107: 2 / 34,
+        108: np.tanh(8 / (2 * move)),
+        109: np.tanh(-6 / (2 * move)),
+        110: np.tanh(-second / 8),
+        111: np.tanh(second / 4),
+        112: 63 / 64 / 64,
+        113: 0,
+        114: 1,
+        115: np.tanh((144 - 125) / (2 * move)),
+        116: np.tanh((125 - 120) / move),
+        117: 0.8,
+        118: np.tanh(24 / (3 * move)),
+        119: np.tanh(0.25 * 32 / 125),
+        120: np.tanh(4 * (first * 63 / 64 + second) / 64),
+    }
+    assert_close(ops.download(e.states[:1])[0, list(expected)], list(expected.values()))

@@ -25,6 +25,7 @@ def test_a_strong_drift_earns_money_out_of_sample(device, tmp_path):
 
     # Over these 6,000 bars, luck moves the mean reward by about 0.013.
     assert test["mean_reward"] > 0.05
+    assert test["aux_dir_acc"] > 0.6
     assert test["net_return"] > max(test["buy_and_hold"]["net_return"], 0)
 
 

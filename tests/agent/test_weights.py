@@ -1,0 +1,21 @@
+import numpy as np
+
+from foxhunt_rt.agent.weights import initial_weights
+from foxhunt_rt.layout import ParameterTable
+from foxhunt_rt.ops.tensors import unflatten
+from support.compare import assert_close, assert_equal
+from support.training import small_job
+
+
+def test_layers_start_uniform_by_fan_in_and_the_gate_and_norms_as_the_identity():
+    table = ParameterTable(3)
+    w = unflatten(table, initial_weights(table, small_job().record(), noise_sigma=0.5))
+    for name, fan_in in {"encoder.input.weight": 128, "q.3.value.fc1.weight_mu": 256}.items():
+        scaled = w[name] * np.sqrt(fan_in)
+        assert_close([scaled.min(), scaled.mean(), scaled.max()], [-1, 0, 1], atol=0.02)
+    assert_equal(w["q.3.value.fc1.weight_sigma"], 0.5 / 16)
+    assert_equal(w["q.3.advantage.fc2.bias_sigma"], 0.5 / 8)
+    assert_equal(w["encoder.gate"], 1)
+    assert_equal(w["encoder.blocks.1.norm.weight"], 1)
+    assert_equal(w["encoder.norm.bias"], 0)
+    assert not np.array_equal(w["q.0.value.fc1.weight_mu"], w["q.1.value.fc1.weight_mu"])
