@@ -8,9 +8,12 @@ replay, over its steps.
 import math
 
 from foxhunt_rt import Config
+from foxhunt_rt.agent.evaluator import Evaluator
 from foxhunt_rt.agent.job import Job
 from foxhunt_rt.agent.market import DeviceMarket
 from foxhunt_rt.agent.trainer import Trainer
+from foxhunt_rt.agent.weights import initial_weights
+from foxhunt_rt.layout import ParameterTable
 from foxhunt_rt.market.features import WARMUP_BARS, compute_features
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.market.synthetic import planted_market
@@ -19,6 +22,8 @@ from foxhunt_rt.ops.interface import Ops, Work
 from timing import Measure, median_microseconds
 
 BARS = 200_000
+CPU_BARS = 20_000
+BACKTEST_BARS = 2048
 
 
 def planted(ops: Ops, count: int) -> tuple[DeviceMarket, Job]:
@@ -29,8 +34,8 @@ def planted(ops: Ops, count: int) -> tuple[DeviceMarket, Job]:
     return DeviceMarket(ops, bars, features), job
 
 
-def _trained(config: Config, bars: int, cycles: int) -> Trainer:
-    ops = open_device("cuda").ops
+def _trained(config: Config, bars: int, cycles: int, device: str = "cuda") -> Trainer:
+    ops = open_device(device).ops
     market, job = planted(ops, bars)
     trainer = Trainer(ops, market, config)
     trainer.reset(job)
@@ -79,3 +84,29 @@ def train(bars: int, cycles: int) -> Measure:
     """The body of a cold run."""
     trainer = _trained(Config(), bars, cycles)
     return lambda: _checked_loss(trainer)
+
+
+def cpu_update() -> Measure:
+    trainer = _trained(Config(), CPU_BARS, cycles=0, device="cpu")
+    trainer.collect()
+
+    def measure() -> float:
+        microseconds = median_microseconds(trainer.update, trainer.ops.synchronize)
+        _checked_loss(trainer)
+        return microseconds
+
+    return measure
+
+
+def cpu_backtest() -> Measure:
+    """One bar of a continuous backtest, by new weights, which trade often."""
+    ops, config = open_device("cpu").ops, Config()
+    market, job = planted(ops, CPU_BARS)
+    evaluator, window = Evaluator(ops, market, config), job.window[-BACKTEST_BARS:]
+    table = ParameterTable(len(config.positions))
+    weights = initial_weights(table, job.record(), config.noise_sigma)
+
+    def backtest() -> None:
+        assert len(evaluator.continuous(weights, job.scaler, window).trades), "it never traded"
+
+    return lambda: median_microseconds(backtest, ops.synchronize, calls=1, samples=5) / len(window)

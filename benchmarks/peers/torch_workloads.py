@@ -53,3 +53,16 @@ def rollout(envs: int) -> Measure:
         return microseconds / config.rollout_steps
 
     return measure
+
+
+def cpu_update() -> Measure:
+    """Eager, and in float32."""
+    agent = Agent(Config(), "cpu", torch.float32)
+    agent.collect()
+
+    def measure() -> float:
+        microseconds = median_microseconds(agent.update, torch.cpu.synchronize)
+        agent.check_learning()
+        return microseconds
+
+    return measure

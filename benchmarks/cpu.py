@@ -1,0 +1,48 @@
+"""Time the CPU device: an update beside eager PyTorch in float32, and one continuous backtest.
+
+Both sides use the cores that they find. To compare them on fewer, set OPENBLAS_NUM_THREADS and
+OMP_NUM_THREADS alike.
+"""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent))  # which python -P leaves out
+
+from child import Child, ChildFailed
+
+
+def _microseconds(target: str) -> float:
+    """In a process of its own, so that no side's idle threads spin beside the other's work."""
+    with Child(target) as child:
+        child.wait_until_ready()
+        return child.measure()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--json", action="store_true", help="print only JSON, in microseconds")
+    options = parser.parse_args()
+    try:
+        ours = _microseconds("ours:cpu_update")
+        pytorch = _microseconds("peers.torch_workloads:cpu_update")
+        bar = _microseconds("ours:cpu_backtest")
+    except ChildFailed as problem:
+        sys.exit(f"{problem}: its traceback is above")
+
+    if options.json:
+        results = {
+            "cpu_update": {"foxhunt_rt": round(ours), "peers": {"pytorch": round(pytorch)}},
+            "cpu_backtest_bar": {"foxhunt_rt": round(bar, 1), "peers": {}},
+        }
+        print(json.dumps(results))
+        return
+    print(f"update    {ours / 1e3:.1f} ms, which is {ours / pytorch:.2f} times PyTorch's")
+    print(f"PyTorch   {pytorch / 1e3:.1f} ms")
+    print(f"backtest  {1e6 / bar:,.0f} bars a second")
+
+
+if __name__ == "__main__":
+    main()
