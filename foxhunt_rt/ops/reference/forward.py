@@ -4,7 +4,7 @@ import numpy as np
 
 from foxhunt_rt.layout import NUM_BLOCKS, NUM_MEMBERS
 from foxhunt_rt.ops.reference.aux_forward import aux_trunk_forward
-from foxhunt_rt.ops.reference.layers import Network, Tape, log_softmax
+from foxhunt_rt.ops.reference.layers import Network, Tape, log_softmax, row_mean
 
 
 def encode(network: Network, states: np.ndarray, tape: Tape | None) -> np.ndarray:
@@ -25,7 +25,7 @@ def forward(
     z = encode(network, states, tape)
     streams = network.mlp("q", z, tape).reshape(len(states), NUM_MEMBERS, -1)
     value, advantage = streams[..., :1], streams[..., 1:]
-    q[:] = value + advantage - advantage.mean(axis=2, keepdims=True)
+    q[:] = value + advantage - row_mean(advantage)
     if next_bar_softmax is not None:
         logits = network.mlp("aux.next_bar", aux_trunk_forward(network, z, None), None)
         next_bar_softmax[:] = np.exp(log_softmax(logits))

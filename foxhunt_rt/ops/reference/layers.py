@@ -72,8 +72,8 @@ class Network:
         return self.linear_backward(f"{name}.fc1", self.hidden_backward(name, dy, tape), tape)
 
     def norm(self, layer: str, x: np.ndarray, tape: Tape | None) -> np.ndarray:
-        unit = x - _row_mean(x)
-        inverse_std = 1 / np.sqrt(_row_mean(unit * unit) + NORM_EPS)
+        unit = x - row_mean(x)
+        inverse_std = 1 / np.sqrt(row_mean(unit * unit) + NORM_EPS)
         unit *= inverse_std
         if tape:
             tape.inputs[layer] = self.arithmetic.stored(unit)
@@ -87,13 +87,15 @@ class Network:
         tape.partials[f"{layer}.weight"] = (dy * unit).sum(axis=0)
         tape.partials[f"{layer}.bias"] = dy.sum(axis=0)
         d_unit = dy * self.tensors[f"{layer}.weight"]
-        dx: np.ndarray = d_unit - _row_mean(d_unit) - unit * _row_mean(d_unit * unit)
+        dx: np.ndarray = d_unit - row_mean(d_unit) - unit * row_mean(d_unit * unit)
         dx *= tape.inputs[f"{layer}.inverse_std"]
         return dx
 
 
-def _row_mean(x: np.ndarray) -> np.ndarray:
-    mean: np.ndarray = x.sum(axis=1, keepdims=True) / x.shape[1]
+def row_mean(x: np.ndarray) -> np.ndarray:
+    """Over the last axis. It has the bits of `x.mean`, whose overhead a backtest would feel."""
+    mean: np.ndarray = np.add.reduce(x, axis=-1, keepdims=True)
+    mean /= x.shape[-1]
     return mean
 
 

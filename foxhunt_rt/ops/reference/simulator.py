@@ -25,7 +25,7 @@ def unit_cost(rules: np.void, price: np.ndarray) -> np.ndarray:
 
 def greedy(q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The best action by the mean of the members' Q-values, and that mean."""
-    mean = q.mean(axis=1)
+    mean = q.sum(axis=1) / q.shape[1]
     return mean.argmax(axis=1), mean
 
 
