@@ -17,7 +17,7 @@ from foxhunt_rt.layout import ParameterTable
 from foxhunt_rt.market.features import WARMUP_BARS, compute_features
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.market.synthetic import planted_market
-from foxhunt_rt.ops.devices import open_device
+from foxhunt_rt.ops.devices import open_device, wake_device
 from foxhunt_rt.ops.interface import Ops, Work
 from timing import Measure, median_microseconds
 
@@ -26,17 +26,18 @@ CPU_BARS = 20_000
 BACKTEST_BARS = 2048
 
 
-def planted(ops: Ops, count: int) -> tuple[DeviceMarket, Job]:
+def planted(device: str, count: int) -> tuple[Ops, DeviceMarket, Job]:
     """A market of `count` bars, and a job that trains on all of it."""
+    wake_device(device)  # as the commands do
     bars = planted_market("drift", count, seed=0).bars
     features = compute_features(bars)
     job = Job(0, 0, range(WARMUP_BARS, count), Scaler.fit(features.values))
-    return DeviceMarket(ops, bars, features), job
+    ops = open_device(device).ops
+    return ops, DeviceMarket(ops, bars, features), job
 
 
 def _trained(config: Config, bars: int, cycles: int, device: str = "cuda") -> Trainer:
-    ops = open_device(device).ops
-    market, job = planted(ops, bars)
+    ops, market, job = planted(device, bars)
     trainer = Trainer(ops, market, config)
     trainer.reset(job)
     for _ in range(cycles):
@@ -100,8 +101,8 @@ def cpu_update() -> Measure:
 
 def cpu_backtest() -> Measure:
     """One bar of a continuous backtest, by new weights, which trade often."""
-    ops, config = open_device("cpu").ops, Config()
-    market, job = planted(ops, CPU_BARS)
+    config = Config()
+    ops, market, job = planted("cpu", CPU_BARS)
     evaluator, window = Evaluator(ops, market, config), job.window[-BACKTEST_BARS:]
     table = ParameterTable(len(config.positions))
     weights = initial_weights(table, job.record(), config.noise_sigma)

@@ -1,4 +1,5 @@
 // One step of every training environment, a thread each: label the state, act, trade the next bar.
+#include "early_start.cuh"
 #include "random.cuh"
 #include "signature.cuh"
 #include "simulator.cuh"
@@ -19,7 +20,7 @@ extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
                  int8_t* __restrict__ actions,           // [steps, envs]
                  float* __restrict__ rewards,            // [steps, envs]
                  int8_t* __restrict__ labels,            // [NUM_AUX_HEADS, steps, envs]
-                 const float* __restrict__ q,            // [envs, NUM_MEMBERS, A]
+                 const float* q,                         // [envs, NUM_MEMBERS, A]
                  const Bar* __restrict__ bars,           // [n]
                  const Rules* __restrict__ rules, const Job* __restrict__ job,
                  const int8_t* __restrict__ next_bar,  // [n]
@@ -35,6 +36,7 @@ extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
   const auto [explore, choice, start, unused] = draw(*job, DRAW_STEP, now, env);
 
   if (now % (episode_steps + 1) == episode_steps) {
+    wait_for_previous();
     actions[row] = 0;
     rewards[row] = 0;
     for (int head = 0; head < NUM_AUX_HEADS; ++head) label(head) = MASKED;
@@ -48,6 +50,8 @@ extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
   label(REGIME_HEAD) = regime[account.bar];
   label(TRADE_OUTCOME_HEAD) = outcome_label(account, outcome, outcome_bar, job->last_bar);
 
+  wait_for_previous(q);
+  let_next_start();
   const Greedy greedy(q + env * NUM_MEMBERS * rules->actions, rules->actions);
   const int action = uniform(explore) < epsilon ? below(choice, rules->actions) : greedy.action;
   actions[row] = action;

@@ -1,5 +1,6 @@
 // One step of every backtest lane, a thread each: decide greedily, write it down, and trade on or
 // close out. Lanes share no bar, so no two threads write one row.
+#include "early_start.cuh"
 #include "signature.cuh"
 #include "simulator.cuh"
 #include "threads.cuh"
@@ -8,13 +9,15 @@ extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
     backtest_step(Account* __restrict__ accounts,    // [lanes]
                   Decision* __restrict__ decisions,  // [n], zero at the start
                   Trade* __restrict__ trades,        // [n], likewise
-                  const float* __restrict__ q,       // [lanes, NUM_MEMBERS, A]
-                  const float* __restrict__ p_up,    // [lanes]
+                  const float* q,                    // [lanes, NUM_MEMBERS, A]
+                  const float* p_up,                 // [lanes]
                   const Bar* __restrict__ bars,      // [n]
                   const Rules* __restrict__ rules, int lanes) {
   const int i = thread_in_grid();
   if (i >= lanes) return;
   Account account = accounts[i];
+  wait_for_previous(q, p_up);
+  let_next_start();
   if (account.bars_left == 0) return;
 
   const Greedy greedy(q + i * NUM_MEMBERS * rules->actions, rules->actions);

@@ -1,5 +1,6 @@
 // From states to each member's Q-values and the next-bar softmax, without leaving the chip.
 #include "aux_layers.cuh"
+#include "early_start.cuh"
 #include "outputs.cuh"
 #include "signature.cuh"
 
@@ -78,9 +79,11 @@ __device__ void forward(float* q, float* next_bar_softmax, bf16* activations, fl
                         const float* states, const bf16* matrices, const float* vectors, int rows,
                         int actions) {
   auto& shared = Workspace<Tiles>::open(vectors);
+  WeightStream<Depth> weights(matrices, FORWARD_INPUT);
+  wait_for_previous(states);
+  let_next_start();
   const Band<Tiles> state_band =
       load_states<Tiles>(states, warp() % STATE_BANDS, first_row<Tiles>(), rows);
-  WeightStream<Depth> weights(matrices, FORWARD_INPUT);
   const Tape<Tiles> tape(activations);
   shared.wait();
 

@@ -3,6 +3,7 @@
 // Here a warp keeps all eight bands of its sixteen rows in registers, so warps exchange nothing,
 // and the block's 128 rows share one pass over the weights, which a ring brings in the order of
 // use. While one warpgroup rounds and saves a result, the other has the tensor cores.
+#include "early_start.cuh"
 #include "hopper.cuh"
 #include "layers.cuh"
 #include "outputs.cuh"
@@ -262,12 +263,14 @@ class Rows {
 // The parameters are those of forward_16.
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
     forward_hopper(float* q, Nullable<float> next_bar_softmax, Nullable<bf16> tape,
-                   Nullable<float> inverse_stds, const float* __restrict__ states,
+                   Nullable<float> inverse_stds, const float* states,
                    const bf16* __restrict__ matrices, const float* __restrict__ vectors, int rows,
                    int actions) {
   WeightRing weights(matrices, next_bar_softmax ? HOPPER_SLABS : FORWARD_AUX_TRUNK);
   float* near = reinterpret_cast<float*>(dynamic_shared + RING_BYTES / sizeof(uint4));
   copy_floats_async(near, vectors, HOPPER_FLOATS);
+  wait_for_previous(states);
+  let_next_start();
 
   Rows mine(weights, matrices, vectors, near, tape, blockIdx.x * WARPS + uniform_warp(), rows);
   WideOperand z;

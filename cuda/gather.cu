@@ -2,6 +2,7 @@
 //
 // One warp describes the block's accounts, a lane each, while the others scale their bars'
 // features. Then a warp lays out each state.
+#include "early_start.cuh"
 #include "signature.cuh"
 #include "simulator.cuh"
 #include "state_layout.cuh"
@@ -69,6 +70,8 @@ __device__ void gather(float* states, const Account* accounts, const float* aux_
   __shared__ Description descriptions[GATHER_ROWS];
   __shared__ float aux_dir_prob[GATHER_ROWS];
   const int first = blockIdx.x * GATHER_ROWS, count = min(GATHER_ROWS, envs - first);
+  wait_for_previous(accounts, aux_dir_prob_per_env);
+  let_next_start();
   accounts += first;
 
   if (warp() > 0) {
@@ -99,7 +102,7 @@ __device__ void gather(float* states, const Account* accounts, const float* aux_
 
 extern "C" __global__ void __launch_bounds__(THREADS, 4)
     experience_state_gather(float* __restrict__ states,                  // [envs, STATE_DIM]
-                            const Account* __restrict__ accounts,        // [envs]
+                            const Account* accounts,                     // [envs]
                             Nullable<const float> aux_dir_prob_per_env,  // [envs]; null means 0.5
                             const Bar* __restrict__ bars,                // [n]
                             const float* __restrict__ features,          // [n, FEATURE_DIM]
@@ -111,7 +114,7 @@ EXPORT_KERNEL(experience_state_gather);
 
 // The same for the lanes of a backtest. A lane that has ended gets zeros.
 extern "C" __global__ void __launch_bounds__(THREADS, 4)
-    backtest_state_gather(float* __restrict__ states, const Account* __restrict__ accounts,
+    backtest_state_gather(float* __restrict__ states, const Account* accounts,
                           Nullable<const float> aux_dir_prob_per_env, const Bar* __restrict__ bars,
                           const float* __restrict__ features, const float* __restrict__ scaler,
                           const Rules* __restrict__ rules, int lanes) {

@@ -30,6 +30,21 @@ cdef dict load_module(Context context, str file_name, bytes image, dict signatur
     return {name: Kernel.find(module, handle, name, signatures[name]) for name in signatures}
 
 
+cdef cu.CUresult launch_early(
+    cu.CUfunction function, LaunchConfig config, cu.CUstream stream, void** arguments
+) except? cu.CUDA_ERROR_NOT_FOUND nogil:
+    cdef cu.CUlaunchAttribute attribute
+    cdef cu.CUlaunchConfig launch
+    attribute.id = cu.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+    attribute.value.programmaticStreamSerializationAllowed = 1
+    launch.gridDimX, launch.blockDimX = config.blocks.x, config.threads.x
+    launch.gridDimY, launch.blockDimY = config.blocks.y, config.threads.y
+    launch.gridDimZ, launch.blockDimZ = config.blocks.z, config.threads.z
+    launch.sharedMemBytes, launch.hStream = config.shared_bytes, stream
+    launch.attrs, launch.numAttrs = &attribute, 1
+    return cu.cuLaunchKernelEx(&launch, function, arguments, NULL)
+
+
 @cython.final
 @cython.no_gc
 cdef class Kernel:
@@ -85,12 +100,15 @@ cdef class Kernel:
             capture.kernels.add(self)
         stream.context.bind()
         with nogil:
-            status = cu.cuLaunchKernel(
-                self.handle,
-                config.blocks.x, config.blocks.y, config.blocks.z,
-                config.threads.x, config.threads.y, config.threads.z,
-                config.shared_bytes, stream.handle, addresses, NULL,
-            )
+            if config.early_start:
+                status = launch_early(self.handle, config, stream.handle, addresses)
+            else:
+                status = cu.cuLaunchKernel(
+                    self.handle,
+                    config.blocks.x, config.blocks.y, config.blocks.z,
+                    config.threads.x, config.threads.y, config.threads.z,
+                    config.shared_bytes, stream.handle, addresses, NULL,
+                )
         if status != cu.CUDA_SUCCESS:  # so that the message is only built when it is needed
             check(status, f"launching kernel {self.name}")
 
@@ -142,4 +160,8 @@ cdef class Kernel:
                 f"kernel {self.name} can have {self.max_shared_bytes} bytes of dynamic shared "
                 f"memory on this card, not {config.shared_bytes}"
             )
+        if config.early_start and self.module.context.attribute(
+            cu.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+        ) < 9:
+            raise ValueError(f"kernel {self.name} can start early only on sm_90 or later")
         return 0

@@ -6,3 +6,4 @@ cdef class LaunchConfig:
     cdef Extent blocks
     cdef Extent threads
     cdef readonly unsigned shared_bytes
+    cdef readonly bint early_start

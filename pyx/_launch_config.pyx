@@ -14,9 +14,13 @@ cdef int MAX_THREADS = 1024
 @cython.final
 cdef class LaunchConfig:
     """Blocks in the grid and threads in a block, each an int or up to three, and dynamic shared
-    memory a block. More than 48 KiB needs no separate opt-in."""
+    memory a block. More than 48 KiB needs no separate opt-in.
 
-    def __cinit__(self, grid, block, shared_bytes=0):
+    With `early_start`, on sm_90 or later, the kernel may begin before the previous one on its
+    stream has ended, and must itself wait for that one's results with `griddepcontrol.wait`.
+    """
+
+    def __cinit__(self, grid, block, shared_bytes=0, *, bint early_start=False):
         self.blocks = as_extent("grid", grid, MAX_GRID)
         self.threads = as_extent("block", block, MAX_BLOCK)
         if prod(self.block) > MAX_THREADS:
@@ -24,6 +28,7 @@ cdef class LaunchConfig:
         if not 0 <= index(shared_bytes) <= 0x7FFFFFFF:
             raise ValueError(f"shared_bytes cannot be {shared_bytes}")
         self.shared_bytes = shared_bytes
+        self.early_start = early_start
 
     @property
     def grid(self):
@@ -34,7 +39,10 @@ cdef class LaunchConfig:
         return self.threads.x, self.threads.y, self.threads.z
 
     def __repr__(self):
-        return f"LaunchConfig({self.grid}, {self.block}, shared_bytes={self.shared_bytes})"
+        return (
+            f"LaunchConfig({self.grid}, {self.block}, shared_bytes={self.shared_bytes}, "
+            f"early_start={self.early_start})"
+        )
 
 
 cdef Extent as_extent(str name, given, tuple limits) except *:

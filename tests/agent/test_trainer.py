@@ -98,10 +98,19 @@ def test_a_cycle_counts_its_work_and_moves_the_average_a_tenth(ops):
 
 
 @pytest.mark.gpu
-def test_the_graph_does_what_its_launches_do():
+@pytest.mark.parametrize(
+    ("envs", "bridge"), [(24, "on"), (1024, "off"), (1024, "on"), (9000, "on")]
+)
+def test_the_graph_does_what_its_kernels_do_one_at_a_time(envs, bridge, monkeypatch):
+    def launch_and_wait(*arguments, early_after=(), **options):
+        launch(*arguments, **options)
+        ops.synchronize()
+
     ops = open_device("cuda").ops
-    graphed, eager = small_trainer(ops), small_trainer(ops)
-    for _ in range(3):
+    graphed, eager = (small_trainer(ops, envs=envs, bridge=bridge, rollout_steps=40) for _ in "ab")
+    launch = ops.launch
+    monkeypatch.setattr(ops, "launch", launch_and_wait)
+    for _ in range(5):
         graphed.cycle()
         eager._cycle()
     assert differing(ops, graphed, eager) == []

@@ -15,13 +15,18 @@ KERNEL = 'extern "C" __global__ void set(float* out) { *out = 1; } EXPORT_KERNEL
 def compile_sources(tmp_path):
     """Build sources given as `stem=text` into tmp_path/out."""
 
-    def run(flags=(), archs=("sm_90",), **texts):
+    def run(flags=(), archs=("sm_90",), exclusive=None, **texts):
         sources = {tmp_path / f"{stem}.cu": flags for stem in texts}
         for path in sources:
             path.write_text(f'#include "signature.cuh"\n{texts[path.stem]}\n')
         includes = [CHECKOUT / "cuda"]
         return build(
-            sources, tmp_path / "out", scratch=tmp_path, include_dirs=includes, archs=archs
+            sources,
+            tmp_path / "out",
+            scratch=tmp_path,
+            include_dirs=includes,
+            archs=archs,
+            exclusive=exclusive,
         )
 
     return run
@@ -72,6 +77,25 @@ def test_only_a_change_of_source_header_or_flags_recompiles(compile_sources, tmp
     assert compiled(user=user, flags=["--fmad=false"]) == ["user"]
     published = sorted(path.name for path in (tmp_path / "out").iterdir())
     assert published == ["manifest.json", "user.ptx", "user.sm_90.cubin"]
+
+
+def test_a_source_for_one_chip_is_built_only_with_that_chip_and_loaded_only_on_it(
+    compile_sources, tmp_path
+):
+    def targets(*archs):
+        units = compile_sources(archs=archs, exclusive={"rare": "sm_90a"}, common="", rare=KERNEL)
+        return [(unit.module, unit.arch) for unit in units]
+
+    assert targets("sm_80") == [("common", "sm_80")]
+    assert targets("sm_80", "sm_90") == [
+        ("common", "sm_80"),
+        ("common", "sm_90"),
+        ("rare", "sm_90a"),
+    ]
+    manifest = Manifest.read(tmp_path / "out")
+    assert manifest.modules_for((9, 0)) == ["common", "rare"]
+    assert manifest.modules_for((8, 9)) == manifest.modules_for((12, 0)) == ["common"]
+    assert manifest.image_name("rare", (9, 0)) == "rare.sm_90a.cubin"
 
 
 SPILLER = """

@@ -128,6 +128,23 @@ def test_the_driver_gets_the_config_the_views_addresses_and_null(cubins):
     assert (out - source, bias) == (40, 0)
 
 
+@pytest.mark.fake
+def test_an_early_start_reaches_the_driver_with_the_same_config(cubins):
+    rig = Rig(cubins)
+    config = LaunchConfig((2, 3), (4, 5, 6), shared_bytes=64, early_start=True)
+    rig.launch("add_1", rig.upload([0], np.int32), config=config)
+    log = Log.so_far()
+    assert "cuLaunchKernelEx" in log.calls
+    assert log.launches[0][:4] == ("add_1", (2, 3, 1), (4, 5, 6), 64)
+
+
+@pytest.mark.fake(capability=89)
+def test_an_early_start_is_refused_before_sm_90(cubins):
+    rig = Rig(cubins)
+    with pytest.raises(ValueError, match="only on sm_90 or later"):
+        rig.launch("add_1", rig.upload([0], np.int32), config=LaunchConfig(1, 1, early_start=True))
+
+
 @pytest.mark.fake(capability=89)
 def test_a_config_may_reach_the_kernels_limits_and_no_further(cubins):
     rig = Rig(cubins)

@@ -292,9 +292,8 @@ DEFINE(cuFuncSetAttribute)(CUfunction function, CUfunction_attribute attribute, 
   require(value + function->static_shared <= shared_limit());
   function->max_dynamic_shared = value;
 };
-DEFINE(cuLaunchKernel)(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
-                       unsigned by, unsigned bz, unsigned shared, CUstream stream,
-                       void** arguments, void**) {
+void launch(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+            unsigned bz, unsigned shared, CUstream stream, void** arguments) {
   require(function->context == current(), CUDA_ERROR_INVALID_HANDLE);
   require(gx && gy && gz && bx && by && bz && int(bx * by * bz) <= function->max_threads);
   require(int(shared) <= function->max_dynamic_shared);
@@ -306,6 +305,17 @@ DEFINE(cuLaunchKernel)(CUfunction function, unsigned gx, unsigned gy, unsigned g
     line += " " + hex(*arguments++, parameter.size);
   }
   enqueue(stream, [line] { log(line); });
+}
+DEFINE(cuLaunchKernel)(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                       unsigned by, unsigned bz, unsigned shared, CUstream stream,
+                       void** arguments, void**) {
+  launch(function, gx, gy, gz, bx, by, bz, shared, stream, arguments);
+};
+DEFINE(cuLaunchKernelEx)(const CUlaunchConfig* c, CUfunction function, void** arguments, void**) {
+  require(setting("CAPABILITY") >= 90 && c->numAttrs == 1);
+  require(c->attrs->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+  launch(function, c->gridDimX, c->gridDimY, c->gridDimZ, c->blockDimX, c->blockDimY, c->blockDimZ,
+         c->sharedMemBytes, c->hStream, arguments);
 };
 
 // Streams and events.

@@ -28,4 +28,5 @@ def act_and_step(
         *(q, world.bars, world.rules, job),
         *(labels.next_bar, labels.regime, labels.outcome, labels.outcome_bar),
         *(envs, step, steps, epsilon, episode_steps),
+        early_after=("forward", "aux_softmax_to_per_env_kernel"),
     )

@@ -14,4 +14,5 @@ def bridge_copy(
         blocks(envs, THREADS),
         THREADS,
         *(prev_aux_dir_prob, next_bar_softmax, envs, classes),
+        early_after=("forward",),
     )

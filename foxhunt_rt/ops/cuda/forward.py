@@ -22,9 +22,10 @@ def forward(
         *((tape.activations, tape.inverse_stds) if tape else (None, None)),
         *(states, network.matrices, network.vectors, rows, actions),
     )
+    kernel, shared = f"forward_{size}", shared_bytes(size, activations=2)
     if size == FORWARD_TILES[-1] and "forward_hopper" in queue.kernels:
-        grid, shared = blocks(rows, HOPPER_ROWS), RING_BYTES + 4 * HOPPER_FLOATS
-        queue.launch("forward_hopper", grid, THREADS, *arguments, shared=shared)
-    else:
-        shared = shared_bytes(size, activations=2)
-        queue.launch(f"forward_{size}", blocks(rows, size), THREADS, *arguments, shared=shared)
+        kernel, size, shared = "forward_hopper", HOPPER_ROWS, RING_BYTES + 4 * HOPPER_FLOATS
+    gathers = ("experience_state_gather", "backtest_state_gather")
+    queue.launch(
+        kernel, blocks(rows, size), THREADS, *arguments, shared=shared, early_after=gathers
+    )

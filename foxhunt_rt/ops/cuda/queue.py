@@ -32,12 +32,15 @@ class Queue:
         self.processors = device.multiprocessors
         self.kernels = _kernels(device.ordinal)
         self.stream = device.stream()  # where work goes now; `overlap` swaps it for a while
+        self._may_start_early = device.compute_capability >= (9, 0)
+        self._previous_kernel = ""
         self._spare_streams = [(device.stream(), device.event()) for _ in range(2)]
 
     def share(self, sharers: int) -> Self:
         """Each plans for its share of the multiprocessors, and so takes larger tiles."""
         queue = type(self)(self.device)
         queue.processors = max(self.processors // sharers, 1)
+        queue._may_start_early &= sharers == 1  # a block that waits would keep others off the card
         return queue
 
     def free_bytes(self) -> int:
@@ -45,9 +48,22 @@ class Queue:
         return free
 
     def launch(
-        self, kernel: str, grid: int | tuple[int, int], block: int, *arguments: Any, shared: int = 0
+        self,
+        kernel: str,
+        grid: int | tuple[int, int],
+        block: int,
+        *arguments: Any,
+        shared: int = 0,
+        early_after: tuple[str, ...] = (),
     ) -> None:
-        self.kernels[kernel].launch(LaunchConfig(grid, block, shared), self.stream, *arguments)
+        """The kernel may start before the previous one ends, if that one's name has such a prefix.
+
+        `cuda/early_start.cuh` gives the kernel's side of that.
+        """
+        early = self._may_start_early and self._previous_kernel.startswith(early_after)
+        config = LaunchConfig(grid, block, shared, early_start=early)
+        self.kernels[kernel].launch(config, self.stream, *arguments)
+        self._previous_kernel = kernel
 
     def empty(self, shape: Shape, dtype: DTypeLike) -> DeviceSlice:
         return self.device.alloc(shape, dtype)
@@ -73,7 +89,9 @@ class Queue:
         self.stream.synchronize()
 
     def capture(self, work: Work) -> Work:
+        self._previous_kernel = ""  # a graph may be launched after anything
         graph = self.stream.capture(work)
+        self._previous_kernel = ""
         return lambda: graph.launch(self.stream)
 
     def overlap(self, *branches: Work) -> None:
