@@ -26,7 +26,8 @@ class Report:
         elif entry.side == OURS:
             result[OURS] = round(microseconds, 2)
         else:
-            result["peers"][entry.side] = round(microseconds, 2)
+            fastest = min(microseconds, result["peers"].get(entry.side, microseconds))
+            result["peers"][entry.side] = round(fastest, 2)
 
     def table(self) -> str:
         lines = [f"{self._card}. A ratio is that row's time over ours."]

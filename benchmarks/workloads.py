@@ -24,11 +24,12 @@ class Workload:
     host_bound: bool = False  # so no other workload's processes may be about
 
 
-def _in_frameworks(function: str, *arguments: int) -> list[Entry]:
+def _in_frameworks(function: str, size: int, *jax_variants: tuple[int, ...]) -> list[Entry]:
+    """Where a side has several entries, its fastest counts."""
     return [
-        Entry(OURS, f"ours:{function}", arguments),
-        Entry("jax", f"peers.jax_workloads:{function}", arguments),
-        Entry("pytorch", f"peers.torch_workloads:{function}", arguments),
+        Entry(OURS, f"ours:{function}", (size,)),
+        *(Entry("jax", f"peers.jax_workloads:{function}", (size, *more)) for more in jax_variants),
+        Entry("pytorch", f"peers.torch_workloads:{function}", (size,)),
     ]
 
 
@@ -37,11 +38,15 @@ def workloads(scratch: Path) -> list[Workload]:
     agents, batch_size, cache = 16, 1024, str(scratch / "jax-cache")
     return [
         *(
-            Workload(f"update_{rows}", _in_frameworks("update", rows), floors.update(rows))
-            for rows in (512, 4096)
+            Workload(
+                f"update_{rows}",
+                _in_frameworks("update", rows, (paired, 1), (paired, 2)),
+                floors.update(rows),
+            )
+            for rows, paired in ((512, True), (4096, False))  # pairing pays at small batches
         ),
         *(
-            Workload(f"rollout_{envs}", _in_frameworks("rollout", envs), floors.rollout(envs))
+            Workload(f"rollout_{envs}", _in_frameworks("rollout", envs, ()), floors.rollout(envs))
             for envs in (1024, 16384)
         ),
         Workload(

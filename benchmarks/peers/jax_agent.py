@@ -143,9 +143,13 @@ def _adam(group: Group, gradient: Array, updates: Array, config: Config) -> Grou
     return Group(group.weights - step, first, second)
 
 
-def update(learner: Learner, batch: Batch[Array], normals: Array, config: Config) -> Learner:
+def update(
+    learner: Learner, batch: Batch[Array], normals: Array, config: Config, paired: bool
+) -> Learner:
     """`normals` has a row for the online network's noise, and one for the target's."""
-    targets = network.td_targets(learner.policy.weights, learner.target, normals, batch, config)
+    targets = network.td_targets(
+        learner.policy.weights, learner.target, normals, batch, config, paired
+    )
 
     def loss(policy_weights: Array, aux_weights: Array) -> Array:
         policy = network.policy_layers(policy_weights, normals[0])
@@ -165,13 +169,14 @@ def update(learner: Learner, batch: Batch[Array], normals: Array, config: Config
     return Learner(policy, aux, target, updates, value)
 
 
-def learn(agent: Agent, config: Config) -> Agent:
+def learn(agent: Agent, config: Config, paired: bool = True, unroll: int = 1) -> Agent:
     key, sample_key, noise_key = jax.random.split(agent.key, 3)
     batches = _sample(agent.ring, agent.steps, sample_key, config)
     normals = jax.random.normal(noise_key, (config.updates_per_cycle, 2, spec.NOISE_SIZE))
     learner, _ = jax.lax.scan(
-        lambda learner, drawn: (update(learner, *drawn, config), None),
+        lambda learner, drawn: (update(learner, *drawn, config, paired), None),
         agent.learner,
         (batches, normals),
+        unroll=unroll,
     )
     return agent._replace(learner=learner, key=key)

@@ -66,8 +66,22 @@ def aux_layers(flat: Array) -> Tensors:
     return _for_products(w | heads)
 
 
+@jax.custom_vjp
+def _affine(x: Array, weight: Array, bias: Array) -> Array:
+    return jnp.einsum("ri,oi->ro", x, weight) + bias
+
+
+def _affine_backward(saved: tuple[Array, Array], dy: Array) -> tuple[Array, Array, Array]:
+    """The bias's gradient is a product with ones: XLA's fused column sums are far slower."""
+    x, weight = saved
+    return dy @ weight, dy.T @ x, (jnp.ones((8, len(dy)), PRODUCTS) @ dy)[0]
+
+
+_affine.defvjp(lambda x, weight, bias: (_affine(x, weight, bias), (x, weight)), _affine_backward)
+
+
 def _linear(w: Tensors, name: str, x: Array) -> Array:
-    return jnp.einsum("ri,oi->ro", x, w[f"{name}.weight"]) + w[f"{name}.bias"]
+    return _affine(x, w[f"{name}.weight"], w[f"{name}.bias"])
 
 
 def _mlp(w: Tensors, name: str, x: Array) -> Array:
@@ -99,16 +113,24 @@ def p_up(aux: Tensors, z: Array) -> Array:
 
 
 def td_targets(
-    online: Array, target: Array, normals: Array, batch: spec.Batch[Array], config: Config
+    online: Array,
+    target: Array,
+    normals: Array,
+    batch: spec.Batch[Array],
+    config: Config,
+    paired: bool,
 ) -> Array:
-    """Each member's Double DQN target. The two passes over the next states run as one."""
+    """Each member's Double DQN target. If `paired`, the two passes run as one."""
 
     def next_q(flat: Array, normal: Array) -> Array:
         policy = policy_layers(flat, normal)
         return q_values(policy, encode(policy, batch.next_states))
 
-    both = jax.lax.optimization_barrier(jnp.stack([online, target]))
-    online_q, target_q = jax.vmap(next_q)(both, normals)
+    if paired:
+        both = jax.lax.optimization_barrier(jnp.stack([online, target]))
+        online_q, target_q = jax.vmap(next_q)(both, normals)
+    else:
+        online_q, target_q = next_q(online, normals[0]), next_q(target, normals[1])
     best = jax.nn.one_hot(online_q.argmax(axis=2), spec.ACTIONS)
     return batch.returns[:, None] + config.gamma**config.n_step * (best * target_q).sum(axis=2)
 

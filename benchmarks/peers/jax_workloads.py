@@ -51,9 +51,11 @@ def _with_full_rings(config: Config, count: int) -> list[Agent]:
     return jax.block_until_ready(agents)
 
 
-def update(batch_size: int) -> Measure:
+def update(batch_size: int, paired: bool, unroll: int) -> Measure:
     config = Config(batch_size=batch_size)
-    loop = Loop(partial(learn, config=config), *_with_full_rings(config, 1))
+    loop = Loop(
+        partial(learn, config=config, paired=paired, unroll=unroll), *_with_full_rings(config, 1)
+    )
 
     def measure() -> float:
         microseconds = loop.microseconds()

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -84,9 +85,8 @@ def _wander(normal: Floats, half_life: float) -> Floats:
 
 
 def _autoregress(shocks: Floats, decay: float) -> Floats:
-    from scipy.signal import lfilter
-
-    return np.asarray(lfilter([1.0], [1.0, -decay], shocks))
+    values = accumulate(shocks.tolist(), lambda value, shock: decay * value + shock)
+    return np.fromiter(values, np.float64, len(shocks))
 
 
 def _wick(returns: Floats, volatility: Floats, rng: np.random.Generator) -> Floats:

@@ -12,12 +12,12 @@ from support.training import rough_market, small_job, small_trainer
 from support.twins import keep_to_portable_kernels
 
 # 37 rows fill no tile. With so many processors they take blocks of 16, of 32, and of 64 or Hopper's
-# 128. A batch of 520 has two splits, each long enough to go round its ring of shared memory.
+# 128. A batch of 1040 has two splits, each long enough to go round its ring of shared memory.
 CASES = [
     {"processors": 9, "cycles": 3},  # past an episode's end, and round the replay ring
     {"processors": 2, "actions": 2, "bridge": "off"},
-    {"processors": 1, "actions": 7, "batch_size": 520, "portable": True},
-    {"processors": 1, "batch_size": 520},
+    {"processors": 1, "actions": 7, "batch_size": 1040, "portable": True},
+    {"processors": 1, "batch_size": 1040},
 ]
 
 

@@ -13,7 +13,7 @@ from foxhunt_rt.ops.memory import Memory
 from foxhunt_rt.runtime import DeviceSlice, bfloat16
 
 # More splits of the batch fill more processors, and give the reduce more to read.
-_ROWS_PER_SPLIT = 512
+_ROWS_PER_SPLIT = 1024
 _MAX_SPLITS = 3
 
 
