@@ -36,7 +36,7 @@ def planted(device: str, count: int) -> tuple[Ops, DeviceMarket, Job]:
     return ops, DeviceMarket(ops, bars, features), job
 
 
-def _trained(config: Config, bars: int, cycles: int, device: str = "cuda") -> Trainer:
+def trained(config: Config, bars: int, cycles: int, device: str = "cuda") -> Trainer:
     ops, market, job = planted(device, bars)
     trainer = Trainer(ops, market, config)
     trainer.reset(job)
@@ -65,13 +65,13 @@ def _timed(trainer: Trainer, work: Work, items: int) -> Measure:
 
 def update(batch_size: int) -> Measure:
     config = Config(batch_size=batch_size)
-    trainer = _trained(config, BARS, cycles=config.replay_rollouts)
+    trainer = trained(config, BARS, cycles=config.replay_rollouts)
     return _timed(trainer, trainer.learn, config.updates_per_cycle)
 
 
 def rollout(envs: int) -> Measure:
     config = Config(envs=envs)
-    trainer = _trained(config, BARS, cycles=config.replay_rollouts)
+    trainer = trained(config, BARS, cycles=config.replay_rollouts)
     return _timed(trainer, trainer.collect, config.rollout_steps)
 
 
@@ -83,12 +83,12 @@ def population(agents: int, batch_size: int) -> Measure:
 
 def train(bars: int, cycles: int) -> Measure:
     """The body of a cold run."""
-    trainer = _trained(Config(), bars, cycles)
+    trainer = trained(Config(), bars, cycles)
     return lambda: _checked_loss(trainer)
 
 
 def cpu_update() -> Measure:
-    trainer = _trained(Config(), CPU_BARS, cycles=0, device="cpu")
+    trainer = trained(Config(), CPU_BARS, cycles=0, device="cpu")
     trainer.collect()
 
     def measure() -> float:

@@ -63,9 +63,9 @@ class Collector:
         self._ops.draw_noise(self.noise, self._job, DRAW_ACTING_NOISE)
         self._ops.pack(self.network, weights, self.noise)
         for step in range(self._config.rollout_steps):
-            self._step(step)
+            self.step(step)
 
-    def _step(self, step: int) -> None:
+    def step(self, step: int) -> None:
         ops, config, states = self._ops, self._config, self.rollout.states[step]
         if config.bridge == "on":
             ops.experience_state_gather(self.world, self.accounts, self.prev_aux_dir_prob, states)
