@@ -1,4 +1,4 @@
-"""Time the CPU device: an update beside eager PyTorch in float32, and one continuous backtest.
+"""Time an update on the CPU device, beside eager PyTorch in float32.
 
 Both sides use the cores that they find. To compare them on fewer, set OPENBLAS_NUM_THREADS and
 OMP_NUM_THREADS alike.
@@ -28,20 +28,17 @@ def main() -> None:
     try:
         ours = _microseconds("ours:cpu_update")
         pytorch = _microseconds("peers.torch_workloads:cpu_update")
-        bar = _microseconds("ours:cpu_backtest")
     except ChildFailed as problem:
         sys.exit(f"{problem}: its traceback is above")
 
     if options.json:
         results = {
             "cpu_update": {"foxhunt_rt": round(ours), "peers": {"pytorch": round(pytorch)}},
-            "cpu_backtest_bar": {"foxhunt_rt": round(bar, 1), "peers": {}},
         }
         print(json.dumps(results))
         return
     print(f"update    {ours / 1e3:.1f} ms, which is {ours / pytorch:.2f} times PyTorch's")
     print(f"PyTorch   {pytorch / 1e3:.1f} ms")
-    print(f"backtest  {1e6 / bar:,.0f} bars a second")
 
 
 if __name__ == "__main__":

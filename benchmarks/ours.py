@@ -1,19 +1,20 @@
 """Our side of each workload, through the code that `train` runs.
 
-Settings are the defaults but for the size under test. An update's time is a cycle's worth of them,
+Settings are the defaults but for the size under test. But for `population`, one agent has the card
+to itself, as with `--folds 1`.
+
+An update's time is a cycle's worth of them,
 as one graph, over their number. A step's is a whole rollout's, with its noise, packing and store to
 replay, over its steps.
 """
 
 import math
+from dataclasses import replace
 
 from foxhunt_rt import Config
-from foxhunt_rt.agent.evaluator import Evaluator
 from foxhunt_rt.agent.job import Job
 from foxhunt_rt.agent.market import DeviceMarket
 from foxhunt_rt.agent.trainer import Trainer
-from foxhunt_rt.agent.weights import initial_weights
-from foxhunt_rt.layout import ParameterTable
 from foxhunt_rt.market.features import WARMUP_BARS, compute_features
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.market.synthetic import planted_market
@@ -23,7 +24,6 @@ from timing import Measure, median_microseconds
 
 BARS = 200_000
 CPU_BARS = 20_000
-BACKTEST_BARS = 2048
 
 
 def planted(device: str, count: int) -> tuple[Ops, DeviceMarket, Job]:
@@ -76,9 +76,27 @@ def rollout(envs: int) -> Measure:
 
 
 def population(agents: int, batch_size: int) -> Measure:
-    from population import update_microseconds  # not an import for a cold run to pay for
+    """Each agent has its own seed and its share of the card, as a worker of the pool does."""
+    config = Config(batch_size=batch_size)
+    ops, market, job = planted("cuda", BARS)
+    trainers = [Trainer(ops.share(agents), market, config) for _ in range(agents)]
+    for seed, trainer in enumerate(trainers):
+        trainer.reset(replace(job, seed=seed))
+        for _ in range(config.replay_rollouts):
+            trainer.cycle()
+    graphs = [trainer.ops.capture(trainer.learn) for trainer in trainers]
 
-    return lambda: update_microseconds(agents, batch_size)
+    def wait() -> None:
+        for trainer in trainers:
+            trainer.ops.synchronize()
+
+    def measure() -> float:
+        microseconds = median_microseconds(lambda: [graph() for graph in graphs], wait)
+        assert len({_checked_loss(trainer) for trainer in trainers}) > 1, "the agents are all alike"
+        return microseconds / config.updates_per_cycle
+
+    wait()
+    return measure
 
 
 def train(bars: int, cycles: int) -> Measure:
@@ -97,17 +115,3 @@ def cpu_update() -> Measure:
         return microseconds
 
     return measure
-
-
-def cpu_backtest() -> Measure:
-    """One bar of a continuous backtest, by new weights, which trade often."""
-    config = Config()
-    ops, market, job = planted("cpu", CPU_BARS)
-    evaluator, window = Evaluator(ops, market, config), job.window[-BACKTEST_BARS:]
-    table = ParameterTable(len(config.positions))
-    weights = initial_weights(table, job.record(), config.noise_sigma)
-
-    def backtest() -> None:
-        assert len(evaluator.continuous(weights, job.scaler, window).trades), "it never traded"
-
-    return lambda: median_microseconds(backtest, ops.synchronize, calls=1, samples=5) / len(window)

@@ -53,7 +53,10 @@ def workloads(scratch: Path) -> list[Workload]:
             f"population_{agents}",
             [
                 Entry(OURS, "ours:population", (agents, batch_size)),
-                Entry("jax", "peers.jax_workloads:population", (agents, batch_size)),
+                *(
+                    Entry("jax", "peers.jax_workloads:population", (agents, batch_size, paired))
+                    for paired in (True, False)
+                ),
             ],
             floor=agents * floors.update(batch_size),
         ),

@@ -30,7 +30,7 @@ extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
                  int envs, int step, int steps, float epsilon, int episode_steps) {
   const int env = thread_in_grid();
   if (env >= envs) return;
-  Account account = accounts[env];
+  Account account = load_past_l1(accounts + env);
   const int64_t now = job->steps + step, row = int64_t{step} * envs + env;
   const auto label = [&](int64_t head) -> int8_t& { return labels[head * steps * envs + row]; };
   const auto [explore, choice, start, unused] = draw(*job, DRAW_STEP, now, env);

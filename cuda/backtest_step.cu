@@ -15,7 +15,7 @@ extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
                   const Rules* __restrict__ rules, int lanes) {
   const int i = thread_in_grid();
   if (i >= lanes) return;
-  Account account = accounts[i];
+  Account account = load_past_l1(accounts + i);
   wait_for_previous(q, p_up);
   let_next_start();
   if (account.bars_left == 0) return;

@@ -4,7 +4,6 @@
 
 #include "layout.h"
 
-constexpr int LANES = 32;
 constexpr unsigned ALL_LANES = 0xffffffff;
 
 __device__ inline int lane() { return threadIdx.x % LANES; }

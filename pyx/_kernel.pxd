@@ -6,6 +6,7 @@ from foxhunt_rt.runtime._launch_config cimport LaunchConfig
 
 cdef class Kernel:
     cdef readonly str name
+    cdef readonly bint can_start_early
     cdef Resource module
     cdef cu.CUfunction handle
     cdef tuple parameters

@@ -134,6 +134,8 @@ cdef class Kernel:
 
     cdef int _read_limits(self) except -1:
         """Opt in to all the card's shared memory once. A launch still takes only what it asks."""
+        # Not the card's version: a new card may run old PTX, which has no way to wait.
+        self.can_start_early = self._attribute(cu.CU_FUNC_ATTRIBUTE_PTX_VERSION) >= 90
         self.max_threads = self._attribute(cu.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)
         self.max_shared_bytes = (
             self.module.context.attribute(cu.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
@@ -160,8 +162,6 @@ cdef class Kernel:
                 f"kernel {self.name} can have {self.max_shared_bytes} bytes of dynamic shared "
                 f"memory on this card, not {config.shared_bytes}"
             )
-        if config.early_start and self.module.context.attribute(
-            cu.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
-        ) < 9:
-            raise ValueError(f"kernel {self.name} can start early only on sm_90 or later")
+        if config.early_start and not self.can_start_early:
+            raise ValueError(f"kernel {self.name} can start early only if built for sm_90 or later")
         return 0

@@ -16,7 +16,7 @@ cdef class LaunchConfig:
     """Blocks in the grid and threads in a block, each an int or up to three, and dynamic shared
     memory a block. More than 48 KiB needs no separate opt-in.
 
-    With `early_start`, on sm_90 or later, the kernel may begin before the previous one on its
+    With `early_start`, a kernel that `can_start_early` may begin before the previous one on its
     stream has ended, and must itself wait for that one's results with `griddepcontrol.wait`.
     """
 

@@ -65,10 +65,10 @@ def update(batch_size: int, paired: bool, unroll: int) -> Measure:
     return measure
 
 
-def population(agents: int, batch_size: int) -> Measure:
+def population(agents: int, batch_size: int, paired: bool) -> Measure:
     config = Config(batch_size=batch_size)
     stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *_with_full_rings(config, agents))
-    loop = Loop(jax.vmap(partial(learn, config=config)), stacked)
+    loop = Loop(jax.vmap(partial(learn, config=config, paired=paired)), stacked)
 
     def measure() -> float:
         microseconds = loop.microseconds()

@@ -12,6 +12,8 @@ RECORDS: list[np.dtype[np.void]] = []
 def record(name: str, /, **fields: Any) -> np.dtype[np.void]:
     """Declare a C-aligned record. Launches match it to the kernel's struct by name and size."""
     RECORDS.append(np.dtype(list(fields.items()), align=True, metadata={"name": name}))
+    named = sum(np.dtype(field).itemsize for field in fields.values())
+    assert named == RECORDS[-1].itemsize, f"name the padding in {name}: NumPy would not copy it"
     return RECORDS[-1]
 
 
@@ -32,6 +34,7 @@ JOB = record(
     fold=np.uint32,
     first_bar=np.int32,  # the training window, both ends included
     last_bar=np.int32,
+    spare=np.int32,
 )
 
 BAR = record(
@@ -56,6 +59,7 @@ RULES = record(
     time_limit=np.int32,
     actions=np.int32,
     brackets=np.int32,
+    spare=np.int32,
 )
 
 # One environment, or one lane of a backtest, at the close of `bar`. All zero is a flat start.
@@ -64,6 +68,7 @@ ACCOUNT = record(
     bar=np.int32,
     bars_left=np.int32,  # decisions that a backtest lane has still to make
     entry_bar=np.int32,
+    spare=(np.int32, 3),  # makes 128 bytes, which a thread moves sixteen at a time
     position=np.float64,
     # The open trade, in price points.
     entry_price=np.float64,
@@ -79,7 +84,6 @@ ACCOUNT = record(
     mean_reward=np.float64,
     drawdown=np.float64,
     turnover=np.float64,
-    spare=np.float64,  # makes 128 bytes, which a thread moves sixteen at a time
 )
 
 # What a backtest keeps of each bar.
@@ -99,6 +103,7 @@ TRADE = record(
     side=np.int32,  # zero where no trade was opened
     exit_bar=np.int32,
     exit_reason=np.int32,
+    spare=np.int32,
     entry_price=np.float64,
     exit_price=np.float64,
     stop_price=np.float64,

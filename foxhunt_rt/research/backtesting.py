@@ -1,6 +1,7 @@
 """One continuous backtest of a trained agent, and its files."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,19 @@ def run_backtest(
 ) -> BacktestSummary:
     """Trade `window`, and write to `out` if given, which has passed `outputs.check_folder`."""
     _check_bar_size(checkpoint, bars)
+    with nullcontext() if out is None else outputs.claimed(out):
+        return _run(checkpoint, bars, window, out, config, device, observer)
+
+
+def _run(
+    checkpoint: Checkpoint,
+    bars: Bars,
+    window: range,
+    out: Path | None,
+    config: Config,
+    device: str,
+    observer: Observer,
+) -> BacktestSummary:
     choice = open_device(device)
     observer.began(choice.reason, {"testing": len(window)})
 
@@ -72,9 +86,8 @@ def run_backtest(
 
     summary: BacktestSummary = {**header(choice.ops.name, config, bars, warnings), **figures}
     if out is not None:
-        with outputs.claimed(out):
-            outputs.write_tables(out, backtest, bars, config)
-            outputs.write_summary(out, summary)
+        outputs.write_tables(out, backtest, bars, config)
+        outputs.write_summary(out, summary)
     return summary
 
 

@@ -12,6 +12,7 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.layout import FEATURE_DIM
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.features import Features
+from foxhunt_rt.ops.host import free_host_bytes
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.tally import Tally, phantom
 from foxhunt_rt.research.worker import Worker
@@ -19,6 +20,7 @@ from foxhunt_rt.research.worker import Worker
 # What a worker takes beside its buffers: graphs and the rounding of allocations on a GPU, and
 # NumPy's temporaries on the CPU.
 OVERHEAD_BYTES = 64 << 20
+_HOST_BYTES_A_BAR = 100  # a worker's peak was measured at 87
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,22 @@ def pool_size(ops: Ops, bars: Bars, configs: Collection[Config]) -> int:
             f"This run needs {_size(need.alone)} of memory on {ops.name}, and {_size(free)} is "
             f"free. {_remedy(ops, bars, need, free)}"
         )
-    return min((free - need.shared) // need.worker, ops.useful_queues)
+    return min((free - need.shared) // need.worker, _room_on_host(len(bars)), ops.useful_queues)
+
+
+def _room_on_host(bars: int) -> int:
+    """Whatever the device, the host holds the features, and each worker's labels and results."""
+    features, worker, free = (
+        bars * (4 * FEATURE_DIM + 8),
+        bars * _HOST_BYTES_A_BAR,
+        free_host_bytes(),
+    )
+    if features + worker > free:
+        raise InputError(
+            f"This run needs {_size(features + worker)} of the host's memory, and {_size(free)} is "
+            "free. Give fewer bars, or make them longer with --bar."
+        )
+    return (free - features) // worker
 
 
 def _remedy(ops: Ops, bars: Bars, need: Need, free: int) -> str:

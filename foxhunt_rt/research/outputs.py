@@ -48,22 +48,24 @@ def check_folder(out: Path) -> None:
 
 @contextmanager
 def claimed(out: Path) -> Iterator[None]:
-    """Keep other runs out of the folder meanwhile. If this makes it and it stays empty, it goes."""
-    made = not out.exists()
+    """Keep other runs out of the folder meanwhile. Folders made here go again if left empty."""
+    made = [path for path in (out, *out.parents) if not path.exists()]
     out.mkdir(parents=True, exist_ok=True)
     folder = os.open(out, os.O_RDONLY)
     try:
         try:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            made = False
+            made = []
             raise InputError(f"Another run is writing in {out}. Choose another --out.") from None
+        except OSError:
+            pass  # some network filesystems have no locks
         check_folder(out)  # one may have come and gone since the first check
         yield
     finally:
-        if made:
-            with suppress(OSError):
-                out.rmdir()
+        with suppress(OSError):
+            for path in made:
+                path.rmdir()
         os.close(folder)
 
 

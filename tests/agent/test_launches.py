@@ -82,6 +82,21 @@ def test_a_cycle_is_one_graph_launch_in_the_order_of_the_design():
     assert log.kernels[:36] == ["draw_noise", "pack", *step * 8, "store", "count_steps"]
 
 
+def early_starts(sharers):
+    small_trainer(CudaOps(Device()).share(sharers))
+    return Log.so_far().calls.count("cuLaunchKernelEx")
+
+
+@pytest.mark.parametrize(
+    ("capability", "sharers", "count"),
+    [(90, 1, 8 * 4 - 1), (90, 2, 0), (89, 1, 0), (100, 1, 0)],  # sm_100 runs the sm_80 PTX
+)
+def test_steps_start_early_only_alone_and_where_they_can_wait(
+    fake_driver, capability, sharers, count
+):
+    assert fake_driver.run(early_starts, sharers, capability=capability).value == count
+
+
 @pytest.mark.fake(capability=120)
 def test_another_card_gets_no_hopper_kernel_and_trains_without():
     ops, _, _ = launch_everything()[0]

@@ -12,6 +12,7 @@ from foxhunt_rt.market.features import compute_features
 from foxhunt_rt.ops.cuda.device import CudaOps
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.ops.reference.device import ReferenceOps
+from foxhunt_rt.research import capacity
 from foxhunt_rt.research.capacity import OVERHEAD_BYTES, memory_needed, pool_size
 from foxhunt_rt.research.worker import Worker
 from research.rig import DEVICES, TINY, TINY_OPTIONS, market
@@ -111,3 +112,13 @@ def test_the_command_exits_2_before_it_allocates_on_too_small_a_card(fake_driver
     assert run.returncode == 2
     assert "on cuda:0, and 256 MiB is free. Lower replay_rollouts to" in run.stderr
     assert "cuMemAlloc" not in run.log.calls
+
+
+def test_the_hosts_memory_limits_the_pool_too(monkeypatch):
+    def size_with(bytes_a_bar):
+        monkeypatch.setattr(capacity, "free_host_bytes", lambda: bytes_a_bar * len(market()))
+        return pool_size(with_free(1 << 40), market(), [Config(**TINY)])
+
+    assert size_with(750) == 3
+    with pytest.raises(InputError, match="of the host's memory"):
+        size_with(500)

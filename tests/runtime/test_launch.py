@@ -141,7 +141,7 @@ def test_an_early_start_reaches_the_driver_with_the_same_config(cubins):
 @pytest.mark.fake(capability=89)
 def test_an_early_start_is_refused_before_sm_90(cubins):
     rig = Rig(cubins)
-    with pytest.raises(ValueError, match="only on sm_90 or later"):
+    with pytest.raises(ValueError, match="only if built for sm_90 or later"):
         rig.launch("add_1", rig.upload([0], np.int32), config=LaunchConfig(1, 1, early_start=True))
 
 

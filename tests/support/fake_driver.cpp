@@ -33,6 +33,7 @@ struct CUfunc_st : KernelInfo {
   std::string name;
   CUcontext context;
   int max_dynamic_shared;
+  int arch;
 };
 struct CUmod_st {
   std::map<std::string, CUfunc_st> functions;
@@ -266,7 +267,8 @@ DEFINE(cuModuleLoadData)(CUmodule* module, const void* bytes) {
   log("image " + std::string(image.is_ptx ? "compute_" : "sm_") + std::to_string(image.arch));
   *module = new CUmod_st;
   for (const auto& [name, info] : image.kernels) {
-    (*module)->functions[name] = {info, name, current(), 48 * 1024 - info.static_shared};
+    (*module)->functions[name] = {info, name, current(), 48 * 1024 - info.static_shared,
+                                  image.arch};
   }
 };
 DEFINE(cuModuleUnload)(CUmodule module) {
@@ -283,6 +285,10 @@ DEFINE(cuFuncGetParamInfo)(CUfunction function, size_t index, size_t* offset, si
   *size = function->parameters[index].size;
 };
 DEFINE(cuFuncGetAttribute)(int* value, CUfunction_attribute attribute, CUfunction function) {
+  if (attribute == CU_FUNC_ATTRIBUTE_PTX_VERSION) {
+    *value = function->arch;
+    return;
+  }
   const bool threads = attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
   require(threads || attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   *value = threads ? function->max_threads : function->static_shared;
@@ -307,8 +313,8 @@ void launch(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned
   enqueue(stream, [line] { log(line); });
 }
 DEFINE(cuLaunchKernel)(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
-                       unsigned by, unsigned bz, unsigned shared, CUstream stream,
-                       void** arguments, void**) {
+                       unsigned by, unsigned bz, unsigned shared, CUstream stream, void** arguments,
+                       void**) {
   launch(function, gx, gy, gz, bx, by, bz, shared, stream, arguments);
 };
 DEFINE(cuLaunchKernelEx)(const CUlaunchConfig* c, CUfunction function, void** arguments, void**) {

@@ -23,7 +23,8 @@ from foxhunt_rt.ops.records import record
 
 BAND = 32
 WARPS = HIDDEN_DIM // BAND
-THREADS = 32 * WARPS
+LANES = 32
+THREADS = LANES * WARPS
 TILE_ROWS = 16  # of one tensor-core product
 STATE_BANDS = STATE_DIM // BAND
 HEAD_BANDS = HEAD_DIM // BAND
@@ -123,7 +124,7 @@ RING_BYTES = RING_STAGES * (RING_STAGE_BYTES + 16)  # with two barriers a stage
 HOPPER_ROWS = WARPS * TILE_ROWS
 
 GATHER_ROWS = 32  # states that a block assembles
-SIMULATOR_THREADS = 32  # small blocks spread the few, long threads over more processors
+SIMULATOR_THREADS = LANES  # small blocks spread the few, long threads over more processors
 ADAM_CHUNK = 12 * THREADS  # floats that a block updates; an H100 then runs all blocks at once
 ABSENT = -1
 

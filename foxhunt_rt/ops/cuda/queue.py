@@ -32,7 +32,7 @@ class Queue:
         self.processors = device.multiprocessors
         self.kernels = _kernels(device.ordinal)
         self.stream = device.stream()  # where work goes now; `overlap` swaps it for a while
-        self._may_start_early = device.compute_capability >= (9, 0)
+        self._alone = True
         self._previous_kernel = ""
         self._spare_streams = [(device.stream(), device.event()) for _ in range(2)]
 
@@ -40,7 +40,7 @@ class Queue:
         """Each plans for its share of the multiprocessors, and so takes larger tiles."""
         queue = type(self)(self.device)
         queue.processors = max(self.processors // sharers, 1)
-        queue._may_start_early &= sharers == 1  # a block that waits would keep others off the card
+        queue._alone = sharers == 1
         return queue
 
     def free_bytes(self) -> int:
@@ -60,9 +60,16 @@ class Queue:
 
         `cuda/early_start.cuh` gives the kernel's side of that.
         """
-        early = self._may_start_early and self._previous_kernel.startswith(early_after)
-        config = LaunchConfig(grid, block, shared, early_start=early)
-        self.kernels[kernel].launch(config, self.stream, *arguments)
+        function = self.kernels[kernel]
+        # On a shared card, a block that only waits would keep others' work off its processor.
+        early = (
+            self._alone
+            and function.can_start_early
+            and self._previous_kernel.startswith(early_after)
+        )
+        function.launch(
+            LaunchConfig(grid, block, shared, early_start=early), self.stream, *arguments
+        )
         self._previous_kernel = kernel
 
     def empty(self, shape: Shape, dtype: DTypeLike) -> DeviceSlice:

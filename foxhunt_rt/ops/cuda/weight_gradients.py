@@ -1,6 +1,7 @@
 """Launches cuda/weight_gradients.cu, or its twin for Hopper."""
 
 from foxhunt_rt.ops.cuda.geometry import (
+    LANES,
     PRODUCT_STAGE_ROWS,
     PRODUCT_STAGES,
     PRODUCT_WIDTH,
@@ -20,6 +21,8 @@ def weight_gradients(queue: Queue, tape: Tape, products: DeviceSlice) -> None:
     rows = len(tape.activations) * TILE_ROWS
     arguments = tape.partials, tape.activations, products, rows, tape.partials[0].size
     if "weight_gradients_hopper" in queue.kernels:
-        queue.launch("weight_gradients_hopper", grid, THREADS + 32, *arguments, shared=RING_BYTES)
+        queue.launch(
+            "weight_gradients_hopper", grid, THREADS + LANES, *arguments, shared=RING_BYTES
+        )
     else:
         queue.launch("weight_gradients", grid, THREADS, *arguments, shared=_SHARED_BYTES)
