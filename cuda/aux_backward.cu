@@ -63,7 +63,7 @@ __device__ void aux_backward(bf16* activations, const float* softmax, const int8
 }
 
 #define AUX_BACKWARD_KERNEL(ROWS)                                                          \
-  extern "C" __global__ void __launch_bounds__(THREADS, 1)                                 \
+  extern "C" __global__ void __launch_bounds__(THREADS, AUX_RESIDENTS)                     \
       aux_backward_##ROWS(bf16* tape,             /* see tape.cuh */                       \
                           const float* softmax,   /* [NUM_AUX_HEADS, rows, MAX_CLASSES] */ \
                           const int8_t* labels,   /* [NUM_AUX_HEADS, rows] */              \

@@ -60,7 +60,7 @@ __device__ void aux_forward(float* softmax, float* losses, bf16* activations, co
 }
 
 #define AUX_FORWARD_KERNEL(ROWS)                                                                   \
-  extern "C" __global__ void __launch_bounds__(THREADS, 1) aux_forward_##ROWS(                     \
+  extern "C" __global__ void __launch_bounds__(THREADS, AUX_RESIDENTS) aux_forward_##ROWS(         \
       float* softmax,       /* [NUM_AUX_HEADS, rows, MAX_CLASSES] */                               \
       float* losses,        /* [NUM_AUX_HEADS, rows], written where the label is valid */          \
       bf16* tape,           /* see tape.cuh */                                                     \

@@ -5,6 +5,14 @@
 
 constexpr int AUX_WARPS = NUM_AUX_HEADS * HEAD_BANDS;
 
+// The aux kernels are short, and mostly wait, so two blocks should share a processor. Only for sm_90
+// does the compiler fit them into half of the registers.
+#if __CUDA_ARCH__ == 900
+constexpr int AUX_RESIDENTS = 2;
+#else
+constexpr int AUX_RESIDENTS = 1;
+#endif
+
 // From z in the first activation to h_s2_aux in its place.
 template <int Tiles, int Depth>
 __device__ inline void aux_trunk_forward(Workspace<Tiles>& shared, WeightStream<Depth>& weights,

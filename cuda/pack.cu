@@ -37,10 +37,11 @@ __device__ void load_patch(Square& square, const Patch& patch, const float* weig
 
 // Four warps write the patch's units, and four its transpose's. A narrow patch has one of each.
 __device__ void write_patch(bf16* matrices, const Square& square, const Patch& patch,
-                            bool trainable) {
+                            bool trainable, bool hopper) {
   const bool transposed = warp() >= PATCH_UNITS, narrow = patch.narrow_row != ABSENT;
   const int unit = warp() % PATCH_UNITS, first = lane_in_quad() * LANE_COLUMNS;
   if (transposed && (!trainable || patch.backward == ABSENT)) return;
+  if (!transposed && hopper && patch.forward < FORWARD_AUX_TRUNK * WARPS) return;  // never read
   if (narrow && unit != 0) return;
 
   uint4 word;
@@ -82,7 +83,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) pack(
   if (blockIdx.x < patch_count) {
     const Patch patch = patches[blockIdx.x];
     load_patch(square, patch, weights, noise);
-    write_patch(matrices, square, patch, trainable);
+    write_patch(matrices, square, patch, trainable, hopper);
     if (hopper) write_hopper_patch(matrices, square, patch);
   } else if (const int strip = (blockIdx.x - patch_count) * WARPS + warp(); strip < strip_count) {
     pack_strip(vectors, strips[strip], weights, noise);

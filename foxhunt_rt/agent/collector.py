@@ -48,7 +48,7 @@ class Collector:
         self.world = market.world(memory, config, lambda: current_job().scaler)
         self.labels = _labels(memory, market, config, lambda: current_job().window)
         self.accounts = memory.initialised("accounts", (envs,), ACCOUNT, first_episodes)
-        self.network = ops.network(memory, "acting", table)
+        self.network = ops.network(memory, "acting", table, envs)
         self.noise = memory.filled("acting.noise", (table.noise_size,), ops.real)
         self.q = memory.filled("acting.q", (envs, NUM_MEMBERS, table.actions), ops.real)
         self.exp_aux_nb_softmax_buf = memory.filled(

@@ -57,8 +57,9 @@ class Trainer:
         self.average = fresh_weights("average")  # what is evaluated and saved
         self.optimiser = ops.optimiser(memory, adam_table(table, config.aux_weight))
 
-        self.online = ops.network(memory, "online", table, trainable=True)
-        self.target = ops.network(memory, "target", table)
+        # An update's three forward passes run side by side.
+        self.online = ops.network(memory, "online", table, 3 * rows, trainable=True)
+        self.target = ops.network(memory, "target", table, 3 * rows)
         self.online_noise = zeros("online.noise", table.noise_size)
         self.target_noise = zeros("target.noise", table.noise_size)
         self.tape = ops.tape(memory, table, rows)

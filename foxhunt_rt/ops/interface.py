@@ -68,8 +68,14 @@ class Ops(Protocol):
     # Handles.
 
     def network(
-        self, memory: Memory, name: str, table: ParameterTable, trainable: bool = False
-    ) -> Network: ...
+        self,
+        memory: Memory,
+        name: str,
+        table: ParameterTable,
+        rows: int = 1,
+        trainable: bool = False,
+    ) -> Network:
+        """`rows` is a hint: how many the device will run at once, whenever it runs this network."""
 
     def tape(self, memory: Memory, table: ParameterTable, rows: int) -> Tape: ...
 

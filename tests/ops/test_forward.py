@@ -74,7 +74,11 @@ def test_every_forward_kernel_gives_the_same_bits(rows, actions):
         return [tested for tested, _ in forward(twins)]
 
     q, softmax = results("cuda", 1000)  # blocks of 16 rows; then of 32, 64 and Hopper's 128
-    for device, processors in (("cuda", -(-rows // 32)), ("cuda-portable", 1), ("cuda", 1)):
+    for device, processors in (
+        ("cuda-portable", -(-rows // 32)),
+        ("cuda-portable", 1),
+        ("cuda", 1),
+    ):
         other_q, other_softmax = results(device, processors)
         assert_equal(other_q, q, f"q on {device} with {processors} processors")
         assert_equal(other_softmax, softmax, f"softmax on {device} with {processors} processors")

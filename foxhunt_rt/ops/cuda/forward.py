@@ -23,7 +23,7 @@ def forward(
         *(states, network.matrices, network.vectors, rows, actions),
     )
     kernel, shared = f"forward_{size}", shared_bytes(size, activations=2)
-    if size == FORWARD_TILES[-1] and "forward_hopper" in queue.kernels:
+    if network.hopper:
         kernel, size, shared = "forward_hopper", HOPPER_ROWS, RING_BYTES + 4 * HOPPER_FLOATS
     gathers = ("experience_state_gather", "backtest_state_gather")
     queue.launch(

@@ -8,7 +8,7 @@ from foxhunt_rt.layout import NUM_AUX_HEADS, NUM_BLOCKS, ParameterTable
 from foxhunt_rt.ops.cuda import geometry as g
 from foxhunt_rt.ops.cuda.placement import placement
 from foxhunt_rt.ops.cuda.queue import Queue, blocks
-from foxhunt_rt.ops.cuda.tiles import LEARNING_TILES, block_rows
+from foxhunt_rt.ops.cuda.tiles import FORWARD_TILES, LEARNING_TILES, block_rows
 from foxhunt_rt.ops.memory import Memory
 from foxhunt_rt.runtime import DeviceSlice, bfloat16
 
@@ -24,6 +24,7 @@ class Network:
     patches: DeviceSlice
     strips: DeviceSlice
     trainable: bool  # whether `matrices` holds the transposes too
+    hopper: bool  # whether it is packed for forward_hopper, and not for the portable forward
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,12 @@ class Tape:
 
 
 def network(
-    queue: Queue, memory: Memory, name: str, table: ParameterTable, trainable: bool = False
+    queue: Queue,
+    memory: Memory,
+    name: str,
+    table: ParameterTable,
+    rows: int = 1,
+    trainable: bool = False,
 ) -> Network:
     places = placement(table.actions)
     slabs = g.ALL_SLABS if trainable else g.FORWARD_SLABS
@@ -51,6 +57,8 @@ def network(
         patches=memory.constant(f"{name}.patches", places.patches),
         strips=memory.constant(f"{name}.strips", places.strips),
         trainable=trainable,
+        hopper="forward_hopper" in queue.kernels
+        and block_rows(queue, rows, FORWARD_TILES) == FORWARD_TILES[-1],
     )
 
 

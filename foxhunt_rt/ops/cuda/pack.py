@@ -14,5 +14,5 @@ def pack(queue: Queue, network: Network, weights: DeviceSlice, noise: DeviceSlic
         THREADS,
         *(network.matrices, network.vectors, weights, noise),
         *(patches, len(patches), strips, len(strips)),
-        *(network.trainable, "forward_hopper" in queue.kernels),
+        *(network.trainable, network.hopper),
     )

@@ -74,7 +74,12 @@ class ReferenceOps:
             branch()
 
     def network(
-        self, memory: Memory, name: str, table: ParameterTable, trainable: bool = False
+        self,
+        memory: Memory,
+        name: str,
+        table: ParameterTable,
+        rows: int = 1,
+        trainable: bool = False,
     ) -> Network:
         tensors = {
             tensor: memory.filled(f"{name}.{tensor}", shape, self.real)
