@@ -49,6 +49,9 @@ class Config(BaseModel):
     cost_per_unit: float = _setting(
         0.0, "Further cost of each unit, in price points.", ge=0, le=1e6
     )
+    point_value: float = _setting(
+        1.0, "Money a price point of one unit, such as 50 for ES. It only reports.", gt=0, le=1e12
+    )
     brackets: bool = _setting(True, "Enforce each trade's stop, target and time limit.")
     horizon: int = _setting(
         200, "Bars ahead that the aux labels look, and that size a plan.", ge=2, le=100_000

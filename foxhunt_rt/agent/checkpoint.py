@@ -14,7 +14,7 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import written_whole
 from foxhunt_rt.layout import FEATURE_DIM, ParameterTable
-from foxhunt_rt.market.features import FEATURE_NAMES
+from foxhunt_rt.market.features import feature_names
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.ops.tensors import flatten, unflatten
 
@@ -41,7 +41,7 @@ class Checkpoint:
         metadata = {
             "format_version": FORMAT_VERSION,
             "config": self.config.model_dump(mode="json"),
-            "feature_names": list(FEATURE_NAMES),
+            "feature_names": _features(self.order_flow),
             "bar_seconds": self.bar_seconds,
             "order_flow": self.order_flow,
             "seen": list(self.seen),
@@ -60,7 +60,7 @@ class Checkpoint:
             )
         if metadata.pop("checksum", None) != _checksum(tensors, metadata):
             raise InputError(f"{path} is damaged: its checksum is wrong. Restore it or train anew.")
-        if tuple(metadata["feature_names"]) != tuple(FEATURE_NAMES):
+        if metadata["feature_names"] != _features(metadata["order_flow"]):
             raise InputError(f"{path} was trained on other features. Train it anew.")
 
         config = Config(**metadata["config"])
@@ -77,6 +77,10 @@ class Checkpoint:
             order_flow=metadata["order_flow"],
             seen=tuple(metadata["seen"]),
         )
+
+
+def _features(order_flow: str) -> list[str]:
+    return list(feature_names(has_book="quotes" in order_flow))
 
 
 def _read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:

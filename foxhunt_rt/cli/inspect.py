@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 from foxhunt_rt.cli.console import say, warn
 from foxhunt_rt.cli.tables import minute, show_data
 from foxhunt_rt.config import Config
 from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.notes import listing
+from foxhunt_rt.research.description import describe
 from foxhunt_rt.research.folds import bars_needed, too_few_bars
-from foxhunt_rt.research.summary import describe
 
 
 def run(read: Callable[[], Bars], settings: dict[str, Any], as_json: bool) -> None:
@@ -23,14 +25,32 @@ def run(read: Callable[[], Bars], settings: dict[str, Any], as_json: bool) -> No
         return
 
     show_data(data)
+    for layout in data["layouts"]:
+        say(f"Layout: {layout}")
+    if data["symbols"]:
+        say(f"Symbols: {listing(data['symbols'], 12)}")
     say(f"Closes: {data['first_close']:.10g} first, {data['last_close']:.10g} last")
     say(f"Volume: {data['volume']:,.15g} in all")
+    say(f"Gaps: {_gaps(data['gaps'])}")
     say(f"Order flow: {data['order_flow']}")
     for roll in data["rolls"]:
-        say(f"Roll: {minute(roll['time'])} UTC, by {roll['adjustment']:+.10g}")
+        contracts = f" from {roll['from']} to {roll['to']}," if roll["to"] else ""
+        say(f"Roll: {minute(roll['time'])} UTC,{contracts} by {roll['adjustment']:+.10g}")
+    for repair in data["repairs"] or ["none"]:
+        say(f"Repairs: {repair}", "yellow" if data["repairs"] else None)
     for warning in bars.warnings:
-        warn(warning)
+        if warning not in data["repairs"]:
+            warn(warning)
     if enough:
         say(f"That is enough to train: these settings need {needed:,} bars.")
     else:
         say(too_few_bars(len(bars), config))
+
+
+def _gaps(gaps: dict[str, Any]) -> str:
+    if not gaps["count"]:
+        return "none"
+    return (
+        f"{gaps['count']:,}, left as they are. The longest is "
+        f"{timedelta(seconds=gaps['longest_seconds'])}, after {minute(gaps['longest_after'])} UTC"
+    )

@@ -39,13 +39,16 @@ def train(
     timezone: options.Timezone = None,
     stamped: options.Stamped = "start",
     bar: options.Bar = None,
+    date_format: options.DateFormat = None,
+    columns: options.Columns = None,
 ) -> None:
     """Train, validate and test an agent for each walk-forward fold."""
     _wake(device)
     from foxhunt_rt.cli.train import run
 
     settings = read_settings(config, assignments, folds=folds, epochs=epochs, seed=seed)
-    run(_reader(data, symbol, timezone, stamped, bar), user_path(out, "--out"), settings, device)
+    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
+    run(read, user_path(out, "--out"), settings, device)
 
 
 @app.command()
@@ -66,16 +69,18 @@ def backtest(
     timezone: options.Timezone = None,
     stamped: options.Stamped = "start",
     bar: options.Bar = None,
+    date_format: options.DateFormat = None,
+    columns: options.Columns = None,
 ) -> None:
     """Trade a trained agent through some bars, starting flat.
 
     Bars before --start warm up the features. Settings default to the agent's own, and only the
-    costs, the brackets and eval_aux may change.
+    costs, the brackets, point_value and eval_aux may change.
     """
     _wake(device)
     from foxhunt_rt.cli.backtest import run
 
-    read = _reader(data, symbol, timezone, stamped, bar)
+    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
     settings = read_settings(config, assignments)
     run(user_path(agent, "AGENT"), read, user_path(out, "--out"), start, end, settings, device)
 
@@ -90,11 +95,14 @@ def inspect(
     timezone: options.Timezone = None,
     stamped: options.Stamped = "start",
     bar: options.Bar = None,
+    date_format: options.DateFormat = None,
+    columns: options.Columns = None,
 ) -> None:
     """Show how the data is read, and whether it is enough to train on."""
     from foxhunt_rt.cli.inspect import run
 
-    run(_reader(data, symbol, timezone, stamped, bar), read_settings(config, assignments), as_json)
+    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
+    run(read, read_settings(config, assignments), as_json)
 
 
 @app.command()
@@ -113,6 +121,8 @@ def smoke(
     timezone: options.Timezone = None,
     stamped: options.Stamped = "start",
     bar: options.Bar = None,
+    date_format: options.DateFormat = None,
+    columns: options.Columns = None,
 ) -> None:
     """Check the system with a small run, and screen H6.
 
@@ -122,7 +132,7 @@ def smoke(
     _wake(device)
     from foxhunt_rt.cli.smoke import run
 
-    read = _reader(data, symbol, timezone, stamped, bar) if data else None
+    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns) if data else None
     settings = read_settings(config, assignments, folds=folds, epochs=epochs, seed=seed)
     raise Exit(0 if run(read, out and user_path(out, "--out"), settings, device) else 1)
 
@@ -157,12 +167,26 @@ def _wake(device: str) -> None:
 
 
 def _reader(
-    data: list[str], symbol: str | None, timezone: str | None, stamped: str, bar: str | None
+    data: list[str],
+    symbol: str | None,
+    timezone: str | None,
+    stamped: str,
+    bar: str | None,
+    date_format: str | None,
+    columns: str | None,
 ) -> Callable[[], "Bars"]:
     """Reading can take long, so a command puts it off until its other arguments have passed."""
     from foxhunt_rt.market.load import load_bars
 
-    return lambda: load_bars(data, symbol=symbol, timezone=timezone, stamped=stamped, bar=bar)
+    return lambda: load_bars(
+        data,
+        symbol=symbol,
+        timezone=timezone,
+        stamped=stamped,
+        bar=bar,
+        date_format=date_format,
+        columns=columns,
+    )
 
 
 def _fail(problem: Exception, status: int) -> NoReturn:

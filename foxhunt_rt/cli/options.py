@@ -5,7 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Data = Annotated[list[str], Argument(metavar="DATA", help="Files or folders of bars.")]
+Data = Annotated[
+    list[str], Argument(metavar="DATA", help="Files or folders of bars, trades or quotes.")
+]
 Out = Annotated[Path, Option(metavar="DIR", help="A folder that holds no results yet.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
 
@@ -21,7 +23,7 @@ Assignments = Annotated[
 ]
 
 Symbol = Annotated[
-    str | None, Option(metavar="NAME", help="The instrument, where the data has several.")
+    str | None, Option(metavar="NAME", help="The instrument, or a futures root such as ES.")
 ]
 Timezone = Annotated[
     str | None, Option(metavar="ZONE", help="The zone of the data's times, where they state none.")
@@ -29,4 +31,14 @@ Timezone = Annotated[
 Stamped = Annotated[
     str, Option(metavar="start|end", help="Whether a row's time is its bar's start or end.")
 ]
-Bar = Annotated[str | None, Option(metavar="SIZE", help="Resample to longer bars, such as 15m.")]
+Bar = Annotated[str | None, Option(metavar="SIZE", help="The size of bar to make, such as 15m.")]
+DateFormat = Annotated[
+    str | None, Option(metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")
+]
+Columns = Annotated[
+    str | None,
+    Option(
+        metavar="LIST",
+        help="Which column is which: time=Stamp,volume=7, or all in order: time,price,size.",
+    ),
+]

@@ -12,9 +12,10 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.synthetic import planted_market
 from foxhunt_rt.research import audit, h6
+from foxhunt_rt.research.description import describe
 from foxhunt_rt.research.metrics import Figures
 from foxhunt_rt.research.outputs import check_folder
-from foxhunt_rt.research.summary import EpochSummary, FoldSummary, describe
+from foxhunt_rt.research.summary import EpochSummary, FoldSummary
 from foxhunt_rt.research.training import run_training
 
 SETTINGS = {

@@ -27,11 +27,19 @@ def minute(time: str) -> str:
     return time[: len("2025-01-01T00:00")].replace("T", " ")
 
 
+def _amount(value: float) -> str:
+    """Two decimals would show nothing of a currency pair's points."""
+    return format(value, "+,.2f" if abs(value) >= 10 else "+.4g")
+
+
 _ROWS: tuple[tuple[str, Callable[[Figures], str]], ...] = (
     ("from (UTC)", lambda f: minute(f["start"])),
     ("to", lambda f: minute(f["end"])),
     ("net return", lambda f: number(f["net_return"], "+.2%")),
     ("  buy-and-hold", lambda f: number(f["buy_and_hold"]["net_return"], "+.2%")),
+    ("PnL, points", lambda f: _amount(f["pnl"])),
+    ("PnL, cash", lambda f: _amount(f["cash_pnl"])),
+    ("  buy-and-hold", lambda f: _amount(f["buy_and_hold"]["cash_pnl"])),
     ("Sharpe", lambda f: number(f["sharpe"], "+.2f")),
     ("  buy-and-hold", lambda f: number(f["buy_and_hold"]["sharpe"], "+.2f")),
     ("max drawdown", lambda f: number(f["max_drawdown"], ".2%")),

@@ -9,8 +9,8 @@ from foxhunt_rt.cli.progress import Display
 from foxhunt_rt.cli.tables import show_data, show_run
 from foxhunt_rt.config import Config
 from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.research.description import describe
 from foxhunt_rt.research.outputs import check_folder
-from foxhunt_rt.research.summary import describe
 from foxhunt_rt.research.training import run_training
 
 

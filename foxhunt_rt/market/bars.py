@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,10 +12,24 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Nanoseconds = NDArray[np.int64]  # since 1970
 
 NANOSECONDS = 1_000_000_000  # in a second
 PRICES = ("open", "high", "low", "close")
-COLUMNS = ("time", *PRICES, "volume", "adjustment", "taker_buy_volume")
+BOOK = ("order_flow_imbalance", "quoted_spread", "queue_imbalance")
+COLUMNS = ("time", *PRICES, "volume", "adjustment", "taker_buy_volume", *BOOK)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How bars were read. This is internal: `inspect` shows it."""
+
+    layouts: tuple[str, ...] = ()
+    repairs: tuple[str, ...] = ()  # those of the warnings that report a change to the data
+    symbols: tuple[tuple[int, str], ...] = ()  # each with the nanosecond from which it is traded
+    signed_by_trades: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +42,10 @@ class Bars:
             It is zero except at a futures roll.
         taker_buy_volume: The part of `volume` that buyers initiated, or None if it is not known.
         bar_seconds: The length of a bar. Missing bars stay missing, so a step can be longer.
-        order_flow: What the order-flow features are made from: "taker_buy_volume" or "estimated".
+        order_flow_imbalance: The net size added to the best bid and taken from the best offer.
+            It and the next two are None without quotes.
+        quoted_spread: The offer less the bid, at the bar's last quote.
+        queue_imbalance: The bid's size less the offer's, as a share of both, at that quote.
         warnings: What was assumed or repaired in reading.
         source: Where the bars came from, for messages.
     """
@@ -42,13 +59,23 @@ class Bars:
     adjustment: Floats
     taker_buy_volume: Floats | None
     bar_seconds: int
-    order_flow: str = field(init=False)
+    order_flow_imbalance: Floats | None = None
+    quoted_spread: Floats | None = None
+    queue_imbalance: Floats | None = None
     warnings: tuple[str, ...] = ()
     source: str = "bars"
+    origin: Origin = Origin()
 
-    def __post_init__(self) -> None:
-        order_flow = "estimated" if self.taker_buy_volume is None else "taker_buy_volume"
-        object.__setattr__(self, "order_flow", order_flow)
+    @property
+    def has_book(self) -> bool:
+        return self.order_flow_imbalance is not None
+
+    @property
+    def order_flow(self) -> str:
+        """What the order-flow features are made from, such as "trades+quotes" or "estimated"."""
+        signed = "trades" if self.origin.signed_by_trades else "taker_buy_volume"
+        known = {signed: self.taker_buy_volume is not None, "quotes": self.has_book}
+        return "+".join(name for name, given in known.items() if given) or "estimated"
 
     def __len__(self) -> int:
         return len(self.time)

@@ -26,6 +26,8 @@ def holes(time: NDArray[np.datetime64], bar_seconds: int) -> NDArray[np.bool_]:
 
 def oddities(bars: Bars) -> Iterator[str]:
     """A warning for each kind that the bars have."""
+    if not bars.volume.any():
+        yield "Every volume is zero, so the volume features carry no information."
     if len(bars) < 2:
         return
 

@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats
+from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats, Nanoseconds
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _LONGEST = 53 * _UNIT_SECONDS["w"]
@@ -22,6 +23,12 @@ def parse_bar_size(text: str) -> int:
     return seconds
 
 
+def bar_starts(time: Nanoseconds, seconds: int) -> Nanoseconds:
+    """The start of the bar that holds each time. Days start at midnight UTC, weeks on Monday."""
+    origin = 0 if seconds % _UNIT_SECONDS["w"] else _FIRST_MONDAY
+    return time - (time - origin) % (seconds * NANOSECONDS)
+
+
 def resample(bars: Bars, seconds: int) -> Bars:
     """Each new bar holds the bars that start within it, and exists only if there are some."""
     if seconds == bars.bar_seconds:
@@ -32,8 +39,7 @@ def resample(bars: Bars, seconds: int) -> Bars:
             "ones. Choose a --bar that is a whole multiple of the data's."
         )
     time = bars.time.view(np.int64)
-    origin = 0 if seconds % _UNIT_SECONDS["w"] else _FIRST_MONDAY
-    starts = time - (time - origin) % (seconds * NANOSECONDS)
+    starts = bar_starts(time, seconds)
     firsts = np.append(0, np.flatnonzero(np.diff(starts)) + 1)
     lasts = np.append(firsts[1:], len(bars)) - 1
 
@@ -41,10 +47,12 @@ def resample(bars: Bars, seconds: int) -> Bars:
     rolled = np.cumsum(bars.adjustment)
     to_last = np.repeat(rolled[lasts], lasts - firsts + 1) - rolled
 
-    def total(values: Floats) -> Floats:
-        return np.add.reduceat(values, firsts)
+    def total(values: Floats | None) -> Any:
+        return None if values is None else np.add.reduceat(values, firsts)
 
-    taker = bars.taker_buy_volume
+    def last(values: Floats | None) -> Any:
+        return None if values is None else values[lasts]
+
     overrun = time - starts - (seconds - bars.bar_seconds) * NANOSECONDS
     cautions = {
         f"Some bars straddle the boundaries of the {seconds}-second bars, and were counted where "
@@ -57,10 +65,13 @@ def resample(bars: Bars, seconds: int) -> Bars:
         open=(bars.open + to_last)[firsts],
         high=np.maximum.reduceat(bars.high + to_last, firsts),
         low=np.minimum.reduceat(bars.low + to_last, firsts),
-        close=bars.close[lasts],
+        close=last(bars.close),
         volume=total(bars.volume),
         adjustment=total(bars.adjustment),
-        taker_buy_volume=None if taker is None else total(taker),
+        taker_buy_volume=total(bars.taker_buy_volume),
+        order_flow_imbalance=total(bars.order_flow_imbalance),
+        quoted_spread=last(bars.quoted_spread),
+        queue_imbalance=last(bars.queue_imbalance),
         bar_seconds=seconds,
         warnings=(*bars.warnings, *(text for text, applies in cautions.items() if applies)),
     )

@@ -11,6 +11,7 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import user_path
 from foxhunt_rt.market.load import Data, load_bars
+from foxhunt_rt.market.readers.choice import ColumnsOption
 from foxhunt_rt.research.backtesting import adjusted, run_backtest
 from foxhunt_rt.research.observer import Observer
 from foxhunt_rt.research.outputs import check_folder
@@ -29,12 +30,14 @@ def train(
     timezone: str | ZoneInfo | None = None,
     stamped: str = "start",
     bar: str | None = None,
+    date_format: str | None = None,
+    columns: ColumnsOption | None = None,
     **settings: Any,
 ) -> RunSummary:
     """Train, validate and test walk-forward. Returns the dict that `out/summary.json` holds.
 
     Args:
-        data: What `load_bars` takes; `symbol`, `timezone`, `stamped` and `bar` go there too.
+        data: What `load_bars` takes; the options from `symbol` to `columns` go there too.
         out: A folder that holds no results yet.
         config: The settings. Any given as keywords, such as `folds=1`, go on top.
         device: "auto", "cpu", "cuda" or "cuda:N".
@@ -45,7 +48,15 @@ def train(
     """
     config = Config(**_stated(config) | settings)
     folder = _checked(out)
-    bars = load_bars(data, symbol=symbol, timezone=timezone, stamped=stamped, bar=bar)
+    bars = load_bars(
+        data,
+        symbol=symbol,
+        timezone=timezone,
+        stamped=stamped,
+        bar=bar,
+        date_format=date_format,
+        columns=columns,
+    )
     return run_training(bars, folder, config, device, Observer())
 
 
@@ -62,18 +73,20 @@ def backtest(
     timezone: str | ZoneInfo | None = None,
     stamped: str = "start",
     bar: str | None = None,
+    date_format: str | None = None,
+    columns: ColumnsOption | None = None,
     **settings: Any,
 ) -> BacktestSummary:
     """Trade a trained agent from flat. Returns the dict that `out/summary.json` holds.
 
     Args:
         agent: An `Agent`, or the path of an `agent.safetensors`.
-        data: What `load_bars` takes; `symbol`, `timezone`, `stamped` and `bar` go there too.
+        data: What `load_bars` takes; the options from `symbol` to `columns` go there too.
         out: A folder that holds no results yet. Without one, nothing is written.
         start: The first bar, in UTC unless it states a zone. Earlier bars warm up the features.
         end: The last bar. A bare date includes its whole day.
         config: What it was given explicitly replaces the agent's own settings, and keywords go on
-            top. Only the costs, the brackets and `eval_aux` may change.
+            top. Only the costs, the brackets, `point_value` and `eval_aux` may change.
         device: By default an `Agent`'s own, and "auto" for a path.
 
     Raises:
@@ -86,7 +99,15 @@ def backtest(
     device = own_device if device is None else device
     config = adjusted(checkpoint.config, _stated(config) | settings)
     folder = None if out is None else _checked(out)
-    bars = load_bars(data, symbol=symbol, timezone=timezone, stamped=stamped, bar=bar)
+    bars = load_bars(
+        data,
+        symbol=symbol,
+        timezone=timezone,
+        stamped=stamped,
+        bar=bar,
+        date_format=date_format,
+        columns=columns,
+    )
     window = window_between(bars, start, end)
     return run_backtest(checkpoint, bars, window, folder, config, device, Observer())
 

@@ -23,6 +23,7 @@ from foxhunt_rt.research.summary import BacktestSummary, header
 ADJUSTABLE = (
     "cost_bps",
     "cost_per_unit",
+    "point_value",
     "brackets",
     "target_multiple",
     "stop_multiple",

@@ -9,7 +9,7 @@ from foxhunt_rt.ops.reference.simulator import unit_cost
 
 
 def buy_and_hold(bars: Bars, config: Config) -> Floats:
-    """Each bar's net return from one unit, traded as the simulator would with no brackets.
+    """Each bar's net PnL from one unit, traded as the simulator would with no brackets.
 
     It is decided at the first close, bought at the next open and sold at the last close.
     """
@@ -17,4 +17,4 @@ def buy_and_hold(bars: Bars, config: Config) -> Floats:
     pnl = np.diff(bars.close) - bars.adjustment[1:]
     pnl[0] = bars.close[1] - bars.open[1] - unit_cost(rules, bars.open[1])
     pnl[-1] -= unit_cost(rules, bars.close[-1])
-    return np.append(0.0, pnl / bars.close[:-1])
+    return np.append(0.0, pnl)

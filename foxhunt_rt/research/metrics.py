@@ -23,6 +23,8 @@ from foxhunt_rt.research.times import iso
 
 class Returns(TypedDict):
     net_return: float
+    pnl: float
+    cash_pnl: float
     sharpe: float | None
     max_drawdown: float
 
@@ -57,23 +59,27 @@ def measure(backtest: Backtest, bars: Bars, sigma: Floats, config: Config) -> Fi
     days_a_year = trading_days_a_year(bars.time[: window.stop], bars.bar_seconds)
     # The first bar earns nothing, since the first order fills in the second.
     rewards = returns[1:] / sigma[window.start : window.stop - 1]
+    held = buy_and_hold(inside, config)
+    held_returns = np.append(0.0, held[1:] / inside.close[:-1])
+
+    def earned(pnl: Floats, returns: Floats) -> Returns:
+        return {
+            "net_return": float(returns.sum()),
+            "pnl": float(pnl.sum()),
+            "cash_pnl": float(config.point_value * pnl.sum()),
+            "sharpe": sharpe(inside.time, returns, days_a_year),
+            "max_drawdown": max_drawdown(returns),
+        }
+
     return {
         "start": iso(inside.time[0]),
         "end": iso(inside.time[-1]),
         "bars": len(window),
         "mean_reward": float(rewards.sum() / len(window)),
-        **_returns(inside, returns, days_a_year),
+        **earned(backtest.decisions["pnl"], returns),
         **_wins(backtest.trades),
         **_calls(inside, backtest.decisions["p_up"], config.horizon),
-        "buy_and_hold": _returns(inside, buy_and_hold(inside, config), days_a_year),
-    }
-
-
-def _returns(bars: Bars, returns: Floats, days_a_year: float) -> Returns:
-    return {
-        "net_return": float(returns.sum()),
-        "sharpe": sharpe(bars.time, returns, days_a_year),
-        "max_drawdown": max_drawdown(returns),
+        "buy_and_hold": earned(held, held_returns),
     }
 
 

@@ -74,7 +74,7 @@ def write_tables(folder: Path, backtest: Backtest, bars: Bars, config: Config) -
     with written_whole(folder / BARS) as draft:
         _bars_table(backtest, bars, len(config.positions)).to_parquet(draft, index=False)
     with written_whole(folder / TRADES) as draft:
-        _trades_table(backtest, bars).to_csv(draft, index=False)
+        _trades_table(backtest, bars, config.point_value).to_csv(draft, index=False)
 
 
 def write_summary(folder: Path, summary: Header) -> None:
@@ -94,7 +94,7 @@ def _bars_table(backtest: Backtest, bars: Bars, actions: int) -> pd.DataFrame:
     )
 
 
-def _trades_table(backtest: Backtest, bars: Bars) -> pd.DataFrame:
+def _trades_table(backtest: Backtest, bars: Bars, point_value: float) -> pd.DataFrame:
     trades = backtest.trades
     prices = ("entry_price", "exit_price", "stop_price", "target_price")
     return pd.DataFrame(
@@ -103,5 +103,7 @@ def _trades_table(backtest: Backtest, bars: Bars) -> pd.DataFrame:
             "exit_time": pd.to_datetime(bars.time[trades["exit_bar"]], utc=True),
             **{name: trades[name] for name in ("side", *prices, "gross_pnl", "pnl")},
             "exit_reason": np.array(EXIT_REASONS)[trades["exit_reason"]],
+            "gross_cash_pnl": point_value * trades["gross_pnl"],
+            "cash_pnl": point_value * trades["pnl"],
         }
     )

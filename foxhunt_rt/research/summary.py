@@ -3,12 +3,10 @@
 from importlib.metadata import version
 from typing import Any, TypedDict
 
-import numpy as np
-
 from foxhunt_rt.config import Config
 from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.research.description import describe
 from foxhunt_rt.research.metrics import Figures
-from foxhunt_rt.research.times import iso
 
 FORMAT_VERSION = 1
 
@@ -59,22 +57,4 @@ def header(device: str, config: Config, bars: Bars, warnings: list[str]) -> Head
         "config": config.model_dump(mode="json"),
         "data": describe(bars),
         "warnings": warnings,
-    }
-
-
-def describe(bars: Bars) -> dict[str, Any]:
-    return {
-        "source": bars.source,
-        "bars": len(bars),
-        "start": iso(bars.time[0]),
-        "end": iso(bars.time[-1]),
-        "bar_seconds": bars.bar_seconds,
-        "first_close": float(bars.close[0]),
-        "last_close": float(bars.close[-1]),
-        "volume": float(bars.volume.sum()),
-        "order_flow": bars.order_flow,
-        "rolls": [
-            {"time": iso(bars.time[bar]), "adjustment": float(bars.adjustment[bar])}
-            for bar in np.flatnonzero(bars.adjustment)
-        ],
     }

@@ -123,7 +123,7 @@ def test_an_agent_of_other_features_or_shapes_is_refused(checkpoint, path, monke
     replace(checkpoint, scaler=replace(checkpoint.scaler, mean=np.zeros(3, np.float32))).save(path)
     with pytest.raises(InputError, match=r"scaler.mean of shape \(104,\)"):
         Agent.load(path, "cpu")
-    monkeypatch.setattr(checkpoints, "FEATURE_NAMES", checkpoints.FEATURE_NAMES[::-1])
+    monkeypatch.setattr(checkpoints, "feature_names", lambda has_book: ["other"])
     with pytest.raises(InputError, match="other features"):
         Agent.load(path, "cpu")
 

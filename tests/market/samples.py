@@ -3,8 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
+from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import COLUMNS, PRICES, Bars
+from foxhunt_rt.market.load import load_bars
 from foxhunt_rt.market.synthetic import planted_market
 
 START = np.datetime64("2024-03-12T00:00", "ns")
@@ -43,3 +46,14 @@ def ragged_market(count, seed=0, seconds=300):
 def assert_same_bars(actual, expected):
     for name in (*COLUMNS, "bar_seconds"):
         np.testing.assert_array_equal(getattr(actual, name), getattr(expected, name), err_msg=name)
+
+
+def assert_refused(data, *words, **options):
+    with pytest.raises(InputError) as error:
+        load_bars(data, **options)
+    for word in words:
+        assert word in str(error.value)
+
+
+def has_warning(bars, words):
+    return any(words in warning for warning in bars.warnings)

@@ -10,12 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foxhunt_rt.layout import FEATURE_DIM, MTF_START, OFI_START
-from foxhunt_rt.market.features import FEATURE_NAMES, WARMUP_BARS, FeatureStream, compute_features
+from foxhunt_rt.market.features import WARMUP_BARS, FeatureStream, compute_features, feature_names
 from foxhunt_rt.market.load import load_bars
 from foxhunt_rt.market.synthetic import planted_market
 from market.samples import bars_of, ragged_market, with_prices
 
 DAY = 86_400
+FEATURE_NAMES = feature_names(has_book=False)
 
 
 def slot(features, name):

@@ -14,7 +14,7 @@ import pytest
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.load import load_bars
-from market.samples import assert_same_bars, ragged_market
+from market.samples import assert_refused, assert_same_bars, has_warning, ragged_market
 
 BARS = ragged_market(300)
 CSV = BARS.to_frame().to_csv(index=False).encode()
@@ -29,27 +29,6 @@ COMPRESSORS = {
 @pytest.fixture
 def frame():
     return BARS.to_frame()
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(name, content):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return write
-
-
-def assert_refused(data, *words, **options):
-    with pytest.raises(InputError) as error:
-        load_bars(data, **options)
-    for word in words:
-        assert word in str(error.value)
-
-
-def has_warning(bars, words):
-    return any(words in warning for warning in bars.warnings)
 
 
 @pytest.mark.parametrize("suffix", COMPRESSORS)
@@ -89,7 +68,8 @@ def test_overlapping_sources_of_any_kind_and_order_are_joined(write, frame):
     path = write("middle.csv", frame[90:210].to_csv(index=False))
     bars = load_bars([frame[200:][::-1], str(path), BARS[:100]])
     assert_same_bars(bars, BARS)
-    assert bars.warnings == ("Identical repeated rows were dropped: 20.",)
+    assert bars.warnings == bars.origin.repairs
+    assert bars.warnings[0].startswith("Identical repeated rows were dropped: 20, first at")
 
 
 def test_bars_pass_through_with_what_they_know():
@@ -210,7 +190,7 @@ def test_repairs_are_counted(frame):
     assert bars.high[3] == max(BARS.open[3], BARS.close[3])
     assert bars.volume[5] == bars.taker_buy_volume[5] == 0
     assert has_warning(bars, "open and close: 2, first at the DataFrame, row 3")
-    assert has_warning(bars, "blank volume was taken as zero in 1 of 300")
+    assert has_warning(bars, "Blank volumes were taken as zero: 1, first at the DataFrame, row 5")
 
 
 def test_volume_and_taker_volume_are_optional(frame):
@@ -252,13 +232,13 @@ def test_a_table_that_is_not_bars_is_refused(frame, spoil, words):
         ("a.csv", CSV[:-40], "cut short"),
         ("a.csv", CSV.decode().encode("utf-16"), "not UTF-8"),
         ("a.csv", gzip.compress(CSV), "suffix"),
-        ("a.csv", b"t,l,h,o,c,v\n1700000000,1,1,1,1,1\n1700000060,1,1,1,1,1", "header that names"),
+        ("a.csv", b"u,w,x,y,z,k\n1700000000,1,1,1,1,1\n1700000060,1,1,1,1,1", "header that names"),
         ("a.csv", b"1700000000,1,4,2,3,1\n1700000060,1,4,2,3,1", "not in the order"),
         ("a.csv.gz", CSV, "cannot be read"),
         ("a.parquet", CSV, "cannot be read"),
         ("a.zip", CSV, "cannot be read"),
         ("a.xlsx", b"PK", "spreadsheet"),
-        ("a.dbn.zst", b"DBN", "Databento"),
+        ("a.dbn.zst", b"DBN", "cannot be read"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -290,7 +270,7 @@ def test_volumes_whose_sum_would_overflow_are_refused(frame):
 
 
 def test_a_saved_row_index_is_not_taken_for_the_time(frame, tmp_path):
-    frame.rename(columns={"time": "ts_event"}).to_csv(tmp_path / "bars.csv")
+    frame.rename(columns={"time": "stamp"}).to_csv(tmp_path / "bars.csv")
     for data in (tmp_path / "bars.csv", pd.read_csv(tmp_path / "bars.csv")):
-        with pytest.raises(InputError, match="no time column; its columns are ts_event, open"):
+        with pytest.raises(InputError, match="no time column; its columns are stamp, open"):
             load_bars(data)

@@ -1,18 +1,14 @@
 """Vendors' own files, against figures that were worked out separately."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.load import load_bars
-from foxhunt_rt.market.oddities import oddities
+from foxhunt_rt.research.description import describe
+from market.samples import assert_refused, assert_same_bars, has_warning
 
-REFUSED = {
-    "exports/cryptodatadownload": "which column is the volume",
-    "exports/investing_Bitcoin_monthly": "day or the month",
-    "es_nq_1m/": "Databento",
-    "ticks/": "Databento|header that names|made into bars",
-}
+MONTHLY = "exports/investing_Bitcoin_monthly.csv"
 REPEATED_ROWS = {"eurusd_1m/HISTDATA_COM_ASCII_EURUSD_M12019.zip": 60}
 
 
@@ -22,17 +18,65 @@ def test_the_bitcoin_folder_is_one_clean_year(market_data):
     assert (bars.bar_seconds, bars.order_flow, bars.warnings) == (300, "taker_buy_volume", ())
 
 
-def test_every_file_is_read_rightly_or_refused_with_its_cause(market_data):
-    for entry in pd.read_csv(market_data / "manifest.tsv", sep="\t").itertuples():
-        if causes := [cause for start, cause in REFUSED.items() if entry.file.startswith(start)]:
-            with pytest.raises(InputError, match=causes[0]):
-                load_bars(market_data / entry.file)
-            continue
-        bars = load_bars(market_data / entry.file)
-        assert not list(oddities(bars)), entry.file
-        assert "misaligned" not in str(bars.warnings), entry.file
+def test_every_file_of_bars_has_the_manifests_figures(market_data):
+    assert_refused(market_data / MONTHLY, "day or the month", "--date-format")
+    manifest = pd.read_csv(market_data / "manifest.tsv", sep="\t")
+    for entry in manifest[~manifest.file.str.match("es_nq_1m|ticks")].itertuples():
+        date_format = "%m/%d/%Y" if entry.file == MONTHLY else None
+        bars = load_bars(market_data / entry.file, date_format=date_format)
+        for alarm in ("misaligned", "mix bar sizes", "a hole", "price jumps"):
+            assert entry.file == MONTHLY or not has_warning(bars, alarm), entry.file
         span = pd.to_datetime([entry.start, entry.end], utc=True).tz_localize(None)
         figures = (entry.first_close, entry.last_close, entry.volume)
         assert len(bars) == entry.rows - REPEATED_ROWS.get(entry.file, 0), entry.file
         assert (bars.time[[0, -1]] == span).all(), entry.file
         assert (*bars.close[[0, -1]], bars.volume.sum()) == pytest.approx(figures), entry.file
+
+
+@pytest.mark.parametrize(
+    ("root", "count", "closes", "day", "gap", "december"),
+    [
+        ("ES", 114_153, (5738.25, 5958.00), "2024-12-17", 72.75, -188),
+        ("NQ", 114_174, (20055.00, 20909.00), "2024-12-18", 304.25, -68),
+    ],
+)
+def test_front_months(market_data, root, count, closes, day, gap, december):
+    bars = load_bars(market_data / "es_nq_1m", symbol=root)
+    assert (len(bars), tuple(bars.close[[0, -1]]), bars.warnings) == (count, closes, ())
+    (roll,) = describe(bars)["rolls"]
+    assert roll["time"].startswith(f"{day}T00:00:00")
+    assert (roll["adjustment"], roll["from"], roll["to"]) == (gap, f"{root}Z4", f"{root}H5")
+    month = bars[slice(*np.searchsorted(bars.time, np.array(["2024-12", "2025-01"], "M8[ns]")))]
+    assert month.close[-1] - month.close[0] - month.adjustment.sum() == december
+
+
+def test_ninjatrader_ends_are_databento_starts(market_data):
+    ninja = load_bars(next(market_data.glob("exports/ninjatrader*")), stamped="end")
+    bento = load_bars(next(market_data.glob("es_nq_1m/*202501*")), symbol="NQH5")
+    np.testing.assert_array_equal(ninja.time, bento.time[:3000])
+    assert np.mean(ninja.close == bento.close[:3000]) > 0.9
+
+
+def test_databento_ticks_give_its_bars_and_the_known_order_flow(market_data):
+    quotes, vendor, trades = sorted(market_data.glob("ticks/futures_*"))
+    assert_refused(vendor, "ESU4, NQU4")
+    bars = load_bars(quotes, bar="1m")
+    assert bars.order_flow_imbalance.tolist() == [-2, 5, 134, -20]
+    assert (2 * bars.taker_buy_volume - bars.volume).tolist() == [10, 1, 31, -11]
+    assert_same_bars(load_bars([trades, quotes], bar="1m"), bars)
+    assert_same_bars(load_bars([vendor, trades, quotes], symbol="ES")[18:22], bars)
+
+
+def test_freqtrade_trades_give_its_bars(market_data):
+    bars = load_bars(market_data / "ticks/freqtrade_XRP_ETH-trades.parquet", bar="1m")
+    vendor = load_bars(market_data / "exports/freqtrade_XRP_ETH-1m.feather")
+    for name in ("time", "open", "high", "low", "close", "volume"):
+        np.testing.assert_array_equal(getattr(bars, name), getattr(vendor, name), name)
+
+
+def test_tardis_trades_and_quotes(market_data):
+    quotes, trades = sorted(market_data.glob("ticks/tardis_*"))
+    assert load_bars(quotes, bar="1s").close[-1] == pytest.approx(9671.64, abs=0.006)
+    bars = load_bars([trades, quotes], bar="1m")
+    assert (bars.close[-1], bars.volume.sum()) == pytest.approx((9666.84, 4024.301))
+    assert bars.order_flow == "trades+quotes"

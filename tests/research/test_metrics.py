@@ -79,8 +79,8 @@ def test_what_is_undefined_is_null():
 def test_buy_and_hold_pays_both_ways_and_earns_nothing_from_a_roll():
     rows = [(99, 100, 99, 100), (101, 102, 101, 102), (152, 153, 152, 153)]
     bars = bars_of(rows, adjustment=[0, 0, 50])
-    returns = buy_and_hold(bars, Config(cost_bps=100, cost_per_unit=0.25))
-    assert returns == pytest.approx([0, (1 - 1.01 - 0.25) / 100, (1 - 1.53 - 0.25) / 102])
+    pnl = buy_and_hold(bars, Config(cost_bps=100, cost_per_unit=0.25))
+    assert pnl == pytest.approx([0, 1 - 1.01 - 0.25, 1 - 1.53 - 0.25])
 
 
 def test_buy_and_hold_is_what_the_simulator_pays_an_agent_that_stays_long():
@@ -98,4 +98,4 @@ def test_buy_and_hold_is_what_the_simulator_pays_an_agent_that_stays_long():
             simulator.finish()
         pnl.append(simulator.pnl[0])
 
-    assert buy_and_hold(bars, config)[1:] == pytest.approx(pnl / bars.close[:-1], abs=1e-14)
+    assert buy_and_hold(bars, config)[1:] == pytest.approx(pnl, abs=1e-12)

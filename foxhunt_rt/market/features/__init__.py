@@ -1,11 +1,11 @@
 """The 104 state slots that depend on the bars alone. docs/features.md describes each."""
 
 from foxhunt_rt.market.features.stream import (
-    FEATURE_NAMES,
     WARMUP_BARS,
     Features,
     FeatureStream,
     compute_features,
+    feature_names,
 )
 
-__all__ = ["FEATURE_NAMES", "WARMUP_BARS", "FeatureStream", "Features", "compute_features"]
+__all__ = ["WARMUP_BARS", "FeatureStream", "Features", "compute_features", "feature_names"]

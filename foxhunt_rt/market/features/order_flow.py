@@ -1,4 +1,4 @@
-"""Slots 40..72: who is buying, and what that does to the price."""
+"""Slots 40..65: who is buying, and what that does to the price."""
 
 import numpy as np
 
@@ -43,19 +43,6 @@ def _illiquidity(tape: Tape, memory: Memory, spans: Spans) -> Floats:
     return contrast(cost[:-1], cost[-1])
 
 
-def _pressure(tape: Tape, memory: Memory, spans: Spans) -> Floats:
-    """Closes near the high mean that the offers gave way: the bars' view of book imbalance."""
-    above, below = (tape.high - tape.close) / tape.sigma, (tape.close - tape.low) / tape.sigma
-    return memory.drift("location", contrast(below, above), spans)
-
-
-def _bounce(tape: Tape, memory: Memory, spans: Spans) -> Floats:
-    """A quarter of the squared spread in sigmas, as Abdi and Ranaldo estimate it from bars."""
-    middle = (tape.high + tape.low) / 2
-    before = memory.previous("offset", tape.in_sigmas(tape.close - middle))
-    return memory.mean("product", before * tape.in_sigmas(tape.previous_close - middle), spans)
-
-
 def _correlation(x: Floats, y: Floats, memory: Memory, spans: Spans) -> Floats:
     """About zero, where both series are centred."""
     power = memory.decayed_sum("xx", x * x, spans) * memory.decayed_sum("yy", y * y, spans)
@@ -63,7 +50,6 @@ def _correlation(x: Floats, y: Floats, memory: Memory, spans: Spans) -> Floats:
 
 
 FAMILIES = (
-    # What trades show.
     Family("flow", _flow, (1, *FINE_LADDER)),
     Family("signed_volume", _signed_volume, (1, *LADDER[:-1])),
     Family("one_sidedness", _one_sidedness, (16, 256)),
@@ -71,7 +57,4 @@ FAMILIES = (
     Family("flow_impact", _impact, (16, 256)),
     Family("flow_follow_through", _follow_through, (64, 1024)),
     Family("illiquidity", _illiquidity, (4, 64)),
-    # What quotes would show, estimated from the bars.
-    Family("pressure", _pressure, (1, *LADDER[:-1])),
-    Family("bounce", _bounce, (16, 256)),
 )

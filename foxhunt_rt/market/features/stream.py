@@ -6,17 +6,25 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from foxhunt_rt.layout import FEATURE_DIM
 from foxhunt_rt.market.bars import Bars, Floats
-from foxhunt_rt.market.features import market, order_flow, time_frames
+from foxhunt_rt.market.features import book, market, order_flow, time_frames
+from foxhunt_rt.market.features.family import Family
 from foxhunt_rt.market.features.memory import Memory
 from foxhunt_rt.market.features.tape import read_tape
-
-_FAMILIES = (*market.FAMILIES, *order_flow.FAMILIES, *time_frames.FAMILIES)
-FEATURE_NAMES = tuple(slot for family in _FAMILIES for slot in family.slots)
 
 WARMUP_BARS = 288  # by then sigma has settled and the slowest time frame has ended two bars
 
 _CHUNK_BARS = 16_384  # keeps the float64 intermediates small, however many bars there are
+
+
+def _families(has_book: bool) -> tuple[Family, ...]:
+    top = book.QUOTED if has_book else book.ESTIMATED
+    return (*market.FAMILIES, *order_flow.FAMILIES, *top, *time_frames.FAMILIES)
+
+
+def feature_names(has_book: bool) -> tuple[str, ...]:
+    return tuple(slot for family in _families(has_book) for slot in family.slots)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +52,14 @@ class FeatureStream:
     def push(self, bars: Bars) -> Features:
         """The features of `bars`, which must follow those already pushed and be the same size."""
         memory = Memory(self._arrays)
-        values = np.empty((len(bars), len(FEATURE_NAMES)), np.float32)
+        values = np.empty((len(bars), FEATURE_DIM), np.float32)
         sigma = np.empty(len(bars))
         for start in range(0, len(bars), _CHUNK_BARS):
             chunk = slice(start, start + _CHUNK_BARS)
             tape = read_tape(bars[chunk], memory.within("tape"))
             rows = [
                 family.formula(tape, memory.within(family.name), family.spans)
-                for family in _FAMILIES
+                for family in _families(bars.has_book)
             ]
             # Adding zero turns -0.0 into 0.0, whose sign can depend on the order of a maximum.
             np.add(np.concatenate(rows, dtype=np.float32).T, 0.0, out=values[chunk])

@@ -39,6 +39,10 @@ class Tape:
     shock: Floats  # the bar's return in sigmas
     volume: Floats  # over the usual volume; 1 if the data has none
     flow: Floats  # buying less selling, as a share of the volume
+    # These are empty if the data has no quotes.
+    imbalance: Floats  # of order flow, over its usual size
+    queue: Floats  # the bid's size less the offer's, as a share of both
+    spread: Floats  # over the usual spread; 1 for a bar with no quote
 
     def in_sigmas(self, distance: Floats) -> Floats:
         return limit(distance / self.sigma)
@@ -63,6 +67,7 @@ def read_tape(bars: Bars, memory: Memory) -> Tape:
         shock=limit(returns / sigma),
         volume=_relative_volume(bars.volume, memory),
         flow=_flow(bars),
+        **_book(bars, memory.within("book")),
     )
 
 
@@ -115,6 +120,24 @@ def _relative_volume(volume: Floats, memory: Memory) -> Floats:
     root = np.sqrt(volume)
     (usual,) = memory.mean("volume", root, (USUAL_SPAN,))
     return limit(_divide(root, usual, 1.0)) ** 2
+
+
+def _book(bars: Bars, memory: Memory) -> dict[str, Floats]:
+    imbalance, spread, queue = bars.order_flow_imbalance, bars.quoted_spread, bars.queue_imbalance
+    if imbalance is None or spread is None or queue is None:
+        return dict.fromkeys(("imbalance", "queue", "spread"), np.empty(0))
+    quoted = spread > 0
+
+    def over_usual(key: str, values: Floats, otherwise: float) -> Floats:
+        means = memory.mean(key, np.abs(values[quoted]), (USUAL_SPAN,))
+        (usual,) = memory.hold(f"{key}.held", means, np.cumsum(quoted))
+        return limit(_divide(values, usual * quoted, otherwise))
+
+    return {
+        "imbalance": over_usual("imbalance", imbalance, 0.0),
+        "queue": queue,
+        "spread": over_usual("spread", spread, 1.0),
+    }
 
 
 def _flow(bars: Bars) -> Floats:

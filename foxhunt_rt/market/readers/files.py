@@ -1,125 +1,100 @@
-"""Open files, folders and archives. A file's suffix says what it is."""
+"""Find the sheets in files, folders and archives. A file's suffix says how it is stored."""
 
-import bz2
-import csv
-import gzip
-import io
-import lzma
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path, PurePath
-
-import pandas as pd
-import pyarrow as pa
+from typing import IO
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.readers.delimited import read_delimited
-from foxhunt_rt.market.readers.table import Table
+from foxhunt_rt.market.notes import Notes, listing
+from foxhunt_rt.market.readers import limits
+from foxhunt_rt.market.readers.choice import Choice
+from foxhunt_rt.market.readers.dbn import dbn_sheet
+from foxhunt_rt.market.readers.delimited import text_sheet
+from foxhunt_rt.market.readers.frames import feather_sheet, json_sheet, parquet_sheet
+from foxhunt_rt.market.readers.sheet import Sheet
+from foxhunt_rt.market.readers.stored import FORMATS, Stored, reading, suffix_of
 
-
-def _unzstd(data: bytes) -> bytes:
-    return bytes(pa.input_stream(pa.py_buffer(data), "zstd").read())
-
-
-_DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": gzip.decompress,
-    ".bz2": bz2.decompress,
-    ".xz": lzma.decompress,
-    **dict.fromkeys((".zst", ".zstd"), _unzstd),
+_TYPED: dict[str, Callable[[Stored], Sheet]] = {
+    **dict.fromkeys((".parquet", ".pq"), parquet_sheet),
+    **dict.fromkeys((".feather", ".arrow"), feather_sheet),
+    ".json": json_sheet,
 }
-_FRAME_READERS: dict[str, Callable[[io.BytesIO], pd.DataFrame]] = {
-    **dict.fromkeys((".parquet", ".pq"), pd.read_parquet),
-    **dict.fromkeys((".feather", ".arrow"), pd.read_feather),
-}
-_DATA_SUFFIXES = {".csv", ".tsv", ".zip", *_FRAME_READERS}
 _UNREADABLE = {
     **dict.fromkeys((".xlsx", ".xls", ".ods"), "a spreadsheet"),
-    **dict.fromkeys((".json", ".jsonl"), "JSON"),
     **dict.fromkeys((".pkl", ".pickle"), "a pickle"),
-    ".dbn": "a Databento DBN file",
+    **dict.fromkeys((".h5", ".hdf5"), "HDF5"),
+    ".jsonl": "JSON Lines",
 }
-_FORMATS = "CSV (plain, .gz, .bz2, .xz, .zst or .zip), Parquet or Feather"
-
-# What the libraries raise for a file that is damaged, or is not what its name says.
-_DAMAGE = (
-    *(OSError, EOFError, ValueError, RuntimeError),
-    *(csv.Error, lzma.LZMAError, zlib.error, zipfile.BadZipFile, pa.ArrowException),
-)
+# Beside real tables, a file of the second kind is a read-me or a vendor's report.
+_SURELY_DATA = {".csv", ".tsv", ".zip", ".dbn", *_TYPED} - {".json"}
+_PERHAPS_DATA = {".txt", ".json", "", *_UNREADABLE}
 
 
-def read_tables(path: Path, warnings: list[str]) -> Iterator[Table]:
-    """The table in a file, or those in a folder's files, one at a time."""
-    with _reading(str(path)):
-        if not path.exists():
-            raise InputError(f"{path} does not exist. Check the path.")
-        if not path.is_dir():
-            yield from _tables(str(path), path.read_bytes(), warnings)
-            return
-        names = [entry.name + "/" * entry.is_dir() for entry in path.iterdir()]
-    for name in _data_files(str(path), names, warnings):
-        yield from read_tables(path / name, warnings)
+class Files:
+    def __init__(self, choice: Choice, notes: Notes) -> None:
+        self._choice = choice
+        self._notes = notes
+        # An archive may have thousands of members, and a folder thousands of archives.
+        self._archive = lru_cache(2)(lambda stored: zipfile.ZipFile(stored.seekable()))
 
+    def sheets(self, path: Path) -> Iterator[Sheet]:
+        with reading(str(path)):
+            if not path.exists():
+                raise InputError(f"{path} does not exist. Check the path.")
+            if path.is_file():
+                yield from self._sheets(Stored.at(path))
+                return
+            if not path.is_dir():
+                raise InputError(f"{path} is a pipe or a device. Save the data in a file first.")
+            names = [entry.name + "/" * entry.is_dir() for entry in path.iterdir()]
+        for name in self._data_files(str(path), names):
+            yield from self.sheets(path / name)
 
-def _tables(name: str, data: bytes, warnings: list[str]) -> Iterator[Table]:
-    if not data:
-        raise InputError(f"{name} is empty. Export or download it again.")
-    kind = _kind(name)
-    if kind in _UNREADABLE:
-        raise InputError(f"{name} is {_UNREADABLE[kind]}. Save the bars as {_FORMATS}.")
-    with _reading(name):
-        if decompress := _DECOMPRESSORS.get(PurePath(name).suffix.lower()):
-            data = decompress(data)
-        if kind in _FRAME_READERS:
-            yield Table.from_frame(name, _FRAME_READERS[kind](io.BytesIO(data)))
-        elif kind == ".zip":
-            archive = zipfile.ZipFile(io.BytesIO(data))
-            members = [member.filename for member in archive.infolist() if not member.is_dir()]
-            for member in _data_files(name, members, warnings):
-                yield from _tables(f"{name}/{member}", archive.read(member), warnings)
-        else:
-            yield read_delimited(name, data)
+    def _sheets(self, stored: Stored) -> Iterator[Sheet]:
+        name, suffix = stored.name, suffix_of(stored.name)
+        if stored.size == 0:
+            raise InputError(f"{name} is empty. Export or download it again.")
+        if suffix in _UNREADABLE:
+            raise InputError(f"{name} is {_UNREADABLE[suffix]}. Save the data as {FORMATS}.")
+        with reading(name):
+            if suffix == ".zip":
+                for member in self._members(stored):
+                    yield from self._sheets(member)
+            elif suffix == ".dbn":
+                yield dbn_sheet(stored, self._notes)
+            elif suffix in _TYPED:
+                yield _TYPED[suffix](stored)
+            else:
+                sheet = text_sheet(name, stored.blocks, self._choice, self._notes)
+                yield replace(sheet, size=stored.size)
 
+    def _members(self, archive: Stored) -> Iterator[Stored]:
+        entries = self._archive(archive).infolist()
+        sizes = {entry.filename: entry.file_size for entry in entries if not entry.is_dir()}
+        chosen = self._data_files(archive.name, list(sizes))
+        total = sum(sizes[member] for member in chosen)
+        limits.check_unpacked(archive.name, total, archive.allowance)
+        for member in chosen:
+            share = archive.allowance * sizes[member] // max(total, 1)
+            opener = partial(self._open_member, archive, member)
+            yield Stored(f"{archive.name}/{member}", opener, sizes[member], share)
 
-def _kind(name: str) -> str:
-    """The suffix under any compression: ".csv" for "bars.CSV.gz"."""
-    path = PurePath(name.lower())
-    return PurePath(path.stem).suffix if path.suffix in _DECOMPRESSORS else path.suffix
+    def _open_member(self, archive: Stored, member: str) -> IO[bytes]:
+        return self._archive(archive).open(member)
 
-
-def _data_files(folder: str, names: Sequence[str], warnings: list[str]) -> list[str]:
-    visible = sorted(name for name in names if not PurePath(name).name.startswith((".", "~$")))
-    files = [name for name in visible if not name.endswith("/")]
-    # Beside real tables, a text file is a read-me or a vendor's report.
-    chosen = [name for name in files if _kind(name) in _DATA_SUFFIXES] or [
-        name for name in files if _kind(name) in (".txt", "", *_UNREADABLE)
-    ]
-    others = sorted(set(visible) - set(chosen))
-    listing = ", ".join(others[:5]) + (f" and {len(others) - 5} more" if len(others) > 5 else "")
-    if not chosen:
-        holds = f"holds no data files, only {listing}" if others else "is empty"
-        raise InputError(f"{folder} {holds}. Name the files, or the folder of {_FORMATS} files.")
-    if others:
-        warnings.append(f"Not read from {folder}: {listing}.")
-    return chosen
-
-
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except PermissionError as error:
-        raise InputError(f"You may not read {name}. Check its permissions.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(
-            f"{name} is not UTF-8 text. Save it as CSV UTF-8 or, if it is compressed or Parquet, "
-            "give it the suffix that says so."
-        ) from error
-    except _DAMAGE as error:
-        raise InputError(
-            f"{name} cannot be read ({error}). Check that it is whole, and is {_FORMATS} as its "
-            "suffix says."
-        ) from error
+    def _data_files(self, folder: str, names: Sequence[str]) -> list[str]:
+        visible = sorted(name for name in names if not PurePath(name).name.startswith((".", "~$")))
+        suffixes = {name: suffix_of(name) for name in visible if not name.endswith("/")}
+        chosen = [name for name, suffix in suffixes.items() if suffix in _SURELY_DATA] or [
+            name for name, suffix in suffixes.items() if suffix in _PERHAPS_DATA
+        ]
+        others = listing(sorted(set(visible) - set(chosen)), 5)
+        if not chosen:
+            holds = f"holds no data files, only {others}" if others else "is empty"
+            raise InputError(f"{folder} {holds}. Name the files, or a folder of {FORMATS} files.")
+        if others:
+            self._notes.warn(f"Not read from {folder}: {others}.")
+        return chosen

@@ -5,107 +5,141 @@ from collections.abc import Sequence
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import NANOSECONDS, PRICES, Bars, Floats
-from foxhunt_rt.market.readers.rows import NO_VOLUME, Rows, outside_range
-from foxhunt_rt.market.readers.times import Nanoseconds
+from foxhunt_rt.market.bars import NANOSECONDS, PRICES, Bars, Indices, Nanoseconds, Origin
+from foxhunt_rt.market.futures import front_month
+from foxhunt_rt.market.notes import Notes, utc
+from foxhunt_rt.market.readers.rows import Numbers, Rows, outside_range
+from foxhunt_rt.market.readers.symbols import SymbolPicker
 
 _ENOUGH_ROWS = 20  # for one file's commonest step to be its bar size
 _SHORTEST_STEP = 0.9  # of a bar, which allows for February and for the day the clocks go forward
 
 
-def merge(parts: Sequence[Rows], stamped_at_end: bool, source: str, warnings: list[str]) -> Bars:
-    """Bars in time order, each once, stamped at their starts."""
-    bar_seconds = _bar_seconds(parts, source)
-    shift = bar_seconds * NANOSECONDS if stamped_at_end else 0
-    time = np.concatenate([part.time - (0 if part.bar_seconds else shift) for part in parts])
-    order = np.argsort(time, kind="stable")
-    time = time[order]
-    values = {
-        role: np.concatenate([part.values[role] for part in parts])[order]
-        for role in _shared_roles(parts, warnings)
-    }
+class _Pile:
+    """The rows of all parts in time order, which still know where they came from."""
 
-    def place(bar: int) -> str:
-        row = order[bar]
-        for part in parts:
+    def __init__(
+        self, parts: Sequence[Rows], time: Nanoseconds, contract: Indices, roles: Sequence[str]
+    ) -> None:
+        self._parts = parts
+        self._rows = np.arange(len(time))
+        self.time, self.contract = time, contract
+        self.values: Numbers = {
+            role: np.concatenate([part.values[role] for part in parts]) for role in roles
+        }
+        self.keep(np.lexsort((contract, time)))
+
+    def keep(self, rows: Indices) -> None:
+        self._rows, self.time, self.contract = (
+            self._rows[rows],
+            self.time[rows],
+            self.contract[rows],
+        )
+        for role, cells in self.values.items():
+            self.values[role] = cells[rows]
+
+    def place(self, bar: int) -> str:
+        row = self._rows[bar]
+        for part in self._parts:
             if row < len(part.time):
                 break
             row -= len(part.time)
         return f"{part.name}, row {part.row_numbers[row]}"
 
-    repeats = np.flatnonzero(np.diff(time) == 0) + 1
-    if len(repeats):
-        differs = np.any(
-            [cells[repeats] != cells[repeats - 1] for cells in values.values()], axis=0
-        )
-        if differs.any():
-            bar = repeats[differs.argmax()]
-            raise InputError(
-                f"{place(bar - 1)} and {place(bar)} are different bars for the same time, "
-                f"{np.datetime_as_string(time[bar].view('M8[ns]'), 's')} UTC. Delete one, or load "
-                "one instrument at a time; if the clocks went back then, pass --timezone."
-            )
-        warnings.append(f"Identical repeated rows were dropped: {len(repeats):,}.")
-        time, order = np.delete(time, repeats), np.delete(order, repeats)
-        values = {role: np.delete(cells, repeats) for role, cells in values.items()}
+
+def merge(
+    parts: Sequence[Rows], stamped_at_end: bool, picker: SymbolPicker, source: str, notes: Notes
+) -> Bars:
+    """Bars in time order, each once, stamped at their starts."""
+    bar_seconds = _bar_seconds(parts, source)
+    shift = bar_seconds * NANOSECONDS if stamped_at_end else 0
+    pile = _Pile(
+        parts,
+        np.concatenate([part.time - (0 if part.bar_seconds else shift) for part in parts]),
+        np.concatenate([picker.settled(part.contract, part.name) for part in parts]),
+        _shared_roles(parts, notes),
+    )
+    _drop_repeats(pile, notes)
+    if pile.contract.min() < pile.contract.max():
+        series, adjustment = front_month(pile.time, pile.contract, pile.values, picker.names, notes)
+        pile.keep(series)
+        pile.values["adjustment"] = adjustment
+    values = pile.values
 
     if len(sunk := np.flatnonzero(values["close"][:-1] + values["adjustment"][1:] <= 0)):
         raise InputError(
-            f"{place(sunk[0] + 1)}: the adjustment takes the previous close to zero or below. It "
-            "must be the new contract's price less the old one's."
+            f"{pile.place(sunk[0] + 1)}: the adjustment takes the previous close to zero or below. "
+            "It must be the new contract's price less the old one's."
         )
-    if len(narrow := np.flatnonzero(outside_range(values))):
-        _widen(values)
-        warnings.append(
-            "Bars whose high or low was widened to contain the open and close: "
-            f"{len(narrow):,}, first at {place(narrow[0])}."
-        )
-    if len(early := np.flatnonzero(np.diff(time) < _SHORTEST_STEP * bar_seconds * NANOSECONDS)):
-        warnings.append(
+    if (narrow := outside_range(values)).any():
+        what = "Bars whose high or low was widened to contain the open and close"
+        notes.repaired(what, narrow, pile.place)
+        prices = [values[role] for role in PRICES]
+        values["high"], values["low"] = np.max(prices, axis=0), np.min(prices, axis=0)
+    if len(
+        early := np.flatnonzero(np.diff(pile.time) < _SHORTEST_STEP * bar_seconds * NANOSECONDS)
+    ):
+        notes.warn(
             f"Bars that start before the previous {bar_seconds}-second bar has ended: "
-            f"{len(early):,}, first at {place(early[0] + 1)}. The data may mix bar sizes."
+            f"{len(early):,}, first at {pile.place(early[0] + 1)}. The data may mix bar sizes."
         )
-    if not values["volume"].any() and NO_VOLUME not in warnings:
-        warnings.append("Every volume is zero, so the volume features carry no information.")
+    changes = np.flatnonzero(np.diff(pile.contract, prepend=0))
+    symbols = tuple((int(pile.time[bar]), picker.names[pile.contract[bar]]) for bar in changes)
     return Bars(
-        time=time.view("datetime64[ns]"),
+        time=pile.time.view("datetime64[ns]"),
         taker_buy_volume=values.pop("taker_buy_volume", None),
         bar_seconds=bar_seconds,
-        warnings=tuple(warnings),
         source=source,
+        warnings=(),
+        origin=Origin(symbols=symbols),
         **values,
     )
 
 
-def _shared_roles(parts: Sequence[Rows], warnings: list[str]) -> list[str]:
-    poorest = min(parts, key=lambda part: len(part.values))
-    if any(len(part.values) > len(poorest.values) for part in parts):
-        warnings.append(
-            f"{poorest.name} has no taker_buy_volume, so order flow is estimated for all the data."
+def _drop_repeats(pile: _Pile, notes: Notes) -> None:
+    repeated = np.append(False, (np.diff(pile.time) == 0) & (np.diff(pile.contract) == 0))
+    if len(repeats := np.flatnonzero(repeated)) == 0:
+        return
+    differs = np.any([cells[repeats] != cells[repeats - 1] for cells in pile.values.values()], 0)
+    if differs.any():
+        bar = repeats[differs.argmax()]
+        raise InputError(
+            f"{pile.place(bar - 1)} and {pile.place(bar)} are different bars for the same time, "
+            f"{utc(pile.time[bar])}. Delete one, or load one instrument at a time; if the clocks "
+            "went back then, pass --timezone."
         )
-    return list(poorest.values)
+    notes.repaired("Identical repeated rows were dropped", repeated, pile.place)
+    pile.keep(np.flatnonzero(~repeated))
 
 
-def _widen(values: dict[str, Floats]) -> None:
-    prices = [values[role] for role in PRICES]
-    values["high"], values["low"] = np.max(prices, axis=0), np.min(prices, axis=0)
+def _shared_roles(parts: Sequence[Rows], notes: Notes) -> list[str]:
+    roles = dict.fromkeys(role for part in parts for role in part.values)
+    for role in list(roles):
+        if poorer := next((part for part in parts if role not in part.values), None):
+            notes.warn(f"{poorer.name} has no {role}, so it was left out of all the data.")
+            del roles[role]
+    return list(roles)
 
 
 def _bar_seconds(parts: Sequence[Rows], source: str) -> int:
-    sizes = {
-        part.bar_seconds or _commonest_step(part.time, part.name): part.name
-        for part in parts
-        if part.bar_seconds or len(part.time) >= _ENOUGH_ROWS
-    }
+    sizes = {}
+    for part in parts:
+        if part.bar_seconds:
+            sizes[part.bar_seconds] = part.name
+        elif len(parts) > 1 and len(part.time) >= _ENOUGH_ROWS and np.ptp(part.time):
+            # A thin market's commonest step is a matter of chance.
+            seconds, share = _commonest_step(part.time, part.name)
+            sizes |= {seconds: part.name} if share > 0.5 else {}
     if len(sizes) > 1:
         listing = " and ".join(f"{name} has {size}-second bars" for size, name in sizes.items())
         raise InputError(f"The bar sizes differ: {listing}. Load one size at a time.")
     if sizes:
         return next(iter(sizes))
-    return _commonest_step(np.concatenate([part.time for part in parts]), source)
+    return _commonest_step(np.concatenate([part.time for part in parts]), source)[0]
 
 
-def _commonest_step(time: Nanoseconds, name: str) -> int:
+def _commonest_step(time: Nanoseconds, name: str) -> tuple[int, float]:
+    """In seconds, with the share of the steps that it makes up."""
     steps = np.diff(np.sort(time))
     # Some recorders stamp each bar a few milliseconds late.
     seconds, counts = np.unique(np.rint(steps[steps > 0] / NANOSECONDS), return_counts=True)
@@ -115,6 +149,7 @@ def _commonest_step(time: Nanoseconds, name: str) -> int:
         )
     if (commonest := int(seconds[counts.argmax()])) == 0:
         raise InputError(
-            f"{name} has rows less than a second apart. Make them into bars of a second or more."
+            f"{name} has bars less than a second apart. If its rows are trades, say so with "
+            "--columns, like --columns time,skip,skip,skip,price,size, and pass --bar."
         )
-    return commonest
+    return commonest, counts.max() / counts.sum()

@@ -9,19 +9,44 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from foxhunt_rt.market.bars import Floats
-from foxhunt_rt.market.readers.table import Mask, Table
+from foxhunt_rt.market.bars import PRICES, Floats, Mask
+from foxhunt_rt.market.readers.table import Table
 
-_BLANKS = ("", "-", "NAN", "NA", "N/A", "#N/A", "NULL", "NONE")
+_LARGEST = 1e100  # sums and squares of such numbers are still finite
+
+_PRICES = (*PRICES, "price", "bid", "ask")
+_NO_PRICE = float(2**63 - 1)
+_LEAST_FIXED_POINT = 1e6
+
+_BLANKS = ("", "-", "--", "NAN", "NA", "N/A", "#N/A", "NULL", "NONE")
 _EXPONENTS = {"K": "E3", "M": "E6", "B": "E9"}
-_CURRENCY = "^[$€£¥] ?| ?[$€£¥]$"
+_CURRENCY = "^[$€£¥₹] ?| ?[$€£¥₹]$"
 _THOUSANDS_MARKS = " '\u2019\u00a0\u202f"  # apostrophes and spaces, which no locale uses otherwise
 _GROUPING = {".": ",", ",": "."}  # each decimal mark, and the thousands mark that goes with it
 
 
-def read_numbers(table: Table, columns: Iterable[str]) -> dict[str, Floats]:
-    """The columns as floats, with NaN for a blank. They share one decimal mark."""
-    columns = list(columns)
+def read_numbers(table: Table, roles: Iterable[str]) -> dict[str, Floats]:
+    """Those of the columns that the table has, with NaN for a blank. They share a decimal mark."""
+    numbers = _read(table, [role for role in roles if role in table])
+    for role, cells in numbers.items():
+        problem = "is infinite or too large. Correct or delete the row."
+        table.refuse(np.abs(cells) > _LARGEST, role, problem)
+    if table.columns.databento:
+        _from_fixed_point([cells for role, cells in numbers.items() if role in _PRICES])
+    return numbers
+
+
+def _from_fixed_point(prices: list[Floats]) -> None:
+    """Unless asked for decimals, Databento counts billionths, and its largest number means none."""
+    for cells in prices:
+        cells[cells >= _NO_PRICE] = np.nan
+    known = np.abs(np.nan_to_num(prices))
+    if known.max(initial=0) >= _LEAST_FIXED_POINT and not (known % 1).any():
+        for cells in prices:
+            cells /= 1e9
+
+
+def _read(table: Table, columns: list[str]) -> dict[str, Floats]:
     typed = {
         column: table.frame[column].to_numpy(np.float64, na_value=np.nan, copy=True)
         for column in columns
@@ -37,13 +62,14 @@ def read_numbers(table: Table, columns: Iterable[str]) -> dict[str, Floats]:
         text = text.str.replace(f"[{_GROUPING[decimal]}{_THOUSANDS_MARKS}]", "", regex=True)
         for mark, plain in {decimal: ".", **_EXPONENTS}.items():
             text = text.str.replace(mark, plain, regex=False)
-        typed[column] = _to_floats(text.mask(text == "", "nan"))
+        typed[column] = _to_floats(text)
     return typed
 
 
 def _to_floats(text: pd.Series[str]) -> Floats:
     # Arrow rounds correctly, so a number reads the same from text as from Parquet.
-    return np.array(text.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan))
+    floats = text.mask(text == "").astype("float64[pyarrow]")
+    return np.array(floats.to_numpy(np.float64, na_value=np.nan))
 
 
 def _undress(text: pd.Series[str]) -> pd.Series[str]:

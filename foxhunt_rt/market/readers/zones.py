@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from foxhunt_rt.errors import InputError
+from foxhunt_rt.market.bars import Indices, Nanoseconds
+from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.readers.table import Table
-from foxhunt_rt.market.readers.times import Nanoseconds, Stamps
+from foxhunt_rt.market.readers.times import Stamps
 
 
 def find_zone(name: str) -> ZoneInfo:
@@ -21,58 +23,72 @@ def find_zone(name: str) -> ZoneInfo:
 
 
 def to_utc(
-    table: Table, column: str, stamps: Stamps, zone: ZoneInfo | None, warnings: list[str]
+    table: Table, stamps: Stamps, contract: Indices, zone: ZoneInfo | None, notes: Notes
 ) -> Nanoseconds:
     """The stamps in UTC, with the local ones read in `zone`."""
     if not stamps.local.any():
         if zone is not None and zone.key != "UTC":
-            warnings.append(f"--timezone {zone} was not used for times that state their own zone.")
+            notes.warn(f"--timezone {zone} was not used for times that state their own zone.")
         return stamps.values
     if zone is None:
-        warnings.append(
-            "Times with no time zone were taken as UTC. If they are not, pass --timezone."
-        )
+        notes.warn("Times with no time zone were taken as UTC. If they are not, pass --timezone.")
         return stamps.values
     times = stamps.values.copy()
-    clock = pd.DatetimeIndex(times[stamps.local].view("datetime64[ns]"))
-    times[stamps.local] = _localize(table.only(stamps.local), column, clock, zone, warnings)
+    for each in np.unique(contract[stamps.local]):
+        rows = stamps.local & (contract == each)
+        times[rows] = _localize(table.only(rows), times[rows], zone, notes)
     return times
 
 
-def _localize(
-    table: Table, column: str, clock: pd.DatetimeIndex, zone: ZoneInfo, warnings: list[str]
-) -> Nanoseconds:
-    summer, winter = (
-        clock.tz_localize(zone, ambiguous=np.full(len(clock), dst), nonexistent="NaT")
+def ends_in_repeated_hour(stamps: Stamps, zone: ZoneInfo | None) -> bool:
+    if zone is None or not stamps.local[-1]:
+        return False
+    summer, winter = _both_readings(stamps.values[-1:], zone)
+    return bool(summer[0] != winter[0])
+
+
+def _both_readings(clock: Nanoseconds, zone: ZoneInfo) -> list[pd.DatetimeIndex]:
+    local = pd.DatetimeIndex(clock.view("datetime64[ns]"))
+    return [
+        local.tz_localize(zone, ambiguous=np.full(len(local), dst), nonexistent="NaT")
         for dst in (True, False)
-    )
+    ]
+
+
+def _localize(table: Table, clock: Nanoseconds, zone: ZoneInfo, notes: Notes) -> Nanoseconds:
+    summer, winter = _both_readings(clock, zone)
     table.refuse(
         summer.isna(),
-        column,
+        "time",
         f"never happened in {zone}, where the clocks skipped it. Check --timezone.",
     )
     times, second_pass = np.sort([summer.to_numpy(np.int64), winter.to_numpy(np.int64)], axis=0)
 
     # When the clocks go back an hour happens twice, and only the order of the rows tells which.
     repeated = np.flatnonzero(times != second_pass)
-    if clock[0] > clock[-1]:
+    if runs_backwards(clock):
         repeated = repeated[::-1]
-    nights = clock[repeated].normalize()
-    for night in nights.unique():
+    least_step = 1 if "bars" in table.columns.kinds else 0  # ticks may share a time
+    nights = clock[repeated].view("datetime64[ns]").astype("datetime64[D]")
+    for night in np.unique(nights):
         rows = repeated[nights == night]
-        restarts = rows[1:][np.diff(times[rows]) <= 0]
+        restarts = rows[1:][np.diff(times[rows]) < least_step]
         table.refuse(
             np.isin(np.arange(len(clock)), restarts[1:]),
-            column,
+            "time",
             f"happened twice in {zone}, and the rows' order does not show which is meant. Put the "
             "rows in time order, or give the times in UTC.",
         )
         if len(restarts) == 0:
-            warnings.append(
-                f"The clocks went back on {night:%Y-%m-%d} in {zone}, but the repeated hour "
-                "appears once. It was taken as the first of the two."
+            notes.warn(
+                f"The clocks went back on {night} in {zone}, but the repeated hour appears once. "
+                "It was taken as the first of the two."
             )
             continue
         later = rows[np.argmax(rows == restarts[0]) :]
         times[later] = second_pass[later]
     return np.asarray(times)
+
+
+def runs_backwards(time: Nanoseconds) -> bool:
+    return bool(np.sign(np.diff(time)).sum() < 0)

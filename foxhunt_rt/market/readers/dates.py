@@ -1,0 +1,135 @@
+"""Dates in text, and the one order of day, month and year in which a file writes them."""
+
+import re
+from collections.abc import Callable, Sequence
+from datetime import datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.market.bars import Mask, Nanoseconds
+
+YEARS = range(1700, 2250)  # within what nanoseconds can count
+
+_YEAR_FIRST = ("%Y %m %d", "%Y%m%d")
+_FORMATS = (
+    *_YEAR_FIRST,
+    *("%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d"),
+    *("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%d %b %y"),
+)
+_TOKENS = {"YYYY": "%Y", "YY": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "DD": "%d"}
+_TOKENS |= {"M": "%m", "D": "%d"}
+
+Refuse = Callable[[Mask, str], None]  # given some dates and their problem, raises if there are any
+
+
+class DateFormat:
+    """`--date-format`, in strftime's codes or as DD/MM/YYYY."""
+
+    def __init__(self, text: str) -> None:
+        self.used = False
+        self.codes = text = str(text).strip()
+        if "%" not in text:
+            date = re.sub(r"[ T]+H.*", "", text.upper())
+            self.codes = re.sub("Y+|M+|D+", lambda run: _TOKENS.get(run[0], "%?"), date)
+        sample = datetime(2013, 11, 1)
+        try:
+            valid = datetime.strptime(sample.astimezone().strftime(self.codes), self.codes)
+        except (ValueError, re.error):
+            valid = datetime.min
+        if valid.date() != sample.date():
+            raise InputError(
+                f"--date-format {text[:60]!r} is not the format of a date. Write it like "
+                "%d/%m/%Y or MM/DD/YYYY."
+            )
+        fields = re.findall("%[dmbBYy]", self.codes)
+        self.orders = (" ".join(fields), "".join(fields))
+
+    def fits(self, cell: str) -> bool:
+        return _date(cell, self.codes) is not None
+
+
+class Calendar:
+    """Reads one file's dates, a chunk at a time.
+
+    `survey` gives the distinct dates of the whole file in order, if one chunk cannot settle them.
+    """
+
+    def __init__(
+        self, given: DateFormat | None, survey: Callable[[], Sequence[str]] | None = None
+    ) -> None:
+        self.given = given
+        self._survey = survey
+        self._formats: Sequence[str] = _FORMATS
+
+    def days(self, dates: Sequence[str], refuse: Refuse) -> Nanoseconds:
+        """`dates` are distinct, in the order of their first rows."""
+        if self.given and self._formats is _FORMATS:
+            self._follow(self.given, dates[0])
+        readings = _readings(dates, self._formats)
+        failures = min(map(np.isnat, readings.values()), key=np.count_nonzero)
+        like = f"as {self.given.codes}" if self.given and self.given.used else "like the others"
+        refuse(failures, f"is not a date written {like}. Correct the row, or --date-format.")
+
+        self._formats = _complete(readings)
+        if _disputed(readings, self._formats).any():
+            everything = _readings(self._survey(), self._formats) if self._survey else readings
+            whole = _complete(everything) or self._formats
+            # Files run forwards or backwards in time. A reading that jumps about is the wrong one.
+            steady = [form for form in whole if _is_steady(everything[form])]
+            self._formats = steady or whole
+            refuse(
+                _disputed(readings, self._formats),
+                "is ambiguous: no date in the file shows whether the day or the month comes first. "
+                f"Pass --date-format {' or '.join(map(_as_option, self._formats))}.",
+            )
+        return readings[self._formats[0]].view(np.int64)
+
+    def _follow(self, given: DateFormat, first: str) -> None:
+        """A year that comes first needs no format, so such files can be mixed with others."""
+
+        def fitting(formats: Sequence[str]) -> list[str]:
+            return [form for form in formats if _date(_spaced(first), form)]
+
+        self._formats = fitting(given.orders) or fitting(_YEAR_FIRST) or given.orders
+        given.used |= self._formats[0] in given.orders
+
+
+_Readings = dict[str, NDArray[np.datetime64]]  # by format, with NaT where it does not fit
+
+
+def _readings(dates: Sequence[str], formats: Sequence[str]) -> _Readings:
+    dates = list(map(_spaced, dates))
+    possible = [form for form in formats if _date(dates[0], form)] or formats[:1]
+    return {form: np.array([_date(date, form) for date in dates], "M8[ns]") for form in possible}
+
+
+def _complete(readings: _Readings) -> list[str]:
+    return [form for form, days in readings.items() if not np.isnat(days).any()]
+
+
+def _disputed(readings: _Readings, formats: Sequence[str]) -> Mask:
+    return np.asarray(np.any([readings[form] != readings[formats[0]] for form in formats], axis=0))
+
+
+def _is_steady(days: NDArray[np.datetime64]) -> bool:
+    return len(set(days[1:] > days[:-1])) < 2
+
+
+def _spaced(date: str) -> str:
+    return re.sub(r"[-./, ]+", " ", date)
+
+
+def _as_option(form: str) -> str:
+    return form.replace(" ", "/")
+
+
+def _date(text: str, form: str) -> datetime | None:
+    try:
+        date = datetime.strptime(text, form)
+    except ValueError:
+        return None
+    if "%y" in form and date.year > datetime.now().year + 1:
+        date = date.replace(year=date.year - 100)
+    return date if date.year in YEARS else None

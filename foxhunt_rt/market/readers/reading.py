@@ -1,0 +1,49 @@
+"""The options and the running state of one call to `load_bars`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from foxhunt_rt.market.bars import Indices, Nanoseconds
+from foxhunt_rt.market.notes import Notes
+from foxhunt_rt.market.readers.columns import Columns
+from foxhunt_rt.market.readers.dates import Calendar, DateFormat
+from foxhunt_rt.market.readers.sheet import Sheet
+from foxhunt_rt.market.readers.symbols import SymbolPicker
+from foxhunt_rt.market.readers.table import Table, chunks_of, joined, whole
+from foxhunt_rt.market.readers.times import distinct_dates, read_times
+from foxhunt_rt.market.readers.zones import ends_in_repeated_hour, to_utc
+
+Timed = tuple[Table, Nanoseconds, Indices]  # rows, with each one's time in UTC and its contract
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Gives the wanted instrument's rows, with their times."""
+
+    picker: SymbolPicker
+    zone: ZoneInfo | None
+    date_format: DateFormat | None
+    notes: Notes
+
+    def at_once(self, sheet: Sheet, columns: Columns) -> Iterator[Timed]:
+        if table := whole(sheet, columns):
+            yield from self._timed(iter([table]), Calendar(self.date_format))
+        else:
+            self.notes.warn(f"{sheet.name} has no rows.")
+
+    def in_chunks(self, sheet: Sheet, columns: Columns) -> Iterator[Timed]:
+        calendar = Calendar(self.date_format, lambda: distinct_dates(chunks_of(sheet, columns)))
+        return self._timed(chunks_of(sheet, columns), calendar)
+
+    def _timed(self, chunks: Iterator[Table], calendar: Calendar) -> Iterator[Timed]:
+        picked = (pair for pair in map(self.picker.pick, chunks) if len(pair[0]))
+        for table, contract in picked:
+            stamps = read_times(table, calendar)
+            # Both passes of a repeated hour must be in view to be told apart.
+            while ends_in_repeated_hour(stamps, self.zone) and (more := next(picked, None)):
+                table, contract = joined([table, more[0]]), np.append(contract, more[1])
+                stamps = read_times(table, calendar)
+            yield table, to_utc(table, stamps, contract, self.zone, self.notes), contract

@@ -1,0 +1,1 @@
+"""Trades and quotes to bars, in memory that follows the number of bars."""

@@ -1,0 +1,136 @@
+"""A chunk's trades and quotes as checked numbers, each the tally of one tick."""
+
+import numpy as np
+import pandas as pd
+
+from foxhunt_rt.market.bars import NANOSECONDS, PRICES, Floats, Indices, Mask, Nanoseconds
+from foxhunt_rt.market.notes import Notes
+from foxhunt_rt.market.readers.numbers import read_numbers
+from foxhunt_rt.market.readers.rows import Numbers, check_prices
+from foxhunt_rt.market.readers.table import Table
+from foxhunt_rt.market.ticks.tally import QUOTE
+
+_UNKNOWN = dict.fromkeys(("", "N", "NONE", "UNKNOWN", "NAN", "NULL"), 0.0)
+_SIDES = {
+    **dict.fromkeys(("BUY", "B", "BUYER", "1", "+1", "1.0"), 1.0),
+    **dict.fromkeys(("SELL", "S", "SELLER", "-1", "-1.0"), -1.0),
+    **_UNKNOWN,
+}
+_BUYER_MAKER = {"TRUE": -1.0, "1": -1.0, "FALSE": 1.0, "0": 1.0, **_UNKNOWN}
+
+_JITTER = NANOSECONDS  # by which an exchange's clock may disagree with the order of its messages
+
+
+class Events:
+    """Reads the chunks of one file, in the file's order."""
+
+    def __init__(self, backwards: bool, notes: Notes) -> None:
+        self._direction = -1 if backwards else 1
+        self._notes = notes
+        self._reached: dict[int, int] = {}  # by contract, the furthest time of its quotes
+        self._venues: set[str] = set()
+        self.quotes_between_trades = False
+
+    def read(self, table: Table, time: Nanoseconds, contract: Indices) -> dict[str, pd.DataFrame]:
+        """By kind, oldest first."""
+        numbers = read_numbers(table, ("price", "size", *QUOTE))
+        is_trade = _is_trade(table, numbers)
+        self.quotes_between_trades |= not is_trade.all()
+        chosen = {"trades": is_trade}
+        if "quotes" in table.columns.kinds:
+            chosen["quotes"] = self._is_quote(table, numbers, is_trade)
+
+        events = {}
+        for kind, rows in chosen.items():
+            if not rows.any():
+                continue
+            part, own_time, own_contract = table.only(rows), time[rows], contract[rows]
+            own = {role: cells[rows] for role, cells in numbers.items()}
+            if kind == "quotes":
+                self._check_venue(part)
+                own_time = self._in_order(part, own_time, own_contract)
+            values = (_trades if kind == "trades" else _quotes)(part, own)
+            ends = {"contract": own_contract, "first": own_time, "last": own_time, "count": 1}
+            events[kind] = pd.DataFrame(ends | values, copy=False).iloc[:: self._direction]
+        return events
+
+    def _is_quote(self, table: Table, numbers: Numbers, is_trade: Mask) -> Mask:
+        bid, ask = numbers["bid"], numbers["ask"]
+        for role in QUOTE:
+            if role in numbers:
+                table.refuse(numbers[role] < 0, role, "is negative. Correct or delete the row.")
+        usable = (bid > 0) & (ask >= bid)
+        only_trade = is_trade & np.isnan(bid) & np.isnan(ask)
+        what = "Quotes that were crossed, or lacked a side, were left out"
+        self._notes.repaired(what, ~usable & ~only_trade, table.place)
+        return usable
+
+    def _check_venue(self, table: Table) -> None:
+        if "venue" in table:
+            rows, venues = table.words("venue")
+            self._venues = self._venues or {venues[rows[0]]}
+            table.refuse(
+                ~np.isin(venues, list(self._venues))[rows],
+                "venue",
+                "is a second venue, and order flow needs one book. Keep one venue's quotes.",
+            )
+
+    def _in_order(self, table: Table, time: Nanoseconds, contract: Indices) -> Nanoseconds:
+        """The file's order is the book's. A quote stamped a little early takes the time before."""
+        along = self._direction * time
+        reached = np.empty_like(along)
+        for each in np.unique(contract):
+            rows = contract == each
+            running = np.maximum.accumulate(along[rows])
+            reached[rows] = np.maximum(running, self._reached.get(each, running[0]))
+            self._reached[each] = reached[rows][-1]
+        table.refuse(
+            reached - along > (_JITTER if self._direction > 0 else 0),
+            "time",
+            "is out of order, and order flow depends on the order of quotes. Sort them by time.",
+        )
+        return self._direction * reached
+
+
+def _is_trade(table: Table, numbers: Numbers) -> Mask:
+    if "trades" not in table.columns.kinds:
+        return np.zeros(len(table), np.bool_)
+    if "action" in table:
+        rows, actions = table.words("action")
+        return np.isin(actions, ("T", "TRADE"))[rows]
+    if "quotes" in table.columns.kinds:
+        return np.asarray((numbers["price"] > 0) & (numbers["size"] > 0))
+    return np.ones(len(table), np.bool_)
+
+
+def _trades(table: Table, numbers: Numbers) -> Numbers:
+    price, size = numbers["price"], numbers["size"]
+    check_prices(table, "price", price)
+    table.refuse(~(size >= 0), "size", "is blank or negative. Give sizes without a sign.")
+    sign = _signs(table)
+    flow = {"volume": size, "signed": sign * size, "sided": np.abs(sign)}
+    return dict.fromkeys(PRICES, price) | flow
+
+
+def _signs(table: Table) -> Floats:
+    """1 where the buyer was the aggressor, -1 where the seller was, and 0 where it is not known."""
+    role = next((role for role in ("side", "buyer_maker") if role in table), None)
+    if role is None:
+        return np.zeros(len(table))
+    rows, words = table.words(role)
+    meanings = dict(_SIDES if role == "side" else _BUYER_MAKER)
+    if table.columns.databento:  # elsewhere, a trade "at the ask" is a purchase
+        meanings["A"] = -1.0
+    if role == "side" and {"-1", "-1.0"} & set(words):  # beside 1 alone, 0 might be either side
+        meanings |= dict.fromkeys(("0", "0.0"), 0.0)
+    signs = np.array([meanings.get(word, np.nan) for word in words])[rows]
+    problem = "does not say who was the aggressor. Write buy or sell, or leave it blank."
+    table.refuse(np.isnan(signs), role, problem)
+    return signs
+
+
+def _quotes(table: Table, numbers: Numbers) -> Numbers:
+    book = {role: np.nan_to_num(numbers.get(role, np.zeros(len(table)))) for role in QUOTE}
+    values = dict.fromkeys(PRICES, (book["bid"] + book["ask"]) / 2)
+    values |= {f"{end}_{role}": book[role] for end in ("first", "last") for role in QUOTE}
+    return values | {"imbalance": np.zeros(len(table))}

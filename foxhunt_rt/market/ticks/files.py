@@ -1,0 +1,135 @@
+"""Tally files of ticks, and count each tick once where the files overlap."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.market.bars import Nanoseconds
+from foxhunt_rt.market.notes import Notes, utc
+from foxhunt_rt.market.readers.columns import Columns
+from foxhunt_rt.market.readers.reading import Reading
+from foxhunt_rt.market.readers.sheet import Sheet
+from foxhunt_rt.market.readers.zones import runs_backwards
+from foxhunt_rt.market.ticks.events import Events
+from foxhunt_rt.market.ticks.tally import condense
+
+Grid = Callable[[Nanoseconds], Nanoseconds]  # the start of the bar that holds each time
+Tallies = dict[str, pd.DataFrame]  # of "trades" and of "quotes", where there are any
+TickFile = tuple[Sheet, Columns]
+
+_ALWAYS = np.iinfo(np.int64)
+
+
+@dataclass(eq=False)
+class _Span:
+    """One file's ticks of one kind and contract. Those from `since` up to `until` are used."""
+
+    file: TickFile
+    kind: str
+    contract: int
+    bars: pd.DataFrame
+    since: int = _ALWAYS.min
+    until: int = _ALWAYS.max
+
+    @property
+    def first(self) -> int:
+        return int(self.bars["first"].iloc[0])
+
+    @property
+    def last(self) -> int:
+        return int(self.bars["last"].iloc[-1])
+
+    @property
+    def is_cut(self) -> bool:
+        return self.since > self.first or self.until <= self.last
+
+
+def tally_files(files: Sequence[TickFile], grid: Grid, reading: Reading, source: str) -> Tallies:
+    tallies = [(file, _tally(file, grid, reading)) for file in files]
+    reading.picker.check(source)
+    groups: dict[tuple[str, int], list[_Span]] = {}
+    for file, kinds in tallies:
+        for kind, tally in kinds.items():
+            tally["contract"] = reading.picker.settled(tally["contract"].to_numpy(), file[0].name)
+            for contract, bars in tally.groupby("contract"):
+                groups.setdefault((kind, contract), []).append(_Span(file, kind, contract, bars))
+    spans = [span for group in groups.values() for span in _shared_out(group, reading.notes)]
+
+    for file in files:
+        if cut := [span for span in spans if span.file is file and span.is_cut]:
+            # All that there is to say of this file has been said.
+            again = _tally(file, grid, replace(reading, notes=Notes()), cut)
+            for span in cut:
+                span.bars = again[span.kind][again[span.kind]["contract"] == span.contract]
+    return {
+        kind: condense(pd.concat([span.bars for span in spans if span.kind == kind]))
+        for kind in dict.fromkeys(span.kind for span in spans)
+    }
+
+
+def _tally(file: TickFile, grid: Grid, reading: Reading, only: Sequence[_Span] = ()) -> Tallies:
+    piles: dict[str, list[pd.DataFrame]] = {}
+    events, order = None, 1
+    for table, time, contract in reading.in_chunks(*file):
+        if events is None:
+            order = -1 if runs_backwards(time) else 1
+            events = Events(order < 0, reading.notes)
+        if only:
+            contract = reading.picker.settled(contract, file[0].name)
+        for kind, ticks in events.read(table, time, contract).items():
+            if len(ticks := _within(ticks, kind, only) if only else ticks):
+                pile = piles.setdefault(kind, [])
+                pile.append(condense(ticks.assign(start=grid(ticks["first"].to_numpy()))))
+                # Condensing whenever the pile has doubled keeps both the work and the pile small.
+                if sum(map(len, pile)) > 2 * len(pile[0]):
+                    pile[:] = [condense(pd.concat(pile[::order]))]
+    if events is None and not reading.picker.has_symbols:
+        reading.notes.warn(f"{file[0].name} has no rows.")
+    if events and "quotes" in piles and not events.quotes_between_trades:
+        reading.notes.warn("Quotes that come only with trades miss most order flow: not used.")
+        del piles["quotes"]
+    return {kind: condense(pd.concat(pile[::order])) for kind, pile in piles.items()}
+
+
+def _within(ticks: pd.DataFrame, kind: str, spans: Sequence[_Span]) -> pd.DataFrame:
+    keep = np.zeros(len(ticks), np.bool_)
+    for span in spans:
+        if span.kind == kind:
+            in_time = ticks["first"].between(span.since, span.until, inclusive="left")
+            keep |= (in_time & (ticks["contract"] == span.contract)).to_numpy()
+    return ticks[keep]
+
+
+def _shared_out(spans: list[_Span], notes: Notes) -> Iterator[_Span]:
+    """Give each instant to one file. Equal ticks are separate events, so none can be matched."""
+    held, *rest = sorted(spans, key=lambda s: (s.first, -s.last, -s.bars["count"].sum()))
+    for span in rest:
+        # Files that only touch were split between ticks of one time.
+        if span.first < held.last:
+            _check_agreement(held, span)
+            notes.warn(f"Where files overlap in time, their {span.kind} were counted once.")
+            if span.last <= held.last:
+                continue
+            held.until = span.since = held.last
+        yield held
+        held = span
+    yield held
+
+
+def _check_agreement(earlier: _Span, later: _Span) -> None:
+    """The bars that lie wholly within both must be the same in both."""
+    measure = "volume" if later.kind == "trades" else "count"
+    one, other = (span.bars.set_index("start")[measure] for span in (earlier, later))
+    one_all, other_all = one.align(other, fill_value=0)
+    starts = one_all.index
+    whole = (starts > other.index[0]) | (earlier.first == later.first)
+    whole &= (starts < min(one.index[-1], other.index[-1])) | (earlier.last == later.last)
+    if (differs := whole & ~np.isclose(one_all, other_all, rtol=1e-6, atol=0)).any():
+        raise InputError(
+            f"{earlier.file[0].name} and {later.file[0].name} overlap, and have different "
+            f"{later.kind} in the bar at {utc(starts[differs.argmax()])}. If they are of different "
+            "venues or instruments, load one; if they are parts of one stream, join them first."
+        )
