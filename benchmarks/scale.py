@@ -52,6 +52,11 @@ def in_new_process(function: Callable[..., T], *arguments: object) -> T:
         return process.submit(function, *arguments).result()
 
 
+def peak_bytes() -> int:
+    status = Path("/proc/self/status").read_text().split()
+    return 1024 * int(status[status.index("VmHWM:") + 1])
+
+
 def write_bars(path: Path, count: int) -> None:
     from foxhunt_rt.market.synthetic import planted_market
 
@@ -68,8 +73,7 @@ def read_and_describe(path: Path) -> tuple[float, float, int]:
     read = time.perf_counter()
     compute_features(bars)
     end = time.perf_counter()
-    status = Path("/proc/self/status").read_text().split()
-    return read - start, end - read, 1024 * int(status[status.index("VmHWM:") + 1])
+    return read - start, end - read, peak_bytes()
 
 
 def has_gpu() -> bool:

@@ -70,7 +70,7 @@ def _jumps(bars: Bars) -> NDArray[np.bool_]:
     unbroken = _steps(bars.time) <= min(bars.bar_seconds + _HOUR, _DAY / 2)
     rolls = unbroken & (gap > max(_ROLL, _UNUSUAL * float(move.mean())))
     spikes = beyond(np.maximum(high, low), _SPIKE)
-    return beyond(gap, _SPLIT) | beyond(move, _SPLIT) | spikes | rolls
+    return np.asarray(beyond(gap, _SPLIT) | beyond(move, _SPLIT) | spikes | rolls)
 
 
 def _slower_runs(bars: Bars) -> NDArray[np.bool_]:

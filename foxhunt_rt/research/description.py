@@ -44,7 +44,7 @@ def _gaps(bars: Bars) -> dict[str, Any]:
 
 
 def _rolls(bars: Bars) -> list[dict[str, Any]]:
-    """Where the contract changes, which it may do at no gap, or where the data has an adjustment."""
+    """Where the data has an adjustment, or the contract changes, which it may do at no gap."""
     since = [time for time, _ in bars.origin.symbols]
     symbols = [None, *(symbol for _, symbol in bars.origin.symbols)]
     time = bars.time.view(np.int64)

@@ -11,6 +11,9 @@ from foxhunt_rt.market.features import WARMUP_BARS
 _TEST_PERCENT = 30  # of all bars
 _VALIDATION_PERCENT = 20  # of the bars before a test window's gap
 
+_SPANS = ("horizon", "time_limit", "episode_steps")
+_SHORTEST_SPAN = 2
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -41,22 +44,18 @@ def bars_needed(config: Config) -> int:
 
 
 def too_few_bars(bars: int, config: Config) -> str:
-    """How many bars are needed, and each setting that would lower that."""
-    needed = bars_needed(config)
-    halved = {
-        key: max(value // 2, least)
-        for key, least in {"folds": 1, "horizon": 2, "time_limit": 1, "episode_steps": 2}.items()
-        if (value := getattr(config, key))
-    }
-    remedies = [
-        f" With --set {key}={value} it needs {fewer:,}."
-        for key, value in halved.items()
-        if (fewer := bars_needed(config.model_copy(update={key: value}))) < needed
-    ]
-    return (
-        f"The data has {bars:,} bars, and training with these settings needs {needed:,}. Give "
-        f"more data or shorter bars.{''.join(remedies)}"
+    """How many bars are needed, and shorter spans with which these would do."""
+    message = (
+        f"The data has {bars:,} bars, and training with these settings needs "
+        f"{bars_needed(config):,}. Give more data or shorter bars."
     )
+    spans = {key: span for key in _SPANS if (span := getattr(config, key))}
+    while max(spans.values()) > _SHORTEST_SPAN:
+        spans = {key: max(span // 2, min(span, _SHORTEST_SPAN)) for key, span in spans.items()}
+        if bars_needed(config.model_copy(update=spans)) <= bars:
+            options = " ".join(f"--set {key}={span}" for key, span in spans.items())
+            return f"{message} With {options} these are enough to run, if few to learn from."
+    return message
 
 
 def _cut(bars: int, config: Config) -> list[Fold]:

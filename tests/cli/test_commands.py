@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from unittest.mock import ANY
 
 import pytest
 
@@ -16,14 +17,14 @@ from research.rig import TINY, TINY_OPTIONS, market
 @pytest.fixture(scope="module")
 def trained(data, tmp_path_factory):
     out = tmp_path_factory.mktemp("cli") / "[red]run"
-    flags = ("--folds", 2, "--epochs", 1, "--seed", 7, "--device", "cpu")
+    flags = ("--folds", 2, "--epochs", 1, "--seed", 7, "--device", "cpu", "--set=point_value=1e4")
     done = foxhunt("train", data, "--out", out, *flags, *TINY_OPTIONS)
     assert done.status == 0, done.stderr
     return out, done, json.loads((out / "summary.json").read_text())
 
 
 def test_train_gives_what_its_python_mirror_gives(trained, data, tmp_path):
-    settings = TINY | {"folds": 2, "epochs": 1, "seed": 7}
+    settings = TINY | {"folds": 2, "epochs": 1, "seed": 7, "point_value": 1e4}
     assert foxhunt_rt.train(data, tmp_path, device="cpu", **settings) == trained[2]
 
 
@@ -42,6 +43,8 @@ def test_train_shows_the_three_windows_beside_buy_and_hold_and_every_warning(tra
         agent = " ".join(f"{window['net_return']:+.2%}" for window in windows)
         held = " ".join(f"{window['buy_and_hold']['net_return']:+.2%}" for window in windows)
         assert f"net return {agent} buy-and-hold {held}" in printed
+        cash = " ".join(f"{window['cash_pnl']:+,.2f}" for window in windows)
+        assert f"PnL, cash {cash}" in printed
     assert printed.count("in-fold validation test") == 2
     assert summary["warnings"]
     assert all(warning in printed for warning in summary["warnings"])
@@ -71,6 +74,8 @@ def test_inspect_json_is_all_that_is_printed(data):
     done, bars = foxhunt("inspect", data, "--json"), market()
     assert json.loads(done.stdout) == {
         "source": str(data),
+        "layouts": [ANY],
+        "symbols": [],
         "bars": 1000,
         "start": "2020-01-01T00:00:00+00:00",
         "end": "2020-01-04T11:15:00+00:00",
@@ -78,7 +83,11 @@ def test_inspect_json_is_all_that_is_printed(data):
         "first_close": pytest.approx(bars.close[0]),
         "last_close": pytest.approx(bars.close[-1]),
         "volume": pytest.approx(bars.volume.sum()),
+        "gaps": {"count": 0, "longest_seconds": 0, "longest_after": None},
+        "repairs": [],
         "order_flow": "taker_buy_volume",
+        "signed_volume": pytest.approx(sum(2 * bars.taker_buy_volume - bars.volume)),
+        "order_flow_imbalance": None,
         "rolls": [],
         "enough_to_train": False,
         "bars_needed": 2072,
@@ -102,7 +111,30 @@ def test_every_data_option_reaches_the_reader(tmp_path):
 
     assert (seen["volume"], seen["bar_seconds"]) == (12 * 9.0, 600)
     assert seen["start"] == "2019-12-31T14:50:00+00:00"
-    assert seen["rolls"] == [{"time": "2019-12-31T15:30:00+00:00", "adjustment": 0.5}]
+    (roll,) = seen["rolls"]
+    assert (roll["time"], roll["adjustment"]) == ("2019-12-31T15:30:00+00:00", 0.5)
+
+
+def test_inspect_shows_what_was_assumed_and_takes_the_options_that_settle_it(tmp_path):
+    rows = ["01/02/2024,5,9,4,6,", "01/03/2024,6,6,5,7,2", "01/04/2024,7,8,6,7,3"]
+    (path := tmp_path / "a.csv").write_text(
+        "\n".join(["When,O,H,L,C,V", *rows, "01/08/2024,,,,7,1"])
+    )
+    assert "--columns time=TITLE" in foxhunt("inspect", path).stderr
+    assert "--date-format" in foxhunt("inspect", path, "--columns", "time=When").stderr
+    done = foxhunt("inspect", path, "--columns", "time=When", "--date-format", "MM/DD/YYYY")
+    printed = " ".join(done.stdout.split())
+    for words in (
+        "4 bars of 86400 s, 2024-01-02 00:00 to 2024-01-08",
+        "time=When, open=O",
+        "Gaps: 1",
+        "Order flow: estimated",
+        "became flat bars: 1",
+        "widened to contain the open and close: 1",
+        "Blank volumes were taken as zero: 1",
+        "taken as UTC",
+    ):
+        assert words in printed
 
 
 @pytest.mark.parametrize(

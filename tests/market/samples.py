@@ -43,6 +43,18 @@ def ragged_market(count, seed=0, seconds=300):
     return replace(bars, time=time, adjustment=adjustment, bar_seconds=seconds)
 
 
+def with_book(bars, seed=0):
+    """With quotes in all but the first few bars and a tenth of the rest."""
+    rng, count = np.random.default_rng(seed), len(bars)
+    quoted = (rng.random(count) < 0.9) & (np.arange(count) > 3)
+    return replace(
+        bars,
+        order_flow_imbalance=quoted * rng.normal(0, 40, count),
+        quoted_spread=quoted * rng.integers(1, 4, count) / 64,
+        queue_imbalance=quoted * rng.uniform(-1, 1, count),
+    )
+
+
 def assert_same_bars(actual, expected):
     for name in (*COLUMNS, "bar_seconds"):
         np.testing.assert_array_equal(getattr(actual, name), getattr(expected, name), err_msg=name)

@@ -13,7 +13,7 @@ from foxhunt_rt.layout import FEATURE_DIM, MTF_START, OFI_START
 from foxhunt_rt.market.features import WARMUP_BARS, FeatureStream, compute_features, feature_names
 from foxhunt_rt.market.load import load_bars
 from foxhunt_rt.market.synthetic import planted_market
-from market.samples import bars_of, ragged_market, with_prices
+from market.samples import bars_of, ragged_market, with_book, with_prices
 
 DAY = 86_400
 FEATURE_NAMES = feature_names(has_book=False)
@@ -45,7 +45,7 @@ def test_the_names_fill_the_three_groups():
 
 def test_the_docs_name_every_slot():
     page = (Path(__file__).parents[2] / "docs" / "features.md").read_text()
-    for name in FEATURE_NAMES[:MTF_START]:
+    for name in {*FEATURE_NAMES[:MTF_START], *feature_names(has_book=True)[:MTF_START]}:
         family, _, suffix = name.rpartition("_")
         rows = [row for row in page.splitlines() if f"`{name}`" in row or f"`{family}_N`" in row]
         assert any(suffix in row for row in rows), name
@@ -148,6 +148,34 @@ def test_flow_comes_from_taker_volume_or_else_from_the_bar():
     assert slot(compute_features(bars), "flow_1").tolist() == [0.75, -1]
     bars = replace(bars, taker_buy_volume=np.array([0.25, 1.0]))
     assert slot(compute_features(bars), "flow_1").tolist() == [-0.5, 1]
+
+
+def test_quotes_change_only_the_book_slots():
+    bars = ragged_market(500)
+    changed = compute_features(with_book(bars)).values != compute_features(bars).values
+    assert np.flatnonzero(changed.any(axis=0)).tolist() == [*range(65, 72)]
+
+
+def test_the_book_slots_are_relative_to_the_usual_quote():
+    bars = replace(
+        bars_of([10, 10, 10, 10]),
+        order_flow_imbalance=np.array([0.0, -20, 0, 60]),
+        quoted_spread=np.array([0.0, 1, 0, 3]),
+        queue_imbalance=np.array([0.0, 0.5, 0, -0.25]),
+    )
+    slots = dict(zip(feature_names(has_book=True), compute_features(bars).values.T, strict=True))
+    assert slots["ofi_1"] == pytest.approx([0, -1, 0, 60 / 40], abs=1e-3)
+    assert slots["spread_1"] == pytest.approx([0, 0, 0, (3 - 2) / (3 + 2)], abs=1e-3)
+    assert slots["queue_1"].tolist() == [0, 0.5, 0, -0.25]
+
+
+def test_the_book_slots_are_recursive_and_scale_free():
+    bars, stream = with_book(ragged_market(200)), FeatureStream()
+    whole = compute_features(bars)
+    assert_same_bits([stream.push(bars[t : t + 1]) for t in range(200)], whole)
+    scaled = {"order_flow_imbalance": 1e6, "quoted_spread": 1e-6}
+    scaled = {name: factor * getattr(bars, name) for name, factor in scaled.items()}
+    assert_close(compute_features(replace(bars, **scaled)), whole)
 
 
 def test_without_any_volume_order_flow_still_varies():

@@ -63,8 +63,11 @@ def test_a_weekend_is_skipped_and_the_gap_is_from_the_last_shared_bar():
 
 def test_a_roll_is_invisible_to_features_and_survives_resampling():
     bars = load_bars(CHAIN, symbol="ES")
-    shocks = compute_features(bars).values[60:90, 0]
-    np.testing.assert_allclose(shocks, shocks[0], rtol=0.2)
+    rolled, held = (
+        compute_features(b).values[:, 0] for b in (bars, load_bars(CHAIN, symbol="ESZ4"))
+    )
+    # The same points are a smaller return on the dearer contract.
+    np.testing.assert_allclose(rolled, held, rtol=70 / 6000)
     assert rolls(load_bars(CHAIN, symbol="ES", bar="4h")) == rolls(bars)
     assert rolls(load_bars(bars)) == rolls(bars)
 

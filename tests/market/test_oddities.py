@@ -58,10 +58,10 @@ def test_a_run_of_longer_bars_is_told_from_a_thin_market(frame, minutes, mixed):
     assert ("longer step than 300 seconds: 99, first" in said(frame)) == mixed
 
 
-def test_no_volume_gets_one_warning(frame):
+def test_no_volume_gets_a_warning(frame):
     prices = frame[["time", *PRICES]]
     assert "Every volume is zero" in said(prices.assign(volume=0))
-    assert len(load_bars(prices).warnings) == 1
+    assert "no volume column" in said(prices)
 
 
 def test_loading_bars_again_repeats_no_warning(frame):

@@ -19,18 +19,25 @@ def test_the_bitcoin_folder_is_one_clean_year(market_data):
 
 
 def test_every_file_of_bars_has_the_manifests_figures(market_data):
-    assert_refused(market_data / MONTHLY, "day or the month", "--date-format")
     manifest = pd.read_csv(market_data / "manifest.tsv", sep="\t")
-    for entry in manifest[~manifest.file.str.match("es_nq_1m|ticks")].itertuples():
-        date_format = "%m/%d/%Y" if entry.file == MONTHLY else None
-        bars = load_bars(market_data / entry.file, date_format=date_format)
+    for entry in manifest[~manifest.file.str.match(f"es_nq_1m|ticks|{MONTHLY}")].itertuples():
+        bars = load_bars(market_data / entry.file)
         for alarm in ("misaligned", "mix bar sizes", "a hole", "price jumps"):
-            assert entry.file == MONTHLY or not has_warning(bars, alarm), entry.file
+            assert not has_warning(bars, alarm), entry.file
         span = pd.to_datetime([entry.start, entry.end], utc=True).tz_localize(None)
         figures = (entry.first_close, entry.last_close, entry.volume)
         assert len(bars) == entry.rows - REPEATED_ROWS.get(entry.file, 0), entry.file
         assert (bars.time[[0, -1]] == span).all(), entry.file
         assert (*bars.close[[0, -1]], bars.volume.sum()) == pytest.approx(figures), entry.file
+
+
+def test_the_monthly_file_needs_a_date_format_and_has_lows_of_zero(market_data, write):
+    assert_refused(market_data / MONTHLY, "day or the month", "--date-format")
+    assert_refused(market_data / MONTHLY, "row 176", "Low '0.0'", date_format="%m/%d/%Y")
+    mended = (market_data / MONTHLY).read_text().replace('"0.0",', '"0.05",')
+    bars = load_bars(write("mended.csv", mended), date_format="%m/%d/%Y")
+    assert (len(bars), *bars.close[[0, -1]]) == (177, 0.1, 84931.6)
+    assert (bars.time[0], bars.volume.sum()) == (np.datetime64("2010-08-01"), 61_843_952_260)
 
 
 @pytest.mark.parametrize(

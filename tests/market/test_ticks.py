@@ -173,11 +173,16 @@ def databento(trades, quotes):
 
 def test_mbp1_holds_both_kinds_and_its_trades_are_not_counted_twice():
     both = databento(TRADES, QUOTES)
-    assert_same_bars(load_bars(both, bar="1m"), BARS)
-    assert_same_bars(load_bars([both, TRADES], bar="1m"), BARS)
+    # A trade's record repeats the book, so a minute with only trades has a quote too.
+    repeats = pd.merge_asof(TRADES[["time"]], QUOTES, on="time").dropna()
+    quotes = pd.concat([QUOTES, repeats]).sort_values("time", kind="stable")
+    expected = load_bars([TRADES, quotes], bar="1m")
+    np.testing.assert_array_equal(expected.order_flow_imbalance, BARS.order_flow_imbalance)
+    assert_same_bars(load_bars(both, bar="1m"), expected)
+    assert_same_bars(load_bars([both, TRADES], bar="1m"), expected)
     raw = both.fillna({"bid_px_00": (2**63 - 1) / 1e9, "ask_px_00": (2**63 - 1) / 1e9})
     raw[["price", "bid_px_00", "ask_px_00"]] *= 1e9
-    assert_same_bars(load_bars(raw, bar="1m"), BARS)
+    assert_same_bars(load_bars(raw, bar="1m"), expected)
 
 
 def test_quotes_seen_only_at_trades_are_no_order_flow():

@@ -104,7 +104,7 @@ def test_a_credit_under_the_table_is_left_out(write):
 def test_tickers_side_by_side(write):
     frame = FRAME.set_index("time").rename_axis("Date")
     both = pd.concat(
-        {"AAPL": frame, "MSFT": frame[5:] * 2}, axis="columns", names=["Ticker", "Price"]
+        {"AAPL": frame, "MSFT": frame[5:] * 2}, axis="columns", names=["Ticker", "Price"], sort=True
     )
     by_price = both.swaplevel(axis="columns").sort_index(axis="columns")
     for data in (both, by_price, write("a.csv", both.to_csv()), write("b.csv", by_price.to_csv())):
@@ -234,8 +234,8 @@ def test_a_file_without_a_header_that_has_the_close_first_is_refused(write):
         (7, "cannot be 7"),
     ],
 )
-def test_a_wrong_columns_option_is_named(option, words):
-    assert_refused(FRAME, "--columns", words, columns=option)
+def test_a_wrong_columns_option_is_named(write, option, words):
+    assert_refused(write("a.csv", FRAME.to_csv(index=False)), "--columns", words, columns=option)
 
 
 CELLS = st.sampled_from(

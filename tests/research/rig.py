@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from foxhunt_rt.market.bars import COLUMNS
+from foxhunt_rt.market.bars import BOOK, COLUMNS
 from foxhunt_rt.market.synthetic import planted_market
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -33,7 +33,7 @@ def market(seed=0):
 def with_another_future(bars, first):
     """The same bars before `first`, and those of another market from there on."""
     other = market(seed=99)
-    columns = {name: getattr(bars, name).copy() for name in COLUMNS}
+    columns = {name: getattr(bars, name).copy() for name in COLUMNS if name not in BOOK}
     for name, column in columns.items():
         column[first:] = getattr(other, name)[first:]
     return replace(bars, **columns)

@@ -6,6 +6,7 @@ import pytest
 import foxhunt_rt
 from foxhunt_rt import Agent, Config, InputError
 from foxhunt_rt.research import cautions
+from market.samples import with_book
 from research.rig import with_another_future
 
 
@@ -67,6 +68,17 @@ def test_costs_may_change_and_the_other_settings_stay_the_agent_s(run, backtest,
     assert summary["trades"] > 0
 
 
+def test_a_point_value_prices_the_same_trades_in_cash(backtest, tmp_path):
+    plain, summary = backtest(), backtest(tmp_path, point_value=50)
+    trades = pd.read_csv(tmp_path / "trades.csv")
+
+    assert summary["pnl"] == plain["pnl"] == plain["cash_pnl"] != 0
+    assert summary["cash_pnl"] == pytest.approx(50 * trades["pnl"].sum())
+    assert summary["buy_and_hold"]["cash_pnl"] == 50 * plain["buy_and_hold"]["pnl"]
+    for points, cash in {"pnl": "cash_pnl", "gross_pnl": "gross_cash_pnl"}.items():
+        assert list(trades[cash]) == pytest.approx(list(50 * trades[points]))
+
+
 def test_brackets_may_be_turned_off(backtest, tmp_path):
     backtest(tmp_path / "on", time_limit=1)
     backtest(tmp_path / "off", time_limit=1, brackets=False)
@@ -107,6 +119,14 @@ def test_another_bar_size_is_refused(run, backtest):
 def test_another_source_of_order_flow_gets_a_warning(run, backtest):
     summary = backtest(data=run.bars.to_frame().drop(columns="taker_buy_volume"))
     assert warns(summary, "'taker_buy_volume' in training and is 'estimated' here")
+
+
+def test_an_agent_that_learned_from_quotes_warns_without_them(run, tmp_path):
+    quoted, agent = with_book(run.bars), tmp_path / "fold-0" / "agent.safetensors"
+    foxhunt_rt.train(quoted, tmp_path, device=run.device, **run.settings)
+    assert not warns(foxhunt_rt.backtest(agent, quoted, device=run.device), "order flow")
+    summary = foxhunt_rt.backtest(agent, run.bars, device=run.device)
+    assert warns(summary, "'taker_buy_volume+quotes' in training and is 'taker_buy_volume' here")
 
 
 def test_a_single_bar_that_the_agent_has_seen_gets_a_warning(run, backtest, caplog):

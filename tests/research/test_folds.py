@@ -52,9 +52,12 @@ def test_too_few_bars_says_how_many_are_needed_and_gives_remedies_that_work(give
     with pytest.raises(InputError, match=f"has {needed - 1:,} bars.* needs {needed:,}") as refusal:
         walk_forward(needed - 1, Config(**given))
 
-    remedies = re.findall(r"--set (\w+)=(\d+) it needs ([\d,]+)", str(refusal.value))
-    assert remedies
-    for key, value, fewer in remedies:
-        bars = int(fewer.replace(",", ""))
-        assert bars < needed
-        assert walk_forward(bars, Config(**given | {key: value}))
+    remedy = dict(re.findall(r"--set (\w+)=(\d+)", str(refusal.value)))
+    assert walk_forward(needed - 1, Config(**given | remedy))
+
+
+def test_five_years_of_days_get_settings_that_fit_and_a_few_bars_get_none():
+    with pytest.raises(InputError, match="With --set horizon=50 --set episode_steps=128 these"):
+        walk_forward(1258, Config())
+    with pytest.raises(InputError, match=r"Give more data or shorter bars\.$"):
+        walk_forward(300, Config())

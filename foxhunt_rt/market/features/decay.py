@@ -76,4 +76,4 @@ def _powers(spans: Spans) -> tuple[Floats, NDArray[np.bool_]]:
     """Each decay's powers from the first on; and the rows with no memory, which get ones."""
     forgetful = decays(spans) == 0
     factors = np.where(forgetful, 1.0, decays(spans))
-    return np.cumprod(factors.repeat(_BLOCK, axis=1), axis=1), forgetful[:, 0]
+    return factors.repeat(_BLOCK, axis=1).cumprod(axis=1), forgetful[:, 0]

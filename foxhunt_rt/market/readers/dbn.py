@@ -1,4 +1,4 @@
-"""Databento's binary format. Its own decoder turns it into its CSV form, and one reader does both."""
+"""Databento's binary format. Its decoder turns it into its CSV form, so one reader does both."""
 
 import io
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ def _as_csv(stored: Stored) -> Iterator[bytes]:
 
     text = io.BytesIO()
     transcoder = dbn.Transcoder(
-        text, dbn.Encoding.CSV, dbn.Compression.NONE, pretty_px=True, pretty_ts=False
+        text, dbn.Encoding("csv"), dbn.Compression("none"), pretty_px=True, pretty_ts=False
     )
     try:
         for block in stored.blocks():

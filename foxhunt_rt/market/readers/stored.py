@@ -8,7 +8,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
@@ -51,7 +51,7 @@ class Stored:
 
     def blocks(self) -> Iterator[bytes]:
         """The unpacked bytes."""
-        unpack = _UNPACKERS.get(PurePath(self.name).suffix.lower(), lambda file: file)
+        unpack = _UNPACKERS.get(PurePath(self.name).suffix.lower(), nullcontext)
         done = 0
         with self.open() as file, unpack(file) as stream:
             while block := stream.read(_BLOCK_BYTES):

@@ -86,7 +86,7 @@ def _has_bare_clocks(table: Table) -> bool:
 
 
 def _as_text(table: Table) -> Table:
-    """With the whole of each time in its time column, in capitals."""
+    """With the whole of each time in its time column."""
     text = table.text("time")
     if _is_compact(text):
         text = text.str.removesuffix(".0")  # it has been a float
@@ -94,7 +94,7 @@ def _as_text(table: Table) -> Table:
         if text.iloc[0].isdecimal():  # as a number, 09:30:00 is 93000
             text = text.str.pad(-(-int(text.str.len().max()) // 2) * 2, fillchar="0")
         text = table.text("date").str.removesuffix(" 00:00:00") + " " + text
-    return table.with_cells("time", text.str.upper())
+    return table.with_cells("time", text)
 
 
 def _is_compact(cells: pd.Series) -> bool:
@@ -103,7 +103,7 @@ def _is_compact(cells: pd.Series) -> bool:
 
 
 def _is_usual(cell: str) -> bool:
-    parts = re.match(_STAMP, cell)
+    parts = re.match(_STAMP, cell.upper())
     return parts is not None and _clock(parts["clock"] + parts["half"]) is not None
 
 
@@ -165,7 +165,7 @@ def _epoch_numbers(table: Table) -> NDArray[np.number]:
 
 
 def _parts(table: Table) -> dict[str, pa.Array]:
-    parts = pc.extract_regex(pa.array(table.frame["time"]), _STAMP)
+    parts = pc.extract_regex(pc.ascii_upper(pa.array(table.frame["time"])), _STAMP)
     table.refuse(
         np.asarray(parts.is_null()),
         "time",
@@ -183,7 +183,7 @@ def _from_text(table: Table, calendar: Calendar) -> Stamps:
         values = list(map(parse, spellings.tolist()))
         bad = np.array([value is None for value in values])
         table.refuse(bad[rows], "time", f"has no valid {what}. {_REMEDY}")
-        return np.array(values, np.int64)[rows]
+        return np.take(np.array(values, np.int64), rows)
 
     rows, dates = pd.factorize(parts["date"])
     days = calendar.days(dates.tolist(), lambda bad, why: table.refuse(bad[rows], "time", why))
