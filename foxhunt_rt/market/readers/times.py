@@ -183,7 +183,7 @@ def _from_text(table: Table, calendar: Calendar) -> Stamps:
         values = list(map(parse, spellings.tolist()))
         bad = np.array([value is None for value in values])
         table.refuse(bad[rows], "time", f"has no valid {what}. {_REMEDY}")
-        return np.take(np.array(values, np.int64), rows)
+        return np.asarray(np.array(values, np.int64)[rows])
 
     rows, dates = pd.factorize(parts["date"])
     days = calendar.days(dates.tolist(), lambda bad, why: table.refuse(bad[rows], "time", why))
