@@ -17,6 +17,7 @@ Mask = NDArray[np.bool_]
 Nanoseconds = NDArray[np.int64]  # since 1970
 
 NANOSECONDS = 1_000_000_000  # in a second
+DAY = 86_400 * NANOSECONDS
 PRICES = ("open", "high", "low", "close")
 BOOK = ("order_flow_imbalance", "quoted_spread", "queue_imbalance")
 COLUMNS = ("time", *PRICES, "volume", "adjustment", "taker_buy_volume", *BOOK)

@@ -8,10 +8,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import NANOSECONDS, Floats, Indices, Nanoseconds
+from foxhunt_rt.market.bars import DAY, Floats, Indices, Nanoseconds
 from foxhunt_rt.market.notes import Notes, listing, utc
-
-_DAY = 86_400 * NANOSECONDS
 
 
 def front_month(
@@ -49,7 +47,7 @@ def front_month(
 def _is_spliced(time: Nanoseconds, contract: Indices) -> bool:
     """Whether someone has already chosen: one contract at a time, and at most one roll a day."""
     rolls = np.flatnonzero(np.diff(contract)) + 1
-    return bool(np.diff(time).all() and np.diff(time[rolls] // _DAY).all())
+    return bool(np.diff(time).all() and np.diff(time[rolls] // DAY).all())
 
 
 def _most_traded(
@@ -61,7 +59,7 @@ def _most_traded(
             f"The data has no volume to show which of {listing(names, 5)} is the front month. "
             "Add trades or bars that have it, or pick one contract with --symbol."
         )
-    days, day = np.unique(time // _DAY, return_inverse=True)
+    days, day = np.unique(time // DAY, return_inverse=True)
     traded = np.zeros((len(days), len(names)))
     np.add.at(traded, (day, contract), volume)
     final_day = np.zeros(len(names), np.intp)
@@ -77,7 +75,21 @@ def _most_traded(
             volumes = before if before[alive].any() else traded[today]
             front[today] = alive[volumes[alive].argmax()]
             notes.warn(
-                f"{names[expired]} has no bars from {utc(days[today] * _DAY)}, while it still led "
+                f"{names[expired]} has no bars from {utc(days[today] * DAY)}, while it still led "
                 f"in volume, so {names[front[today]]} was taken."
             )
-    return np.flatnonzero(contract == front[day])
+    rows = np.flatnonzero(contract == front[day])
+    if len(idle := np.setdiff1d(np.arange(len(days)), day[rows])):
+        notes.warn(
+            "Days that were left out, since other contracts have bars but the front month has "
+            f"none: {len(idle):,}, first at {utc(days[idle[0]] * DAY)}."
+        )
+    # A symbol like ESH5 comes round again after ten years, with many others between.
+    rolls = np.flatnonzero(np.diff(front)) + 1
+    held_before = front[np.append(0, rolls)[:-2]]
+    if len(back := rolls[1:][front[rolls[1:]] == held_before]):
+        notes.warn(
+            f"Rolls back to the contract before, as the lead in volume changed: {len(back):,}, "
+            f"first at {utc(days[back[0]] * DAY)}."
+        )
+    return rows

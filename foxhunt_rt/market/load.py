@@ -168,6 +168,7 @@ def _from_ticks(
     name: str,
 ) -> Bars:
     if seconds is None:
+        reading.picker.check(name)  # there may be bars too, of which no symbol was picked
         sheet, columns = ticks[0]
         raise InputError(
             f"{sheet.name} holds {' and '.join(columns.kinds)}, not bars. Say what size of bar to "

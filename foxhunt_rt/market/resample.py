@@ -50,8 +50,13 @@ def resample(bars: Bars, seconds: int) -> Bars:
     def total(values: Floats | None) -> Any:
         return None if values is None else np.add.reduceat(values, firsts)
 
+    # The book is that of the last quote, and a bar without quotes has only zeros.
+    book = [cells for cells in (bars.quoted_spread, bars.queue_imbalance) if cells is not None]
+    quoted = np.arange(len(bars)) * np.any(book, axis=0)
+    last_quoted = np.maximum(np.maximum.reduceat(quoted, firsts), firsts)
+
     def last(values: Floats | None) -> Any:
-        return None if values is None else values[lasts]
+        return None if values is None else values[last_quoted]
 
     overrun = time - starts - (seconds - bars.bar_seconds) * NANOSECONDS
     cautions = {
@@ -65,7 +70,7 @@ def resample(bars: Bars, seconds: int) -> Bars:
         open=(bars.open + to_last)[firsts],
         high=np.maximum.reduceat(bars.high + to_last, firsts),
         low=np.minimum.reduceat(bars.low + to_last, firsts),
-        close=last(bars.close),
+        close=bars.close[lasts],
         volume=total(bars.volume),
         adjustment=total(bars.adjustment),
         taker_buy_volume=total(bars.taker_buy_volume),

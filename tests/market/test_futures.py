@@ -179,3 +179,15 @@ def test_a_continuous_symbol_rolls_where_its_instrument_changes():
     frame = chain(ESZ4=[9, None], ESH5=[None, 9]).rename(columns={"time": "ts_event"})
     frame = frame.assign(instrument_id=np.repeat([7, 8], 24), symbol="ES.c.0")
     assert rolls(load_bars(frame)) == [("2024-12-10T00", 70, "ES.C.0 #7", "ES.C.0 #8")]
+
+
+def test_a_day_without_the_front_month_and_a_roll_back_are_reported():
+    bars = load_bars(chain(ESZ4=[9, 9, None, 9, 9], ESH5=[1] * 5), symbol="ES")
+    assert [roll[1] for roll in rolls(bars)] == [70, -70]
+    assert has_warning(bars, "front month has none: 1, first at 2024-12-11")
+    assert has_warning(bars, "lead in volume changed: 1, first at 2024-12-13")
+
+
+def test_instrument_ids_give_no_front_month():
+    frame = CHAIN.assign(instrument_id=CHAIN.symbol.factorize()[0]).drop(columns="symbol")
+    assert_refused(frame.rename(columns={"time": "ts_event"}), "map_symbols", symbol="ES")

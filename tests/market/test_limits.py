@@ -50,3 +50,9 @@ def test_a_table_of_bars_past_the_limit(tmp_path, write, monkeypatch):
     BARS.to_frame().to_parquet(tmp_path / "a.parquet")
     for data in (tmp_path / "a.parquet", write("a.csv", CSV)):
         assert_refused(data, "over the limit for one table of bars", "several files")
+
+
+def test_a_file_that_unpacks_too_far_is_refused_before_its_rows_are_read(write, monkeypatch):
+    monkeypatch.delattr("foxhunt_rt.market.readers.delimited._split")
+    packed = gzip.compress(b"time,open,high,low,close\n1700000000,1,1,1,1" + b"\n" * 70_000_000)
+    assert_refused(write("a.csv.gz", packed), "unpacks to more than the limit")

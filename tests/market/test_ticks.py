@@ -295,3 +295,60 @@ def test_memory_follows_the_bars_and_not_the_ticks(tmp_path, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.5 * peaks[0]
+
+
+def test_metatrader_leaves_blank_the_side_that_has_not_moved(write, small_chunks):
+    quotes = QUOTES[["time", "bid", "ask"]]
+    quotes = quotes[(quotes.bid.diff() != 0) | (quotes.ask.diff() != 0)]
+    cells = {
+        "<DATE>": quotes.time.dt.strftime("%Y.%m.%d"),
+        "<TIME>": quotes.time.dt.strftime("%H:%M:%S.%f"),
+        **{f"<{s.upper()}>": quotes[s].mask(quotes[s].diff() == 0) for s in ("bid", "ask")},
+        "<LAST>": None,
+        "<VOLUME>": None,
+        "<FLAGS>": 6,
+    }
+    bars = load_bars(write("a.csv", pd.DataFrame(cells).to_csv(sep="\t", index=False)), bar="1m")
+    assert_same_bars(bars, load_bars(quotes, bar="1m"))
+    assert not has_warning(bars, "lacked a side")
+
+
+@pytest.mark.parametrize("digits", [6, 9])
+def test_clocks_that_are_numbers_keep_their_width_after_midnight(small_chunks, digits):
+    trades = TRADES.assign(time=TRADES.time.dt.floor("s"))
+    clocks = trades.time.dt.strftime("%H%M%S%f").str[:digits].astype(int)
+    split = trades.assign(date=trades.time.dt.strftime("%Y%m%d"), time=clocks)
+    assert_same_bars(load_bars(split, bar="1m"), TRADE_BARS)
+
+
+def test_ticks_with_only_dates_are_refused():
+    frame = TRADES.assign(date=TRADES.time.dt.date, Heure=TRADES.time.dt.time).drop(columns="time")
+    assert_refused(frame, "no time of day", "--columns time=", bar="1m")
+    assert_same_bars(load_bars(frame, bar="1m", columns="time=Heure"), TRADE_BARS)
+
+
+def test_the_last_size_is_taken_over_a_running_volume():
+    frame = TRADES.rename(columns={"size": "Last Size"}).assign(volume=TRADES["size"].cumsum())
+    assert_same_bars(load_bars(frame, bar="1m"), TRADE_BARS)
+
+
+def test_quotes_at_other_prices_than_their_bars_get_a_warning():
+    near = QUOTES[:600].assign(time=TRADES.time, bid=TRADES.price, ask=TRADES.price + 1 / 64)
+    assert not has_warning(load_bars([TRADE_BARS, near]), "not those of their quotes")
+    far = near.assign(bid=near.bid * 2, ask=near.ask * 2)
+    assert has_warning(load_bars([TRADE_BARS, far]), "not those of their quotes")
+
+
+def test_a_longer_bar_has_the_book_of_its_last_quote():
+    quotes = QUOTES[QUOTES.time < START + pd.Timedelta("3min")]
+    minutes = load_bars([TRADES, quotes], bar="1m")
+    last = np.flatnonzero(minutes.quoted_spread)[-1]
+    longer = load_bars(minutes, bar="10m")
+    assert longer.quoted_spread[0] == minutes.quoted_spread[last] > 0
+    assert longer.queue_imbalance[0] == minutes.queue_imbalance[last]
+    assert not longer.quoted_spread[1:].any()
+
+
+def test_ticks_beside_bars_of_several_symbols_need_a_symbol_and_no_bar_size():
+    both = pd.concat([TRADE_BARS.to_frame().assign(symbol=symbol) for symbol in "AB"])
+    assert_refused([both, TRADES.assign(symbol="A")], "several symbols: A, B")

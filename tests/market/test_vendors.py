@@ -74,6 +74,22 @@ VENDORS = {
         "unix,date,symbol,open,high,low,close,Volume USD,Volume BTC",
         f"{{s}}000,{{t:%Y-%m-%d %H:%M:%S}},BTC/USD,{OHLC},{{q}},{{v}}",
     ),
+    **{
+        f"CryptoDataDownload, {coin}": (
+            f"Unix,Open,High,Low,Close,Volume {coin},Volume USDT,Buy Volume,Volume MA",
+            f"{{s}}000,{OHLC},{{v}},{{q}},1,2",
+        )
+        for coin in ("MASK", "JUP", "UMA")
+    },
+    "base volume last": ("Date,O,H,L,C,Volume,Volume Base", f"{{t}},{OHLC},{{q}},{{v}}"),
+    "Dukascopy, UTC": ("UTC,O,H,L,C,V", f"{{t:%d.%m.%Y %H:%M:%S}}.000 UTC,{OHLC},{{v}}"),
+    "Forexite": ("<DTYYYYMMDD>,<TIME>,O,H,L,C,V", f"{{t:%Y%m%d,%H%M%S}},{OHLC},{{v}}"),
+    "bare, compact": ("", f"{{t:%Y%m%d,%H%M%S}},{OHLC},{{v}}"),
+    "bare, spaces": ("", "{t:%Y.%m.%d %H:%M} {o} {h} {l} {c} {v}"),
+    **{
+        clock: ("Date,Time,O,H,L,C,V", f"{{t:%Y-%m-%d,{clock}}},{OHLC},{{v}}")
+        for clock in ("%H%M%S000", "%I %p", "%I:%M\u202f%p", "%H:%M UTC", "%H:%M GMT+0")
+    },
     "Alpha Vantage": ("date,1. open,2. high,3. low,4. close,5. volume", f"{{t}},{OHLC},{{v}}"),
     "Polygon": ("v,vw,o,c,h,l,t,n", "{v},{c},{o},{c},{h},{l},{s}000,3"),
 }
@@ -87,6 +103,59 @@ def test_each_vendors_layout(write, vendor):
         assert_same_bars(load_bars(pd.read_csv(path)), BARS)
     if vendor in ("Dukascopy", "JForex"):
         assert load_bars(path).warnings == ()
+
+
+def test_dukascopy_dates_are_day_first_where_nothing_else_shows_it(write):
+    row = f"{{t:%d.%m.%Y %H:%M:%S}}.000 GMT+2,{OHLC},{{v}}"
+    bars = load_bars(write("a.csv", text("Local time,O,H,L,C,V", row, EARLY)))
+    assert_same_bars(bars, load_bars(EARLY.assign(time=EARLY.time - pd.Timedelta("2h"))))
+
+
+def test_files_joined_with_their_title_rows(write):
+    parts = (text(*VENDORS["CryptoDataDownload"], part) for part in (FRAME[:30], FRAME[30:]))
+    assert_same_bars(load_bars(write("a.csv", "\n".join(parts))), BARS)
+
+
+def test_typed_dates_and_clocks_are_joined():
+    days = FRAME.time.dt.normalize()
+    since = FRAME.time - days
+    for clocks in (FRAME.time.dt.time, since, pd.Timestamp("1900-01-01") + since):
+        assert_same_bars(load_bars(FRAME.assign(date=days, time=clocks)), BARS)
+
+
+def test_an_index_of_bar_ends_is_not_taken_for_their_starts():
+    frame = FRAME.drop(columns="time").set_axis(
+        FRAME.time.rename("close_time") + pd.Timedelta("1h")
+    )
+    assert_refused(frame, "no time column", "close_time")
+    assert_same_bars(load_bars(frame, columns="time=close_time", stamped="end"), BARS)
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_epochs_may_run_through_1970(unit):
+    old = FRAME.assign(time=pd.date_range("1968-01-01", periods=60, freq="60D", unit=unit))
+    assert_same_bars(load_bars(old.assign(time=old.time.astype("int64"))), load_bars(old))
+
+
+def test_numbers_that_only_look_like_epochs_are_refused(write):
+    seconds = FRAME.time.dt.as_unit("s").astype("int64")
+    assert_refused(FRAME.assign(time=seconds.mask(FRAME.index == 7, 0)), "row 7", "not a Unix time")
+    assert_refused(FRAME.assign(time=seconds.astype("float32")), "32-bit")
+    late = FRAME.assign(time=FRAME.time + pd.DateOffset(years=1))
+    path = write("a.csv", late.to_csv(index=False, date_format="%y%m%d%H%M"))
+    assert_refused(path, "years ahead", "--date-format")
+    assert_same_bars(load_bars(path, date_format="%y%m%d%H%M"), load_bars(late))
+
+
+def test_a_day_whose_midnight_was_skipped_starts_at_one():
+    days = FRAME.assign(time=pd.date_range("2018-11-03", periods=60))
+    bars = load_bars(days, timezone="america/sao_paulo")
+    expected = np.array(["2018-11-03T03", "2018-11-04T03", "2018-11-05T02"], "M8[ns]")
+    np.testing.assert_array_equal(bars.time[:3], expected)
+
+
+def test_a_symbol_that_is_a_list_is_no_crash():
+    assert_same_bars(load_bars(FRAME.assign(symbol=[["A"]] * 60)), BARS)
 
 
 def test_freqtrade_json(write):

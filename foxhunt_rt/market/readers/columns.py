@@ -18,8 +18,13 @@ _ROLES = {
     "quotes": ("bid", "ask", "bid_size", "ask_size", "venue"),
 }
 _DATABENTO_ROLES = ("instrument_id", "action")
+_IN_UTC = r"(?<![a-z])(utc|gmt)\)?$|^(utc|gmt)(?! ?[-+])"
 _UNNAMED = ("", "unnamed0")  # how pandas heads a saved index, which may hold times or count rows
-_PART_OF_VOLUME = re.compile(r"taker|buy|sell|bid|ask|up|down|avg|average|weighted|ma\d*$")
+# A short word after "volume" counts only if it is all there is: MASK, JUP and UMA are coins.
+_PART_OF_VOLUME = re.compile(
+    r"taker|buy|sell|average|weighted|(bid|ask|up|down|avg|ma).*volume"
+    r"|volume(bid|ask|up|down|avg|[sew]?ma)\d*$"
+)
 
 
 @dataclass(frozen=True)
@@ -67,13 +72,13 @@ def find_columns(sheet: Sheet, choice: Choice, ticker: str | None) -> Columns:
     databento = not {"tsrecv", "tsevent"}.isdisjoint(map(plain, sheet.titles))
     kinds = _kinds(set(found), databento, names)
     roles = [*_COMMON, *(role for kind in kinds for role in _ROLES[kind])]
-    roles += _DATABENTO_ROLES if databento else ()
+    roles += _DATABENTO_ROLES if databento else ("flags",) * ("quotes" in kinds)
     positions = {role: found[role][0] for role in roles if role in found}
     _settle_time(positions, names)
     _check(sheet, positions, kinds, names)
     if kinds == ("bars",):
         positions |= _volumes(sheet, found.get("volume", []), names)
-    in_utc = re.search(r"(?<![a-z])(utc|gmt)\)?$|^(utc|gmt)", titles[positions["time"]].lower())
+    in_utc = re.search(_IN_UTC, titles[positions["time"]].lower())
     return Columns(positions, kinds, databento, bool(in_utc))
 
 

@@ -13,9 +13,10 @@ from foxhunt_rt.market.bars import Mask, Nanoseconds
 YEARS = range(1700, 2250)  # within what nanoseconds can count
 
 _YEAR_FIRST = ("%Y %m %d", "%Y%m%d")
+_DAY_FIRST = "%d %m %Y"
 _FORMATS = (
     *_YEAR_FIRST,
-    *("%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d"),
+    *(_DAY_FIRST, "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d"),
     *("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%d %b %y"),
 )
 _TOKENS = {"YYYY": "%Y", "YY": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "DD": "%d"}
@@ -54,17 +55,22 @@ class Calendar:
     """Reads one file's dates, a chunk at a time.
 
     `survey` gives the distinct dates of the whole file in order, if one chunk cannot settle them.
+    `clock_digits` is the length of the file's longest time of day, if those are plain numbers.
     """
 
     def __init__(
-        self, given: DateFormat | None, survey: Callable[[], Sequence[str]] | None = None
+        self,
+        given: DateFormat | None,
+        survey: Callable[[], Sequence[str]] | None = None,
+        clock_digits: int = 0,
     ) -> None:
         self.given = given
+        self.clock_digits = clock_digits
         self._survey = survey
         self._formats: Sequence[str] = _FORMATS
 
-    def days(self, dates: Sequence[str], refuse: Refuse) -> Nanoseconds:
-        """`dates` are distinct, in the order of their first rows."""
+    def days(self, dates: Sequence[str], refuse: Refuse, day_first: bool) -> Nanoseconds:
+        """`dates` are distinct, in the order of their first rows. `day_first` settles a tie."""
         if self.given and self._formats is _FORMATS:
             self._follow(self.given, dates[0])
         readings = _readings(dates, self._formats)
@@ -79,6 +85,8 @@ class Calendar:
             # Files run forwards or backwards in time. A reading that jumps about is the wrong one.
             steady = [form for form in whole if _is_steady(everything[form])]
             self._formats = steady or whole
+            if day_first and _DAY_FIRST in self._formats:
+                self._formats = [_DAY_FIRST]
             refuse(
                 _disputed(readings, self._formats),
                 "is ambiguous: no date in the file shows whether the day or the month comes first. "

@@ -52,7 +52,7 @@ def _split(
         filled = [cell for cell in cells_of(row.text[:1000], header.separator) if cell]
         if len(filled) == 1 and _SENTENCE.match(row.text):
             notes.warn(f"{name}: a line of text was left out: {row.text[:80]!r}.")
-        elif filled:
+        elif filled and row.text.lstrip("\ufeff").strip() not in header.captions:
             misfits.append(row)
             return "error"
         strays.append(row.number - 1)

@@ -60,6 +60,7 @@ class Files:
         if suffix in _UNREADABLE:
             raise InputError(f"{name} is {_UNREADABLE[suffix]}. Save the data as {FORMATS}.")
         with reading(name):
+            stored.check_unpacked()
             if suffix == ".zip":
                 for member in self._members(stored):
                     yield from self._sheets(member)

@@ -1,6 +1,7 @@
 """Sheets from formats whose cells have types: DataFrames, Parquet, Feather and JSON."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -16,6 +17,8 @@ from foxhunt_rt.market.readers.sheet import Sheet
 from foxhunt_rt.market.readers.stored import FORMATS, Stored
 
 CHUNK_ROWS = 500_000
+
+_BAR_END = re.compile("^(close|end)|end$")  # an index so named is the time only if the user says so
 
 _Batches = Callable[[list[str] | None], Iterable[pa.RecordBatch]]
 
@@ -94,7 +97,8 @@ def _header(frame: pd.DataFrame) -> tuple[list[str], list[str]]:
         values = frame.index.get_level_values(level)
         title = "" if values.name is None else str(values.name)
         if isinstance(values, pd.DatetimeIndex | pd.PeriodIndex):
-            title = title if role_of(title) == "time" and title not in ("", *titles) else TIME_INDEX
+            telling = role_of(title) == "time" or _BAR_END.search(title.lower())
+            title = title if telling and title not in titles else TIME_INDEX
         elif title in titles or (not title and pd.api.types.is_integer_dtype(values)):
             title = "index"
         titles.append(title)

@@ -26,6 +26,7 @@ class Header:
     titles: list[str]
     tickers: Sequence[str] = ()
     layout: Layout | None = None
+    captions: Sequence[str] = ()  # the lines above the titles
 
 
 def find_header(name: str, lines: list[str], choice: Choice) -> Header:
@@ -34,9 +35,10 @@ def find_header(name: str, lines: list[str], choice: Choice) -> Header:
     for line in lines:
         limits.check_columns(name, max(map(line.count, _SEPARATORS)) + 1)
     header = (
-        (_as_listed(lines, choice) if choice.order else _without_titles(lines))
+        (_as_listed(lines, choice) if choice.order else _without_titles(lines, _SEPARATORS))
         or _with_titles(lines, _SEPARATORS, choice)
         or _with_titles(lines, " ", choice)
+        or (None if choice.width else _without_titles(lines, " "))
         or (_as_listed(lines, choice) if choice.width else None)
     )
     if header is None:
@@ -64,9 +66,9 @@ def _as_listed(lines: list[str], choice: Choice) -> Header | None:
     return None
 
 
-def _without_titles(lines: list[str]) -> Header | None:
+def _without_titles(lines: list[str], separators: str) -> Header | None:
     for at, line in enumerate(lines):
-        splits = {separator: cells_of(line, separator) for separator in _SEPARATORS}
+        splits = {separator: cells_of(line, separator) for separator in separators}
         for separator, cells in splits.items():
             if layout := headerless_layout(cells):
                 return Header(separator, at, _padded(layout.titles, len(cells)), layout=layout)
@@ -100,7 +102,9 @@ def _with_titles(lines: list[str], separators: str, choice: Choice) -> Header | 
     # A separator at the end of the header alone, or of every row but the header, is harmless.
     if any(is_data) and len(_without_trailing_blanks(below[skipped])) <= len(titles):
         titles = _padded(_without_trailing_blanks(titles), len(below[skipped]))
-    return Header(separator, at + 1 + skipped, titles, tickers and _padded(tickers, len(titles)))
+    tickers = tickers and _padded(tickers, len(titles))
+    captions = [line.strip() for line in lines[:at]]
+    return Header(separator, at + 1 + skipped, titles, tickers, captions=captions)
 
 
 def _count_values(cells: list[str]) -> int:

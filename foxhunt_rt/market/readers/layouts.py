@@ -79,6 +79,7 @@ _HEADERLESS = (
         "writes them; for NinjaTrader pass --stamped end.",
     ),
     Layout("MetaStock", (("symbol", r"[A-Z][\w.]*"), ("time", r"\d{8}(\d{4})?"), *_OHLCV)),
+    Layout("plain OHLCV", (("date", r"\d{8}"), ("time", r"\d{6}"), *_OHLCV)),
     Layout("plain OHLC", (*_DATE_AND_CLOCK, *_OHLC)),
     Layout("plain OHLCV", (_TIME, *_OHLCV)),
     Layout("plain OHLC", (_TIME, *_OHLC)),

@@ -106,7 +106,8 @@ def _drop_repeats(pile: _Pile, notes: Notes) -> None:
         raise InputError(
             f"{pile.place(bar - 1)} and {pile.place(bar)} are different bars for the same time, "
             f"{utc(pile.time[bar])}. Delete one, or load one instrument at a time; if the clocks "
-            "went back then, pass --timezone."
+            "went back then, pass --timezone; if the time of day has its own column, pass "
+            "--columns time=TITLE."
         )
     notes.repaired("Identical repeated rows were dropped", repeated, pile.place)
     pile.keep(np.flatnonzero(~repeated))

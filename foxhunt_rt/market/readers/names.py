@@ -8,11 +8,11 @@ from foxhunt_rt.market.bars import BOOK
 TIME_INDEX = "time index"  # what a DataFrame's DatetimeIndex is called once it is a column
 
 # Each role's names, best first. Investing and Stooq head their files in the reader's language.
-_DATES = "date, trade date, datum, fecha, data"
+_DATES = "date, trade date, dtyyyymmdd, datum, fecha, data"
 _NAMES = {
     "time": "ts recv, ts event, open time, start time, window start, unix, unix timestamp, "
     "transact time, transaction time, datetime, timestamp, time, gmt time, utc time, local time, "
-    f"trade time, czas, {TIME_INDEX}, ts, t, {_DATES}",
+    f"utc, etc utc, trade time, czas, {TIME_INDEX}, ts, t, {_DATES}",
     "date": _DATES,  # read only where the time column holds just a time of day
     "symbol": "symbol, ticker, pair, contract, instrument",
     "open": "open, open price, o, eröffn, apertura, ouv, abertura, otwarcie",
@@ -21,14 +21,14 @@ _NAMES = {
     "close": "close, close price, close last, last, latest, price, c, zuletzt, último, dernier, "
     "ultimo, zamkniecie",
     "adj_close": "adj close, adjusted close",
-    "volume": "base volume, volume, vol, real volume, total volume, v, volumen, wolumen, "
-    "tick volume, tick vol",
+    "volume": "base volume, volume base, base asset volume, volume, vol, real volume, "
+    "total volume, v, volumen, wolumen, tick volume, tick vol",
     "taker_buy_volume": "taker buy volume, taker buy base asset volume, taker buy base volume, "
     "taker buy base",
     "adjustment": "adjustment",
     **{role: role for role in BOOK},
     "price": "price, trade price, px, last",
-    "size": "size, qty, quantity, trade size, sz, volume, vol, amount",
+    "size": "size, qty, quantity, trade size, last size, last qty, sz, volume, vol, amount",
     "side": "side, taker side, aggressor side, aggressor, direction",
     "buyer_maker": "buyer maker, is buyer maker",
     "bid": "bid, bid price, bid px 00, bid px, best bid, best bid price, bids 0 price",
@@ -38,6 +38,7 @@ _NAMES = {
     "ask_size": "ask size, ask sz 00, ask sz, ask amount, ask qty, best ask qty, ask volume, "
     "asks 0 amount",
     "venue": "publisher id, exchange",
+    "flags": "flags",
     "instrument_id": "instrument id",
     "action": "action",
 }

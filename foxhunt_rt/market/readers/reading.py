@@ -13,7 +13,7 @@ from foxhunt_rt.market.readers.dates import Calendar, DateFormat
 from foxhunt_rt.market.readers.sheet import Sheet
 from foxhunt_rt.market.readers.symbols import SymbolPicker
 from foxhunt_rt.market.readers.table import Table, chunks_of, joined, whole
-from foxhunt_rt.market.readers.times import distinct_dates, read_times
+from foxhunt_rt.market.readers.times import clock_digits, distinct_dates, read_times
 from foxhunt_rt.market.readers.zones import ends_in_repeated_hour, to_utc
 
 Timed = tuple[Table, Nanoseconds, Indices]  # rows, with each one's time in UTC and its contract
@@ -35,7 +35,10 @@ class Reading:
             self.notes.warn(f"{sheet.name} has no rows.")
 
     def in_chunks(self, sheet: Sheet, columns: Columns) -> Iterator[Timed]:
-        calendar = Calendar(self.date_format, lambda: distinct_dates(chunks_of(sheet, columns)))
+        digits = clock_digits(chunks_of(sheet, columns)) if "date" in columns.positions else 0
+        calendar = Calendar(
+            self.date_format, lambda: distinct_dates(chunks_of(sheet, columns)), digits
+        )
         return self._timed(chunks_of(sheet, columns), calendar)
 
     def _timed(self, chunks: Iterator[Table], calendar: Calendar) -> Iterator[Timed]:

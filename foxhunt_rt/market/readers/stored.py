@@ -22,6 +22,7 @@ from foxhunt_rt.market.readers import limits
 FORMATS = "CSV (plain, .gz, .bz2, .xz, .zst or .zip), Parquet, Feather or DBN"
 
 _BLOCK_BYTES = 1 << 18
+_SUSPECT_RATIO = 40  # market data shrinks by less
 _UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
@@ -58,6 +59,14 @@ class Stored:
                 done += len(block)
                 limits.check_unpacked(self.name, done, self.allowance)
                 yield block
+
+    def check_unpacked(self) -> None:
+        """Unpacking is far faster than reading rows, so a suspect file is measured first."""
+        if PurePath(self.name).suffix.lower() in _UNPACKERS:
+            blocks = self.blocks()
+            head = next(blocks, b"")
+            if len(head) > _SUSPECT_RATIO * len(zlib.compress(head, 1)):
+                sum(map(len, blocks))
 
     def whole(self) -> io.BytesIO:
         limits.check_whole(self.name, self.size)

@@ -11,6 +11,7 @@ from foxhunt_rt.market.notes import Notes, listing
 from foxhunt_rt.market.readers.table import Table
 
 _LISTED = 30
+_ONLY_IDS = " These are instrument ids: for names or a front month, download it with map_symbols."
 
 _MONTH = "[FGHJKMNQUVXZ]"
 # ESH5, ESH25 and ESH2025; NinjaTrader's "ES 03-25"; and ICE's "BRN FMH0025!".
@@ -32,6 +33,7 @@ class SymbolPicker:
         self._wanted = None if wanted is None else wanted.strip().upper()
         self._notes = notes
         self._roots: dict[str, str | None] = {}  # of every symbol seen
+        self._hint = ""
 
     @property
     def has_symbols(self) -> bool:
@@ -57,6 +59,7 @@ class SymbolPicker:
             return table, np.zeros(len(table), np.intp)
 
         rows, symbols = words
+        self._hint = _ONLY_IDS if role == "instrument_id" else self._hint
         if len(named := set(symbols) - {""}) == 1:
             symbols = [*named] * len(symbols)
         blank = np.array([not symbol for symbol in symbols])[rows]
@@ -92,7 +95,7 @@ class SymbolPicker:
         if self._wanted is None:
             if self._roots and len(roots) != 1:
                 raise InputError(
-                    f"{source} has several symbols: {options}. Pick one with --symbol."
+                    f"{source} has several symbols: {options}. Pick one with --symbol.{self._hint}"
                 )
             if len(self._roots) > 1:
                 self._notes.warn(
@@ -102,7 +105,9 @@ class SymbolPicker:
         elif self._roots and self._wanted not in {*self._roots, *roots}:
             contracts = members.get(_root(self._wanted) or "", [])
             options = listing(sorted(contracts), _LISTED) or options
-            raise InputError(f"{source} has no {self._wanted}. Give --symbol one of: {options}.")
+            raise InputError(
+                f"{source} has no {self._wanted}. Give --symbol one of: {options}.{self._hint}"
+            )
         for root in roots:
             if self._wanted in (None, root) and root in members[root] and len(members[root]) > 1:
                 raise InputError(

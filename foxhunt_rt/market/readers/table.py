@@ -50,7 +50,8 @@ class Table:
 
     def words(self, role: str) -> tuple[NDArray[np.intp], list[str]]:
         """For a column that repeats itself: each row's place in a list of upper-case spellings."""
-        rows, cells = pd.factorize(self.frame[role], use_na_sentinel=False)
+        column = self.text(role) if self.frame[role].dtype == object else self.frame[role]
+        rows, cells = pd.factorize(column, use_na_sentinel=False)
         return rows, ["" if pd.isna(cell) else str(cell).strip().upper() for cell in cells]
 
     def place(self, row: int) -> str:

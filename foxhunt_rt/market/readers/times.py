@@ -11,14 +11,18 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import NANOSECONDS, Mask, Nanoseconds
+from foxhunt_rt.market.bars import DAY, NANOSECONDS, Floats, Mask, Nanoseconds
 from foxhunt_rt.market.notes import listing
 from foxhunt_rt.market.readers.columns import is_unnamed
 from foxhunt_rt.market.readers.dates import YEARS, Calendar, DateFormat
+from foxhunt_rt.market.readers.names import plain
 from foxhunt_rt.market.readers.table import Table
 
 _REMEDY = "Write times like 2024-01-31 14:30:00, or delete the row."
 _LARGEST_NANOSECONDS = 8.8e18
+_FAR_AHEAD = pd.Timedelta(days=3650)
+_MANY_TICKS = 50
+_DUKASCOPY_TITLES = ("gmttime", "localtime", "utc")  # over dates like 31.01.2024
 
 # An epoch's size shows its unit: below 1e11 it counts seconds, below 1e14 milliseconds, and so on.
 _EPOCH_LIMITS = (1e11, 1e14, 1e17)
@@ -32,14 +36,16 @@ _COMPACT = rf"(19|20)\d\d{_MONTH_DAY}(([01]\d|2[0-3])([0-5]\d){{0,2}})?(\.0)?"
 _STAMP = (
     r"^(?P<date>\d{8}|\d{1,4}[-./ ](?:\d{1,2}|[A-Z]{3,9})[-./ ]\d{1,4}|[A-Z]{3,9} \d\d?,? \d{4})"
     r"[T, ]*(?P<clock>(?:\d[\d:]*\.?)?)(?P<fraction>\d{0,9})(?P<half>(?:[- ]?[AP]M)?)"
-    r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?)?$"
+    r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?|(?:UTC|GMT)[-+]\d)?$"
 )
 _CLOCKS = (
     re.compile(r"(\d\d?):(\d\d)(?::(\d\d)\.?)?()(?: ?([AP])M)?"),
     re.compile(r"(\d\d)(\d\d)?(?:(\d\d)(?:\.|(\d{3}))?)?()"),
     re.compile(r"(\d\d?)()()()[- ]?([AP])M"),
 )
-_BARE_CLOCK = re.compile(r"\d\d?:[\d:.]+( ?[AP]M)?(Z|[-+][\d:]+)?|\d{1,6}", re.IGNORECASE)
+_BARE_CLOCK = re.compile(r"\d\d?(:.+|\W?[AP]M)|\d{1,8}|([01]\d|2[0-3])\d{7}", re.IGNORECASE)
+# What pandas puts before a time of day that it holds as a duration, or has parsed without a date.
+_NO_DATE = r"^(0 days|1900-01-01) "
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +59,13 @@ class Stamps:
 def read_times(table: Table, calendar: Calendar) -> Stamps:
     """The table's times, on the days in its date column if they are only times of day."""
     stamps = _read(table, calendar)
+    if "bars" not in table.columns.kinds and not (stamps.values % DAY).any():
+        table.refuse(
+            np.array([len(table) >= max(_MANY_TICKS, 2 * len(np.unique(stamps.values)))]),
+            "time",
+            "has no time of day, and nor do the rows after it. Name the column that has, like "
+            "--columns time=TITLE.",
+        )
     return replace(stamps, local=np.zeros_like(stamps.local)) if table.columns.in_utc else stamps
 
 
@@ -64,17 +77,28 @@ def distinct_dates(tables: Iterable[Table]) -> list[str]:
     return list(dates)
 
 
+def clock_digits(tables: Iterable[Table]) -> int:
+    """As a number, 00:09:30 is 930, and only the file's longest clock shows that it has seconds."""
+    digits = 0
+    for table in tables:
+        text = table.text("time")
+        if not (_has_bare_clocks(table) and text.iloc[0].isdecimal()):
+            break
+        digits = max(digits, int(text.str.len().max()))
+    return digits
+
+
 def _read(table: Table, calendar: Calendar) -> Stamps:
     cells = table.frame["time"]
     table.refuse(cells.isna().to_numpy(), "time", f"is missing. {_REMEDY}")
-    if cells.dtype.kind == "M":
+    if cells.dtype.kind == "M" and not _has_bare_clocks(table):
         return _from_timestamps(table, pd.DatetimeIndex(cells))
 
     first, given = str(cells.iloc[0]).strip(), calendar.given
     counts = _EPOCH.fullmatch(first) and not (_is_compact(cells) or _has_bare_clocks(table))
     if counts and not (given and given.fits(first)):
         return _from_epochs(table)
-    table = _as_text(table)
+    table = _as_text(table, calendar.clock_digits)
     first = table.frame["time"].iloc[0]
     if given and given.fits(first) and (counts or not _is_usual(first)):
         return _from_format(table, given)
@@ -82,19 +106,26 @@ def _read(table: Table, calendar: Calendar) -> Stamps:
 
 
 def _has_bare_clocks(table: Table) -> bool:
-    return "date" in table and bool(_BARE_CLOCK.fullmatch(str(table.frame["time"].iloc[0]).strip()))
+    first = re.sub(_NO_DATE, "", str(table.frame["time"].iloc[0]).strip())
+    return (
+        "date" in table
+        and bool(_BARE_CLOCK.fullmatch(first))
+        and not _is_compact(table.frame["time"])
+    )
 
 
-def _as_text(table: Table) -> Table:
+def _as_text(table: Table, digits: int = 0) -> Table:
     """With the whole of each time in its time column."""
     text = table.text("time")
     if _is_compact(text):
         text = text.str.removesuffix(".0")  # it has been a float
     elif _has_bare_clocks(table):
         if text.iloc[0].isdecimal():  # as a number, 09:30:00 is 93000
-            text = text.str.pad(-(-int(text.str.len().max()) // 2) * 2, fillchar="0")
-        text = table.text("date").str.removesuffix(" 00:00:00") + " " + text
-    return table.with_cells("time", text)
+            digits = digits or clock_digits([table])
+            text = text.str.pad(9 if digits > 6 else digits + digits % 2, fillchar="0")
+        days = table.text("date").str.replace(r"[ T]00:00:00(\+00:00|Z)?$", "", regex=True)
+        text = days + " " + text.str.replace(_NO_DATE, "", regex=True)
+    return table.with_cells("time", text.str.replace("\u202f", " "))  # as before AM and PM
 
 
 def _is_compact(cells: pd.Series) -> bool:
@@ -136,9 +167,12 @@ def _from_epochs(table: Table) -> Stamps:
         "is too small for a Unix time. If it is a date, pass --date-format. If it is a "
         "spreadsheet's serial number, format the column like 2024-01-31 14:30:00 and save again.",
     )
-    # The unit is chosen row by row, since Binance changed from milliseconds to microseconds.
-    unit = _EPOCH_UNITS[np.searchsorted(_EPOCH_LIMITS, size, side="right")]
-    table.refuse(size * unit > _LARGEST_NANOSECONDS, "time", f"is not a Unix time. {_REMEDY}")
+    unit = _epoch_units(table, numbers.astype(np.float64))
+    table.refuse(
+        np.array([(numbers * unit.astype(float)).min() > (pd.Timestamp.now() + _FAR_AHEAD).value]),
+        "time",
+        "is years ahead as a Unix time. If its digits spell a date, pass --date-format.",
+    )
     whole = numbers.astype(np.int64)
     time = whole * unit
     if numbers.dtype.kind == "f":
@@ -146,10 +180,27 @@ def _from_epochs(table: Table) -> Stamps:
     return Stamps(time, np.zeros(len(size), np.bool_))
 
 
+def _epoch_units(table: Table, numbers: Floats) -> NDArray[np.int64]:
+    """Chosen row by row, since Binance changed from milliseconds to microseconds."""
+    size = np.abs(numbers)
+    unit = _EPOCH_UNITS[np.searchsorted(_EPOCH_LIMITS, size, side="right")]
+    wrong = (numbers >= -1) & (size < _SMALLEST_EPOCH)  # a placeholder, or a cell cut short
+    # Within three years of 1970 sizes mislead, but a history that goes there has the next three.
+    finest = unit.min()
+    if (size * finest // (_SMALLEST_EPOCH * NANOSECONDS) == 1).any():
+        unit[:], wrong[:] = finest, False
+    wrong |= size * unit > _LARGEST_NANOSECONDS
+    table.refuse(wrong, "time", f"is not a Unix time. {_REMEDY}")
+    return np.asarray(unit)
+
+
 def _epoch_numbers(table: Table) -> NDArray[np.number]:
     """NaN where a cell is no number. Arrow reads whole numbers far faster than pandas."""
     if table.frame["time"].dtype.kind in "iuf":
-        return np.asarray(table.frame["time"].to_numpy())
+        numbers = np.asarray(table.frame["time"].to_numpy())
+        problem = "has lost its last digits, since it is a 32-bit float. Store times in 64 bits."
+        table.refuse(np.array([numbers.dtype == np.float32]), "time", problem)
+        return numbers
     text = table.text("time")
     try:
         return np.asarray(pa.array(text).cast(pa.int64()))
@@ -186,7 +237,10 @@ def _from_text(table: Table, calendar: Calendar) -> Stamps:
         return np.asarray(np.array(values, np.int64)[rows])
 
     rows, dates = pd.factorize(parts["date"])
-    days = calendar.days(dates.tolist(), lambda bad, why: table.refuse(bad[rows], "time", why))
+    day_first = plain(table.title("time")) in _DUKASCOPY_TITLES and "." in dates[0]
+    days = calendar.days(
+        dates.tolist(), lambda bad, why: table.refuse(bad[rows], "time", why), day_first
+    )
     clock = parsed("clock", parts["clock"] + parts["half"], _clock)
     fraction = pc.utf8_rpad(pa.array(parts["fraction"]), 9, "0").cast(pa.int64())
     time = days[rows] + clock + np.asarray(fraction) - parsed("zone", parts["zone"], _offset)
@@ -207,7 +261,7 @@ def _clock(text: str) -> int | None:
 
 
 def _offset(zone: str) -> int | None:
-    digits = re.sub(r"\D", "", zone).ljust(4, "0")
+    digits = re.sub(r"\D", "", zone).zfill(2).ljust(4, "0")
     hours, minutes = int(digits[:2]), int(digits[2:])
     if hours > 14 or minutes > 59:
         return None

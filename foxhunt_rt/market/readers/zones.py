@@ -1,12 +1,12 @@
 """Local clock times to UTC, through both of the year's clock changes."""
 
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 import numpy as np
 import pandas as pd
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import Indices, Nanoseconds
+from foxhunt_rt.market.bars import DAY, Indices, Nanoseconds
 from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.readers.table import Table
 from foxhunt_rt.market.readers.times import Stamps
@@ -16,6 +16,9 @@ def find_zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        for known in available_timezones():
+            if known.lower() == name.lower():
+                return ZoneInfo(known)
         raise InputError(
             f"--timezone {name!r} is not a time zone. Give a name like UTC, America/New_York or "
             "Europe/Athens."
@@ -57,6 +60,8 @@ def _both_readings(clock: Nanoseconds, zone: ZoneInfo) -> list[pd.DatetimeIndex]
 
 def _localize(table: Table, clock: Nanoseconds, zone: ZoneInfo, notes: Notes) -> Nanoseconds:
     summer, winter = _both_readings(clock, zone)
+    if summer.hasnans and not (clock % DAY).any():  # a day whose midnight was skipped starts at one
+        summer, winter = _both_readings(clock + summer.isna() * (DAY // 24), zone)
     table.refuse(
         summer.isna(),
         "time",

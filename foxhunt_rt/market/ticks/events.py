@@ -16,7 +16,11 @@ _SIDES = {
     **dict.fromkeys(("SELL", "S", "SELLER", "-1", "-1.0"), -1.0),
     **_UNKNOWN,
 }
-_BUYER_MAKER = {"TRUE": -1.0, "1": -1.0, "FALSE": 1.0, "0": 1.0, **_UNKNOWN}
+_BUYER_MAKER = {
+    **dict.fromkeys(("TRUE", "1", "1.0"), -1.0),
+    **dict.fromkeys(("FALSE", "0", "0.0"), 1.0),
+    **_UNKNOWN,
+}
 
 _JITTER = NANOSECONDS  # by which an exchange's clock may disagree with the order of its messages
 
@@ -29,11 +33,14 @@ class Events:
         self._notes = notes
         self._reached: dict[int, int] = {}  # by contract, the furthest time of its quotes
         self._venues: set[str] = set()
+        self._standing = {"bid": np.nan, "ask": np.nan}
         self.quotes_between_trades = False
 
     def read(self, table: Table, time: Nanoseconds, contract: Indices) -> dict[str, pd.DataFrame]:
         """By kind, oldest first."""
         numbers = read_numbers(table, ("price", "size", *QUOTE))
+        if "flags" in table and self._direction > 0 and np.ptp(contract) == 0:
+            self._fill_unchanged(numbers)
         is_trade = _is_trade(table, numbers)
         self.quotes_between_trades |= not is_trade.all()
         chosen = {"trades": is_trade}
@@ -53,6 +60,13 @@ class Events:
             ends = {"contract": own_contract, "first": own_time, "last": own_time, "count": 1}
             events[kind] = pd.DataFrame(ends | values, copy=False).iloc[:: self._direction]
         return events
+
+    def _fill_unchanged(self, numbers: Numbers) -> None:
+        """MetaTrader's ticks leave blank the side that has not moved."""
+        quoted = ~(np.isnan(numbers["bid"]) & np.isnan(numbers["ask"]))
+        for role, standing in self._standing.items():
+            filled = pd.Series(numbers[role]).ffill().fillna(standing).to_numpy()
+            numbers[role], self._standing[role] = np.where(quoted, filled, np.nan), filled[-1]
 
     def _is_quote(self, table: Table, numbers: Numbers, is_trade: Mask) -> Mask:
         bid, ask = numbers["bid"], numbers["ask"]

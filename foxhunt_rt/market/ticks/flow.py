@@ -53,6 +53,7 @@ def with_flow(bars: Bars, tallies: Tallies, picker: SymbolPicker, notes: Notes) 
             _note_strays(tally, time, notes)
             bars = _with_trades(bars, own.fillna(0), bare, place, notes)
         else:
+            _check_quoted_prices(bars, own, bare, notes)
             bars = _with_quotes(bars, own.fillna(0), bare, place, notes)
     return bars
 
@@ -97,6 +98,17 @@ def _with_trades(bars: Bars, trades: pd.DataFrame, bare: Mask, place: Place, not
         bought = np.where(bare, bars.taker_buy_volume, bought)
     origin = replace(bars.origin, signed_by_trades=True)
     return replace(bars, taker_buy_volume=np.clip(bought, 0, bars.volume), origin=origin)
+
+
+def _check_quoted_prices(bars: Bars, quotes: pd.DataFrame, bare: Mask, notes: Notes) -> None:
+    spread = quotes["last_ask"] - quotes["last_bid"]
+    apart = (quotes["low"] - spread > bars.high) | (quotes["high"] + spread < bars.low)
+    if apart.sum() > np.count_nonzero(~bare) / 4:
+        notes.warn(
+            f"Bars whose prices are not those of their quotes: {apart.sum():,} of "
+            f"{np.count_nonzero(~bare):,}. Check the instrument, --timezone and --stamped: order "
+            "flow from the wrong minute can leak the future."
+        )
 
 
 def _with_quotes(bars: Bars, quotes: pd.DataFrame, bare: Mask, place: Place, notes: Notes) -> Bars:
