@@ -38,9 +38,10 @@ STAGES = {
     "validation": ["agent.evaluator.Evaluator.in_lanes"],
     "test": ["agent.evaluator.Evaluator.continuous"],
     "figures": ["research.worker.measure", "research.training.measure"],
+    "baselines": ["research.training.Hindsight", "research.hindsight.Hindsight.table"],
     "files": [
-        "research.outputs.write_tables",
-        "research.outputs.write_summary",
+        "research.tables.Tables.write",
+        "research.outputs.write_json",
         "agent.checkpoint.Checkpoint.save",
     ],
     "freeing": ["research.pool._Crew.dismiss"],

@@ -3,14 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Agent", "Config", "InputError", "backtest", "load_bars", "train"]
+__all__ = ["Agent", "Config", "InputError", "backtest", "load_bars", "study", "train"]
 
 if TYPE_CHECKING:
     from foxhunt_rt.agent.agent import Agent
     from foxhunt_rt.config import Config
     from foxhunt_rt.errors import InputError
     from foxhunt_rt.market.load import load_bars
-    from foxhunt_rt.research.api import backtest, train
+    from foxhunt_rt.research.api import backtest, study, train
 else:
     # Each loads on first use: the build and `--help` import this package, and need none of them.
     _HOMES = {
@@ -19,6 +19,7 @@ else:
         "InputError": "errors",
         "backtest": "research.api",
         "load_bars": "market.load",
+        "study": "research.api",
         "train": "research.api",
     }
 

@@ -66,7 +66,10 @@ class Config(BaseModel):
         None, "Bars that a trade may last. Unset, it is the horizon.", ge=1, le=100_000
     )
 
-    # The bridge.
+    # What the agent sees.
+    order_flow: Literal["data", "hidden"] = _setting(
+        "data", "Hidden estimates order flow from the bars, even if the data has the true one."
+    )
     bridge: Literal["on", "off"] = _setting(
         "on", "Put the previous step's p_up in slot 121. Off keeps 0.5 there: the baseline."
     )

@@ -3,13 +3,15 @@
 import math
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from foxhunt_rt.config import Config
 from foxhunt_rt.layout import FEATURE_DIM, MAX_ACTIONS
-from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.bars import BOOK, Bars
 from foxhunt_rt.market.features import Features
 from foxhunt_rt.market.labels import trade_outcomes
 from foxhunt_rt.market.scaler import Scaler
@@ -84,6 +86,12 @@ class DeviceMarket:
         """Contents are made by this reset, so a dry run, which skips it, computes nothing."""
         memory.reset()
         self._ops.synchronize()  # other queues may read them
+
+
+def visible(bars: Bars, config: Config) -> Bars:
+    """The bars without what the config hides from the agent."""
+    hidden: dict[str, Any] = dict.fromkeys(("taker_buy_volume", *BOOK))
+    return replace(bars, **hidden) if config.order_flow == "hidden" else bars
 
 
 def trading_rules(config: Config) -> np.ndarray:

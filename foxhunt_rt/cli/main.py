@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 from typer import Argument, Exit, Option, Typer
 
 from foxhunt_rt.cli import options
-from foxhunt_rt.cli.settings import read_settings
+from foxhunt_rt.cli.settings import read_arms, read_settings
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import user_path
 
@@ -83,6 +83,41 @@ def backtest(
     read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
     settings = read_settings(config, assignments)
     run(user_path(agent, "AGENT"), read, user_path(out, "--out"), start, end, settings, device)
+
+
+@app.command()
+def study(
+    data: options.Data,
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder, or this study's, to go on.")],
+    arms: Annotated[
+        list[str] | None,
+        Option("--arm", metavar="NAME:KEY=VALUE,...", help="An arm. The first is the reference."),
+    ] = None,
+    seeds: Annotated[int | None, Option(metavar="N", help="Seeds an arm. Default: 8.")] = None,
+    folds: options.Folds = None,
+    epochs: options.Epochs = None,
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+    symbol: options.Symbol = None,
+    timezone: options.Timezone = None,
+    stamped: options.Stamped = "start",
+    bar: options.Bar = None,
+    date_format: options.DateFormat = None,
+    columns: options.Columns = None,
+) -> None:
+    """Train each arm with many seeds, and say whether it helps, hurts, or cannot be told.
+
+    The default arms are baseline (the bridge off) and bridge. It exits 1 if a job failed.
+    """
+    _wake(device)
+    from foxhunt_rt.cli.study import run
+
+    settings = read_settings(config, assignments, folds=folds, epochs=epochs, seed=seed)
+    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
+    finished = run(read, user_path(out, "--out"), settings, read_arms(arms), seeds, device)
+    raise Exit(0 if finished else 1)
 
 
 @app.command()

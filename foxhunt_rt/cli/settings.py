@@ -1,5 +1,6 @@
 """Settings from the command line. `Config` gives their values a type, and checks them."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,20 @@ def read_settings(
     )
 
 
+def read_arms(options: list[str] | None) -> dict[str, dict[str, str]] | None:
+    """Each is NAME or NAME:key=value,... A value may hold commas, as `positions=0,1` does."""
+    arms = {}
+    for option in options or ():
+        name, _, settings = (part.strip() for part in option.partition(":"))
+        if "=" in name:
+            raise InputError(f"--arm {option!r} has no name. Write it like --arm short:horizon=50.")
+        if name in arms:
+            raise InputError(f"Two arms are called {name!r}. Give each its own name.")
+        items = re.split(r",(?=[^,]*=)", settings.rstrip(",")) if settings else []
+        arms[name] = dict(_split(item, "--arm", f"{name}:") for item in items)
+    return arms or None
+
+
 def _read_toml(file: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(file.read_text(encoding="utf-8-sig"))
@@ -35,8 +50,10 @@ def _read_toml(file: Path) -> dict[str, Any]:
         ) from None
 
 
-def _split(assignment: str) -> tuple[str, str]:
+def _split(assignment: str, option: str = "--set", prefix: str = "") -> tuple[str, str]:
     key, _, value = (part.strip(_QUOTES_AND_SPACES) for part in assignment.partition("="))
     if not key or not value:
-        raise InputError(f"--set {assignment!r} is not key=value. Write it like --set cost_bps=2.")
+        raise InputError(
+            f"{option} {assignment!r} is not key=value. Write it like {option} {prefix}cost_bps=2."
+        )
     return key, value

@@ -15,6 +15,8 @@ from foxhunt_rt.market.readers.choice import ColumnsOption
 from foxhunt_rt.research.backtesting import adjusted, run_backtest
 from foxhunt_rt.research.observer import Observer
 from foxhunt_rt.research.outputs import check_folder
+from foxhunt_rt.research.study.plan import DEFAULT_SEEDS, Arms, Plan
+from foxhunt_rt.research.study.summary import StudySummary
 from foxhunt_rt.research.summary import BacktestSummary, RunSummary
 from foxhunt_rt.research.times import Time, window_between
 from foxhunt_rt.research.training import run_training
@@ -112,13 +114,61 @@ def backtest(
     return run_backtest(checkpoint, bars, window, folder, config, device, Observer())
 
 
+def study(
+    data: Data,
+    out: str | os.PathLike[str],
+    *,
+    arms: Arms | None = None,
+    seeds: int = DEFAULT_SEEDS,
+    config: Config | None = None,
+    device: str = "auto",
+    symbol: str | int | None = None,
+    timezone: str | ZoneInfo | None = None,
+    stamped: str = "start",
+    bar: str | None = None,
+    date_format: str | None = None,
+    columns: ColumnsOption | None = None,
+    **settings: Any,
+) -> StudySummary:
+    """Compare arms over many seeds. Returns the dict that `out/study.json` holds.
+
+    A job that fails is listed under "failures", and raises nothing.
+
+    Args:
+        data: What `load_bars` takes; the options from `symbol` to `columns` go there too.
+        out: A folder that holds no results yet, or this same study, which then goes on.
+        arms: Each arm's name and settings. The first is the reference. Default: the bridge off
+            and on.
+        seeds: How many times each arm is trained. A verdict needs five.
+        config: The settings of all arms. Keywords go on top, and an arm's own on top of those.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+
+    Raises:
+        InputError: The data, a setting, the device or the folder cannot be used.
+    """
+    from foxhunt_rt.research.study.running import run_study  # SciPy is slow to import
+
+    plan = Plan.of(Config(**_stated(config) | settings), arms, seeds)
+    folder = _checked(out, study=True)
+    bars = load_bars(
+        data,
+        symbol=symbol,
+        timezone=timezone,
+        stamped=stamped,
+        bar=bar,
+        date_format=date_format,
+        columns=columns,
+    )
+    return run_study(bars, folder, plan, device, Observer())
+
+
 def _stated(config: Config | None) -> dict[str, Any]:
     if not isinstance(config, Config | None):
         raise InputError(f"config must be a Config, such as Config(folds=1), not {config!r}.")
     return {} if config is None else config.model_dump(exclude_unset=True)
 
 
-def _checked(out: str | os.PathLike[str]) -> Path:
+def _checked(out: str | os.PathLike[str], study: bool = False) -> Path:
     folder = user_path(out, "out")
-    check_folder(folder)
+    check_folder(folder, study)
     return folder

@@ -8,16 +8,18 @@ from typing import Any
 
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.evaluator import Evaluator
-from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.agent.market import DeviceMarket, visible
 from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.features import compute_features
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.research import cautions, outputs
+from foxhunt_rt.research.hindsight import Hindsight
 from foxhunt_rt.research.metrics import measure
 from foxhunt_rt.research.observer import Observer
 from foxhunt_rt.research.summary import BacktestSummary, header
+from foxhunt_rt.research.tables import Tables
 
 # The rest shaped the weights, or say what the network's outputs mean.
 ADJUSTABLE = (
@@ -56,7 +58,7 @@ def run_backtest(
     """Trade `window`, and write to `out` if given, which has passed `outputs.check_folder`."""
     _check_bar_size(checkpoint, bars)
     with nullcontext() if out is None else outputs.claimed(out):
-        return _run(checkpoint, bars, window, out, config, device, observer)
+        return _run(checkpoint, visible(bars, config), window, out, config, device, observer)
 
 
 def _run(
@@ -87,8 +89,9 @@ def _run(
 
     summary: BacktestSummary = {**header(choice.ops.name, config, bars, warnings), **figures}
     if out is not None:
-        outputs.write_tables(out, backtest, bars, config)
-        outputs.write_summary(out, summary)
+        judged = Hindsight(known, market.features, window, config).table(backtest, checkpoint)
+        Tables.of(backtest, bars, config, judged).write(out)
+        outputs.write_json(out / outputs.SUMMARY, summary)
     return summary
 
 

@@ -1,6 +1,6 @@
 """What a reader has to know before believing a result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 import numpy as np
@@ -11,6 +11,7 @@ from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.features import WARMUP_BARS
 from foxhunt_rt.market.features.tape import USUAL_SPAN
 from foxhunt_rt.research.metrics import Figures
+from foxhunt_rt.research.study.summary import ArmSummary, Failure
 from foxhunt_rt.research.summary import FoldSummary
 from foxhunt_rt.research.times import iso
 
@@ -56,6 +57,29 @@ def about_test(name: str, figures: Figures) -> Iterator[str]:
         yield f"{name} spans under {_FEW_DAYS} days, so its Sharpe ratio is mostly noise."
     if figures["win_rate"] > 0.5 and figures["net_return"] < 0:
         yield f"{name} won most of its trades and still lost money: the losers were larger."
+
+
+def about_study(
+    arms: Sequence[ArmSummary], failures: Sequence[Failure], days: int
+) -> Iterator[str]:
+    if failures:
+        first = failures[0]
+        yield (
+            f"Jobs that failed: {len(failures):,}, first arm {first['arm']!r}, seed "
+            f"{first['seed']}, fold {first['fold']} ({first['error']}). Their seeds are left out, "
+            "which flatters an arm that fails on its bad ones. The same command tries them again."
+        )
+    if days < _FEW_DAYS:
+        yield (
+            f"The tests span {days} days. With under {_FEW_DAYS}, Sharpe ratios are mostly noise, "
+            "and the intervals cannot see a dependence between days."
+        )
+    for arm in arms:
+        if arm["trades"] is not None and arm["trades"] < _FEW_TRADES:
+            yield (
+                f"Arm {arm['name']!r} made too few trades ({arm['trades']:.0f} a seed) for one "
+                "seed to tell skill from luck."
+            )
 
 
 def about_reuse(checkpoint: Checkpoint, bars: Bars, window: range) -> Iterator[str]:

@@ -35,8 +35,7 @@ def bars_needed(config: Config) -> int:
 
     def enough(bars: int) -> bool:
         return all(
-            len(fold.train) > config.episode_steps
-            and min(map(len, (fold.train, fold.validation, fold.test))) > config.horizon
+            can_train(fold, config) and len(fold.test) > config.horizon
             for fold in _cut(bars, config)
         )
 
@@ -58,14 +57,19 @@ def too_few_bars(bars: int, config: Config) -> str:
     return message
 
 
-def _cut(bars: int, config: Config) -> list[Fold]:
+def fold_before(test: range, config: Config, index: int = 0) -> Fold:
     gap = max(config.horizon, config.plan_bars)  # the furthest that any label looks ahead
+    known = test.start - gap
+    validation = range(known - known * _VALIDATION_PERCENT // 100, known)
+    return Fold(index, range(WARMUP_BARS, validation.start - gap), validation, test)
+
+
+def can_train(fold: Fold, config: Config) -> bool:
+    shortest = min(len(fold.train), len(fold.validation))
+    return len(fold.train) > config.episode_steps and shortest > config.horizon
+
+
+def _cut(bars: int, config: Config) -> list[Fold]:
     tested = bars * _TEST_PERCENT // 100
     edges = [bars - tested + tested * k // config.folds for k in range(config.folds + 1)]
-    folds = []
-    for index, (start, stop) in enumerate(pairwise(edges)):
-        known = start - gap
-        validation = range(known - known * _VALIDATION_PERCENT // 100, known)
-        train = range(WARMUP_BARS, validation.start - gap)
-        folds.append(Fold(index, train, validation, range(start, stop)))
-    return folds
+    return [fold_before(range(*ends), config, index) for index, ends in enumerate(pairwise(edges))]

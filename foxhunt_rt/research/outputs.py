@@ -1,38 +1,45 @@
-"""The files of a run or a backtest. Each appears whole, and `summary.json` comes last."""
+"""The folder of a run, a backtest or a study. Each file in it appears whole."""
 
 import fcntl
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from foxhunt_rt.agent.evaluator import Backtest
-from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import written_whole
-from foxhunt_rt.market.bars import Bars
-from foxhunt_rt.ops.constants import EXIT_REASONS
-from foxhunt_rt.research.summary import Header
+from foxhunt_rt.research.summary import FORMAT_VERSION
 
 SUMMARY = "summary.json"
 AGENT = "agent.safetensors"
 BARS = "bars.parquet"
 TRADES = "trades.csv"
+HINDSIGHT = "hindsight.parquet"
+REPORT = "report.html"
+STUDY = "study.json"
+PLAN = "plan.json"
+JOB = "job.json"
 
 
 def fold_folder(run: Path, fold: int) -> Path:
     return run / f"fold-{fold}"
 
 
-def check_folder(out: Path) -> None:
-    """Refuse a folder that holds results or cannot be written, and leave no trace either way."""
+def replicate_folder(study: Path, arm: int, seed: int) -> Path:
+    return study / f"arm-{arm}" / f"seed-{seed}"
+
+
+def check_folder(out: Path, study: bool = False) -> None:
+    """Refuse a folder that holds results or cannot be written, and leave no trace either way.
+
+    A study may go on in the folder of its own plan.
+    """
     try:
-        for pattern in (SUMMARY, BARS, TRADES, f"fold-*/{AGENT}"):
+        studies = () if study and (out / PLAN).exists() else (PLAN, STUDY, f"arm-*/*/*/{JOB}")
+        for pattern in (SUMMARY, BARS, TRADES, f"fold-*/{AGENT}", *studies):
             for found in sorted(out.glob(pattern)):
                 raise InputError(
                     f"{out} already holds results ({found.relative_to(out)}), which are never "
@@ -47,7 +54,7 @@ def check_folder(out: Path) -> None:
 
 
 @contextmanager
-def claimed(out: Path) -> Iterator[None]:
+def claimed(out: Path, study: bool = False) -> Iterator[None]:
     """Keep other runs out of the folder meanwhile. Folders made here go again if left empty."""
     made = [path for path in (out, *out.parents) if not path.exists()]
     out.mkdir(parents=True, exist_ok=True)
@@ -60,7 +67,7 @@ def claimed(out: Path) -> Iterator[None]:
             raise InputError(f"Another run is writing in {out}. Choose another --out.") from None
         except OSError:
             pass  # some network filesystems have no locks
-        check_folder(out)  # one may have come and gone since the first check
+        check_folder(out, study)  # one may have come and gone since the first check
         yield
     finally:
         with suppress(OSError):
@@ -69,41 +76,19 @@ def claimed(out: Path) -> Iterator[None]:
         os.close(folder)
 
 
-def write_tables(folder: Path, backtest: Backtest, bars: Bars, config: Config) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    with written_whole(folder / BARS) as draft:
-        _bars_table(backtest, bars, len(config.positions)).to_parquet(draft, index=False)
-    with written_whole(folder / TRADES) as draft:
-        _trades_table(backtest, bars, config.point_value).to_csv(draft, index=False)
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    with written_whole(path) as draft:
+        draft.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n")
 
 
-def write_summary(folder: Path, summary: Header) -> None:
-    with written_whole(folder / SUMMARY) as draft:
-        draft.write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n")
-
-
-def _bars_table(backtest: Backtest, bars: Bars, actions: int) -> pd.DataFrame:
-    window, decisions = backtest.window, backtest.decisions
-    columns = ("target", "position", "pnl", "net_return", "p_up")
-    return pd.DataFrame(
-        {
-            "time": pd.to_datetime(bars.time[window.start : window.stop], utc=True),
-            **{name: decisions[name] for name in columns},
-            **{f"q_{action}": decisions["q"][:, action] for action in range(actions)},
-        }
-    )
-
-
-def _trades_table(backtest: Backtest, bars: Bars, point_value: float) -> pd.DataFrame:
-    trades = backtest.trades
-    prices = ("entry_price", "exit_price", "stop_price", "target_price")
-    return pd.DataFrame(
-        {
-            "entry_time": pd.to_datetime(bars.time[backtest.entry_bars], utc=True),
-            "exit_time": pd.to_datetime(bars.time[trades["exit_bar"]], utc=True),
-            **{name: trades[name] for name in ("side", *prices, "gross_pnl", "pnl")},
-            "exit_reason": np.array(EXIT_REASONS)[trades["exit_reason"]],
-            "gross_cash_pnl": point_value * trades["gross_pnl"],
-            "cash_pnl": point_value * trades["pnl"],
-        }
-    )
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content: dict[str, Any] = json.loads(path.read_bytes())
+        is_newer = content["format_version"] > FORMAT_VERSION
+    except (OSError, ValueError, KeyError, TypeError) as problem:
+        raise InputError(
+            f"{path} is missing or damaged ({problem}). Restore it, or run again."
+        ) from None
+    if is_newer:
+        raise InputError(f"{path} is of a newer format than this foxhunt_rt. Upgrade foxhunt_rt.")
+    return content

@@ -38,10 +38,14 @@ def trading_days_a_year(times: NDArray[np.datetime64], bar_seconds: int) -> floa
 
 def sharpe(times: NDArray[np.datetime64], returns: Floats, days_a_year: float) -> float | None:
     """The annualised Sharpe ratio of the returns' sums by UTC day, with no risk-free rate."""
-    daily = np.add.reduceat(returns, _first_of_each_day(times))
+    daily = daily_sums(times, returns)
     if daily.min() == daily.max():
         return None
     return float(daily.mean() / daily.std(ddof=1) * math.sqrt(days_a_year))
+
+
+def daily_sums(times: NDArray[np.datetime64], values: Floats) -> Floats:
+    return np.add.reduceat(values, _first_of_each_day(times))
 
 
 def _first_of_each_day(times: NDArray[np.datetime64]) -> NDArray[np.intp]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from foxhunt_rt.agent.evaluator import Backtest
-from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.agent.market import DeviceMarket, visible
 from foxhunt_rt.config import Config
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.features import compute_features
@@ -15,10 +15,12 @@ from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.research import cautions, outputs
 from foxhunt_rt.research.capacity import pool_size
 from foxhunt_rt.research.folds import walk_forward
+from foxhunt_rt.research.hindsight import Hindsight
 from foxhunt_rt.research.metrics import measure
 from foxhunt_rt.research.observer import Observer
 from foxhunt_rt.research.pool import Task, run_pool
 from foxhunt_rt.research.summary import FoldSummary, RunSummary, header
+from foxhunt_rt.research.tables import Tables
 from foxhunt_rt.research.worker import work_in
 
 
@@ -36,7 +38,7 @@ def run_training(
     them one at a time, up to a fold that fails or that `stop_after` picks.
     """
     with outputs.claimed(out):
-        return _run(bars, out, config, device, observer, stop_after)
+        return _run(visible(bars, config), out, config, device, observer, stop_after)
 
 
 def _run(
@@ -72,7 +74,9 @@ def _run(
                 finally:
                     del result  # or this frame and the error would keep each other, and the market
             folder = outputs.fold_folder(out, fold.index)
-            outputs.write_tables(folder, result.test, bars, config)
+            hindsight = Hindsight(bars, market.features, fold.test, config)
+            judged = hindsight.table(result.test, result.checkpoint)
+            Tables.of(result.test, bars, config, judged).write(folder)
             result.checkpoint.save(folder / outputs.AGENT)
             finished.append(result.summary)
             tests.append(result.test)
@@ -88,7 +92,7 @@ def _run(
         "test": measure(_end_to_end(tests), bars, market.sigma, config),
         "folds": finished,
     }
-    outputs.write_summary(out, summary)
+    outputs.write_json(out / outputs.SUMMARY, summary)
     return summary
 
 

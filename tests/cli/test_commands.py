@@ -189,7 +189,7 @@ def test_help_imports_nothing_heavy(command):
 
 
 def test_the_public_names_are_these_and_all_load():
-    assert dir(foxhunt_rt) == ["Agent", "Config", "InputError", "backtest", "load_bars", "train"]
+    assert " ".join(dir(foxhunt_rt)) == "Agent Config InputError backtest load_bars study train"
     assert all(getattr(foxhunt_rt, name).__name__ == name for name in foxhunt_rt.__all__)
 
 

@@ -34,7 +34,7 @@ def test_a_fold_s_test_window_reproduces_its_files_and_figures(run, tmp_path, fo
         agent, run.bars.to_frame(), tmp_path, start=test["start"], end=test["end"]
     )
 
-    for name in ("bars.parquet", "trades.csv"):
+    for name in ("bars.parquet", "hindsight.parquet", "trades.csv"):
         assert (tmp_path / name).read_bytes() == (folder / name).read_bytes()
     assert {key: summary[key] for key in test} == test
     assert summary["device"] == run.summary["device"]

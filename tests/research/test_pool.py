@@ -175,7 +175,7 @@ def test_train_prints_and_writes_the_same_with_any_number_of_workers(tmp_path, m
         }
 
     alone = train(1)
-    assert len(alone[1]) == 10
+    assert len(alone[1]) == 13
     assert train(3) == alone
 
 

@@ -21,7 +21,7 @@ def agent_bytes(folder, fold=0):
 
 def test_a_run_leaves_its_files_and_no_others(run):
     files = {str(path.relative_to(run.folder)) for path in run.folder.rglob("*.*")}
-    names = ("agent.safetensors", "bars.parquet", "trades.csv")
+    names = ("agent.safetensors", "bars.parquet", "hindsight.parquet", "trades.csv")
     assert files == {"summary.json"} | {f"fold-{k}/{name}" for k in (0, 1) for name in names}
 
 
@@ -55,7 +55,7 @@ def test_the_tables_bear_out_the_test_figures(run):
         assert " ".join(bars) == "time target position pnl net_return p_up q_0 q_1 q_2"
         assert " ".join(trades) == (
             "entry_time exit_time side entry_price exit_price stop_price target_price gross_pnl "
-            "pnl exit_reason"
+            "pnl exit_reason gross_cash_pnl cash_pnl"
         )
         assert list(bars["time"]) == list(prices[test["start"] : test["end"]].index)
         assert (bars["target"] == bars.filter(like="q_").to_numpy().argmax(axis=1) - 1).all()

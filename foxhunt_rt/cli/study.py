@@ -1,0 +1,83 @@
+"""`foxhunt-rt study`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.table import Table
+
+from foxhunt_rt.cli.console import say, stdout
+from foxhunt_rt.cli.progress import Display
+from foxhunt_rt.cli.tables import number, show_data
+from foxhunt_rt.config import Config
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.research.description import describe
+from foxhunt_rt.research.outputs import check_folder
+from foxhunt_rt.research.study.plan import DEFAULT_SEEDS, Arms, Plan
+from foxhunt_rt.research.study.running import run_study
+from foxhunt_rt.research.study.summary import ArmSummary, in_words
+from foxhunt_rt.research.summary import EpochSummary
+
+_ARMS_A_TABLE = 4
+_ROWS: tuple[tuple[str, Callable[[ArmSummary], str]], ...] = (
+    ("seeds", lambda arm: str(len(arm["replicates"]))),
+    ("net return", lambda arm: number(arm["net_return"], "+.2%")),
+    ("  flat", lambda arm: number(arm["baselines"]["flat"], "+.2%")),
+    ("  buy-and-hold", lambda arm: number(arm["baselines"]["buy_and_hold"], "+.2%")),
+    ("  ridge", lambda arm: number(arm["baselines"]["ridge"], "+.2%")),
+    ("break-even, bps", lambda arm: number(arm["break_even_bps"], "+.2f")),
+    ("Sharpe", lambda arm: number(arm["sharpe"], "+.2f")),
+    ("  deflated", lambda arm: number(arm["deflated_sharpe"], ".3f")),
+    ("trades", lambda arm: number(arm["trades"], ",.0f")),
+    ("  WR, net", lambda arm: number(arm["win_rate"], ".1%")),
+    ("  WR, gross", lambda arm: number(arm["gross_win_rate"], ".1%")),
+    ("aux_dir_acc", lambda arm: number(arm["aux_dir_acc"], ".1%")),
+)
+
+
+class _WithoutEpochs(Display):
+    def epoch_ended(self, fold: int, epoch: EpochSummary) -> None:
+        """A study has thousands."""
+
+
+def run(
+    read: Callable[[], Bars],
+    out: Path,
+    settings: dict[str, Any],
+    arms: Arms | None,
+    seeds: int | None,
+    device: str,
+) -> bool:
+    """Whether every job finished."""
+    plan = Plan.of(Config(**settings), arms, DEFAULT_SEEDS if seeds is None else seeds)
+    check_folder(out, study=True)
+    bars = read()
+    show_data(describe(bars))
+    with _WithoutEpochs() as display:
+        summary = run_study(bars, out, plan, device, display)
+
+    for first in range(0, len(summary["arms"]), _ARMS_A_TABLE):
+        _show_arms(summary["arms"][first : first + _ARMS_A_TABLE])
+    say()
+    stdout.print(
+        "These are of the test windows, as means over the seeds. The deflated Sharpe ratio is the "
+        "confidence that an arm beats the luckiest of this many arms with no skill."
+    )
+    for comparison in summary["comparisons"]:
+        say()
+        stdout.print(in_words(comparison))
+    say()
+    say(f"Saved in {out}")
+    return not summary["failures"]
+
+
+def _show_arms(arms: list[ArmSummary]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
+    table.add_column(no_wrap=True)
+    for arm in arms:
+        table.add_column(arm["name"], justify="right", overflow="fold")
+    for label, cell in _ROWS:
+        table.add_row(label, *map(cell, arms))
+    say()
+    stdout.print(table)

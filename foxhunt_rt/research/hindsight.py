@@ -1,0 +1,103 @@
+"""What a test is judged against: baselines, costs, and the answers to the aux heads' calls."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.agent.evaluator import Backtest
+from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.config import Config
+from foxhunt_rt.layout import (
+    FEATURE_DIM,
+    MASKED,
+    NEUTRAL_PROB,
+    PLAN_ISV_START,
+    PLAN_PARAMS_DIM,
+    STATE_DIM,
+    ParameterTable,
+)
+from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.features import Features
+from foxhunt_rt.market.labels import next_bar_labels
+from foxhunt_rt.market.scaler import Scaler
+from foxhunt_rt.ops.memory import Memory
+from foxhunt_rt.ops.reference.aux_forward import aux_trunk_forward
+from foxhunt_rt.ops.reference.device import ReferenceOps
+from foxhunt_rt.ops.reference.forward import encode
+from foxhunt_rt.ops.reference.gather import experience_state_gather
+from foxhunt_rt.research.baselines import buy_and_hold
+from foxhunt_rt.research.folds import can_train, fold_before
+from foxhunt_rt.research.retrace import retrace
+from foxhunt_rt.research.ridge import ridge_targets
+
+_MOST_CALLS = 1000  # of the outcome head, in one window
+_UNSCALED = Scaler(np.zeros(FEATURE_DIM, np.float32), np.ones(FEATURE_DIM, np.float32))
+
+
+class Hindsight:
+    """Of one window under one config. It runs on the host, whatever device the agent ran on."""
+
+    def __init__(self, bars: Bars, features: Features, window: range, config: Config) -> None:
+        rows = slice(window.start, window.stop)
+        self._config = config
+        self._ops = ReferenceOps()
+        self._bars = bars[rows]
+        inside = Features(features.values[rows], features.sigma[rows])
+        self._market = DeviceMarket(self._ops, self._bars, inside)
+        self._world = self._market.world(Memory(self._ops), config, lambda: _UNSCALED)
+
+        ridge = np.full(len(window), np.nan)
+        if can_train(fold := fold_before(window, config), config):
+            targets = ridge_targets(bars, features, fold, config)
+            ridge = self._returns(retrace(self._world, targets).pnl)
+        self._shared = {
+            "time": pd.to_datetime(self._bars.time, utc=True),
+            "close": self._bars.close,
+            "buy_and_hold": self._returns(buy_and_hold(self._bars, config)),
+            "ridge": ridge,
+            "rose": next_bar_labels(self._bars, config.horizon, 0, len(window)),
+        }
+
+    def table(self, test: Backtest, agent: Checkpoint) -> pd.DataFrame:
+        """`hindsight.parquet`."""
+        trace = retrace(self._world, test.decisions["target"])
+        outcome, called = np.full((2, len(self._bars)), MASKED, np.int8)
+        entries, kinds = self._open_plans(test, trace.accounts)
+        outcome[entries] = kinds
+        called[entries] = self._calls(agent, trace.accounts[entries], test.decisions["p_up"])
+        own = {
+            "gross_return": self._returns(trace.pnl + trace.costs),
+            "turnover": self._returns(trace.traded),
+            "outcome": outcome,
+            "outcome_called": called,
+        }
+        return pd.DataFrame(self._shared | own)
+
+    def _returns(self, points: Floats) -> Floats:
+        return np.append(0.0, points[1:] / self._bars.close[:-1])
+
+    def _open_plans(self, test: Backtest, accounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Entry bars at whose close the outcome was still to come, and what it then was."""
+        kinds, ends = self._market.outcomes(self._config)
+        entries, long = test.entry_bars - test.window.start, (test.trades["side"] > 0).astype(int)
+        pending = (kinds[entries, long] != MASKED) & (ends[entries, long] > entries)
+        (trades,) = np.nonzero(pending & (accounts["position"][entries] != 0))
+        trades = trades[:: len(trades) // (_MOST_CALLS + 1) + 1]
+        return entries[trades], kinds[entries[trades], long[trades]]
+
+    def _calls(self, agent: Checkpoint, accounts: np.ndarray, p_up: np.ndarray) -> np.ndarray:
+        ops, config = self._ops, self._config
+        bridged = config.bridge == "on" and config.eval_aux == "live"
+        slot_121 = p_up[accounts["bar"] - 1] if bridged else np.full(len(accounts), NEUTRAL_PROB)
+        world = replace(self._world, scaler=np.stack([agent.scaler.mean, agent.scaler.scale]))
+        states = np.empty((len(accounts), STATE_DIM), ops.real)
+        experience_state_gather(world, accounts, slot_121, states)
+
+        table = ParameterTable(len(config.positions))
+        network = ops.network(Memory(ops), "network", table)
+        ops.pack(network, agent.weights, np.zeros(table.noise_size, ops.real))
+        trunk = aux_trunk_forward(network, encode(network, states, None), None)
+        inputs = np.hstack([trunk, states[:, PLAN_ISV_START:][:, :PLAN_PARAMS_DIM]])
+        return np.asarray(network.mlp("aux.trade_outcome", inputs, None).argmax(axis=1))

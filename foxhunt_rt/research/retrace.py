@@ -1,0 +1,78 @@
+"""Given targets through the simulator on the host, many stretches of the window at a time.
+
+An account soon forgets how it started. So all stretches are run at once, each from where the one
+before it ended on the previous pass, until no start changes. That is the continuous path.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foxhunt_rt.market.bars import Floats, Mask
+from foxhunt_rt.ops.buffers import World
+from foxhunt_rt.ops.records import ACCOUNT
+from foxhunt_rt.ops.reference.simulator import Simulator, unit_cost
+
+_STRETCH = 256  # bars
+
+# Only the state reads these. They fade and never vanish, so they are settled to within a tolerance.
+_RUNNING = ("mean_reward", "drawdown", "turnover")
+_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Trace:
+    """For each bar. Amounts are in price points."""
+
+    accounts: np.ndarray  # at its close, before deciding
+    pnl: Floats  # net
+    costs: Floats
+    traded: Floats  # the value bought and sold
+
+
+class _Metered(Simulator):
+    def __init__(self, world: World, accounts: np.ndarray) -> None:
+        super().__init__(world, accounts, None)
+        self.costs, self.traded = np.zeros((2, len(accounts)))
+
+    def _fill(self, position: np.ndarray, price: np.ndarray) -> None:
+        units = np.abs(position - self._accounts["position"])
+        self.costs += units * unit_cost(self._rules, price)
+        self.traded += units * np.abs(price)
+        super()._fill(position, price)
+
+
+def retrace(world: World, targets: Floats) -> Trace:
+    """`world` is on the host, and `targets` has a decision for each of its bars."""
+    count = len(targets)
+    path, amounts = np.zeros(count, ACCOUNT), np.zeros((3, count))
+    starts = np.zeros(len(range(0, count - 1, _STRETCH)), ACCOUNT)
+    starts["bar"] = range(0, count - 1, _STRETCH)
+
+    stale = np.ones(len(starts), np.bool_)
+    while stale.any():
+        accounts = starts[stale]
+        for _ in range(_STRETCH):
+            if not len(accounts := accounts[: len(accounts) - (accounts["bar"][-1] == count - 1)]):
+                break
+            simulator = _Metered(world, accounts)
+            simulator.step(targets[accounts["bar"]])
+            path[accounts["bar"]] = accounts
+            amounts[:, accounts["bar"]] = simulator.pnl, simulator.costs, simulator.traded
+        reached = path[starts["bar"]]
+        stale = _differ(starts, reached, world.rules[0]["brackets"])
+        starts[stale] = reached[stale]
+
+    closing = _Metered(world, path[-1:].copy())
+    closing.finish()
+    amounts[:, -1:] += closing.pnl, closing.costs, closing.traded
+    return Trace(path, *amounts)
+
+
+def _differ(one: np.ndarray, other: np.ndarray, brackets: bool) -> Mask:
+    differ = one["position"] != other["position"]
+    if brackets:
+        differ |= (one["position"] != 0) & (one["entry_bar"] != other["entry_bar"])
+    for field in _RUNNING:
+        differ |= np.abs(one[field] - other[field]) > _TOLERANCE
+    return np.asarray(differ)

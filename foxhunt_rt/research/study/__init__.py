@@ -1,0 +1,1 @@
+"""Arms x seeds x folds, and whether the arms differ by more than luck."""

@@ -1,0 +1,134 @@
+"""Each arm's figures, and its verdicts against the reference."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from statistics import fmean, variance
+
+import numpy as np
+
+from foxhunt_rt.market.bars import Floats
+from foxhunt_rt.research.study.deflation import deflated_sharpe
+from foxhunt_rt.research.study.inference import uncertainty
+from foxhunt_rt.research.study.plan import Arm
+from foxhunt_rt.research.study.replicates import Replicate
+from foxhunt_rt.research.study.summary import ArmSummary, Comparison, Metric, Verdict
+
+FEWEST_SEEDS = 5
+FEWEST_TRADES = 20  # a seed, on average, for a verdict on WR
+
+_METRICS: tuple[Metric, ...] = ("net_return", "win_rate")
+
+Results = Mapping[Arm, Mapping[int, Replicate]]  # the replicates that finished, by their number
+
+
+def summarise_arms(results: Results) -> Iterator[ArmSummary]:
+    # An arm that stays flat is still a trial, with a ratio of zero.
+    ratios = [
+        _mean(each.track.sharpe if each.track else 0.0 for each in replicates.values()) or 0.0
+        for replicates in results.values()
+    ]
+    for arm, numbered in results.items():
+        replicates = list(numbered.values())
+        summaries = [each.summary for each in replicates]
+        totals = {
+            name: _mean(each.totals[name] for each in replicates)
+            for name in ("gross_return", "turnover", "buy_and_hold", "ridge")
+        }
+        trades = sum(each.trades.sum() for each in replicates)
+        tracks = [each.track for each in replicates if each.track]
+        yield {
+            "name": arm.name,
+            "settings": arm.settings,
+            "config": arm.config.model_dump(mode="json"),
+            "net_return": _mean(each["net_return"] for each in summaries),
+            "sharpe": _mean(each["sharpe"] for each in summaries),
+            "trades": _mean(each["trades"] for each in summaries),
+            "win_rate": _ratio(sum(each.wins.sum() for each in replicates), trades),
+            "gross_win_rate": _ratio(sum(each.gross_wins.sum() for each in replicates), trades),
+            "aux_dir_acc": _mean(each["aux_dir_acc"] for each in summaries),
+            "baselines": {"flat": 0.0, **{key: totals[key] for key in ("buy_and_hold", "ridge")}},
+            "break_even_bps": _ratio(1e4 * (totals["gross_return"] or 0), totals["turnover"]),
+            "deflated_sharpe": _mean(
+                deflated_sharpe(track, len(ratios), variance(ratios)) for track in tracks
+            ),
+            "replicates": summaries,
+        }
+
+
+def compare_arms(results: Results) -> Iterator[Comparison]:
+    reference, *others = results
+    for arm in others:
+        shared = sorted(results[arm].keys() & results[reference].keys())
+        sides = {side: [results[side][number] for number in shared] for side in (arm, reference)}
+        for metric in _METRICS:
+            yield _compare(sides, metric, len(_METRICS) * len(others))
+
+
+def _compare(
+    sides: Mapping[Arm, Sequence[Replicate]], metric: Metric, comparisons: int
+) -> Comparison:
+    arm, reference = sides
+    seeds = len(sides[arm])
+    ours, theirs = (_parts(replicates, metric) for replicates in sides.values())
+    difference = interval = smallest = None
+    if ours is not None and theirs is not None:
+        difference = float((ours - theirs).sum(axis=1).mean())
+
+    verdict: Verdict = "inconclusive"
+    if seeds < FEWEST_SEEDS:
+        reason = f"A verdict needs {FEWEST_SEEDS} seeds that finished, and there are {seeds}."
+    elif metric == "win_rate" and (thin := [side for side in sides if _is_thin(sides[side])]):
+        reason = (
+            f"{thin[0].name} made too few trades: a win rate needs {FEWEST_TRADES} a seed on "
+            f"average, and some in {FEWEST_SEEDS} seeds."
+        )
+    else:
+        assert ours is not None and theirs is not None and difference is not None
+        spread = uncertainty(ours - theirs, comparisons)
+        interval = [difference - spread.reach, difference + spread.reach]
+        smallest = spread.smallest_effect
+        if abs(difference) > spread.reach:
+            verdict = "helps" if difference > 0 else "hurts"
+            reason = "The luck of seeds and days does not explain it."
+        elif spread.reach:
+            reason = "The luck of seeds and days could explain it."
+        else:
+            reason = "The two did exactly the same."
+    return {
+        "arm": arm.name,
+        "reference": reference.name,
+        "metric": metric,
+        "difference": difference,
+        "interval": interval,
+        "smallest_effect": smallest,
+        "verdict": verdict,
+        "reason": reason,
+        "seeds": seeds,
+        "paired": arm.config.seed == reference.config.seed,
+    }
+
+
+def _parts(replicates: Sequence[Replicate], metric: Metric) -> Floats | None:
+    """(seeds, blocks), such that the metric is the mean over seeds of the sum over blocks."""
+    if metric == "net_return":
+        return np.array([each.returns for each in replicates]) if replicates else None
+    wins = np.array([each.wins for each in replicates])
+    trades = np.array([each.trades for each in replicates])
+    if not trades.any():
+        return None
+    # A ratio of sums, to first order about its value.
+    rate = wins.sum() / trades.sum()
+    return np.asarray(rate / wins.shape[1] + (wins - rate * trades) * len(wins) / trades.sum())
+
+
+def _is_thin(replicates: Sequence[Replicate]) -> bool:
+    trades = np.array([each.trades.sum() for each in replicates])
+    return bool(trades.mean() < FEWEST_TRADES or np.count_nonzero(trades) < FEWEST_SEEDS)
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def _ratio(part: float, whole: float | None) -> float | None:
+    return float(part / whole) if whole else None

@@ -1,0 +1,49 @@
+"""The interval of a difference that varies both with the seed and with the stretch of history."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from foxhunt_rt.market.bars import Floats
+
+ERROR_RATE = 0.05  # the chance of any wrong verdict in a study whose arms do not differ
+POWER = 0.8
+_FEWEST_BLOCKS = 5
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    reach: float  # of the interval, to either side
+    smallest_effect: float  # that would get a verdict with probability POWER
+
+
+def count_blocks(days: int, bars: int) -> int:
+    """Root-n blocks of root-n days, so that dependence between days stays within a block."""
+    return min(max(round(math.sqrt(days)), _FEWEST_BLOCKS), bars)
+
+
+def uncertainty(parts: Floats, comparisons: int) -> Uncertainty:
+    """Of the mean over seeds of the sum over blocks, where `parts` is (seeds, blocks).
+
+    This is two-way random effects. More seeds average away their own luck, but never that of the
+    history, which they all share. The degrees of freedom are Satterthwaite's, and the level is
+    Bonferroni's.
+    """
+    seeds, blocks = parts.shape
+    totals, means = parts.sum(axis=1), parts.mean(axis=0)
+    residuals = parts - means - (totals - totals.mean())[:, None] / blocks
+    by_seed = float(totals.var(ddof=1)) / seeds
+    by_block = float(means.var(ddof=1)) * blocks
+    # What is peculiar to one seed in one block is in both of those.
+    twice = blocks * float(np.square(residuals).sum()) / (seeds * (seeds - 1) * (blocks - 1))
+    variance = max(by_seed + by_block - twice, by_seed, by_block)
+    if variance == 0:
+        return Uncertainty(0.0, 0.0)
+
+    share = by_seed / (by_seed + by_block)
+    freedom = 1 / (share**2 / (seeds - 1) + (1 - share) ** 2 / (blocks - 1))
+    critical = float(stdtrit(freedom, 1 - ERROR_RATE / comparisons / 2))
+    error = math.sqrt(variance)
+    return Uncertainty(critical * error, (critical + float(stdtrit(freedom, POWER))) * error)

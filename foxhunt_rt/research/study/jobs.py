@@ -1,0 +1,84 @@
+"""Run some of a study's jobs on one device, and keep what each leaves."""
+
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+from pathlib import Path
+from typing import Self
+
+from foxhunt_rt.agent.market import DeviceMarket, visible
+from foxhunt_rt.config import Config
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.features import compute_features
+from foxhunt_rt.ops.interface import Ops
+from foxhunt_rt.research import outputs
+from foxhunt_rt.research.capacity import pool_size
+from foxhunt_rt.research.hindsight import Hindsight
+from foxhunt_rt.research.observer import Observer
+from foxhunt_rt.research.pool import Task, run_pool
+from foxhunt_rt.research.study.plan import StudyJob
+from foxhunt_rt.research.summary import FORMAT_VERSION, FoldSummary
+from foxhunt_rt.research.tables import Tables
+
+_FOLDS_KEPT = 32  # whose baselines are held for the next seed
+
+
+@dataclass(frozen=True)
+class Record:
+    """A finished job. Its agent is not kept: `train` with its settings and seed remakes it."""
+
+    device: str
+    summary: FoldSummary
+    tables: Tables
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        stored = outputs.read_json(folder / outputs.JOB)
+        return cls(stored["device"], stored["summary"], Tables.read(folder))
+
+    def write(self, folder: Path) -> None:
+        self.tables.write(folder)
+        stored = {"format_version": FORMAT_VERSION, "device": self.device, "summary": self.summary}
+        outputs.write_json(folder / outputs.JOB, stored)
+
+
+Ending = tuple[StudyJob, Record | str]  # with a failed job comes its error, in words
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / outputs.JOB).exists()
+
+
+def run_jobs(
+    ops: Ops, bars: Bars, jobs: Sequence[StudyJob], observer: Observer
+) -> Generator[Ending, None, None]:
+    for _, alike in groupby(jobs, lambda job: job.arm.config.order_flow):
+        group = list(alike)
+        yield from _on_one_market(ops, visible(bars, group[0].arm.config), group, observer)
+
+
+def _on_one_market(
+    ops: Ops, bars: Bars, jobs: Sequence[StudyJob], observer: Observer
+) -> Generator[Ending, None, None]:
+    # With the seed taken out of their configs, arms that differ in nothing else share workers.
+    tasks = [
+        Task(job.arm.config.model_copy(update={"seed": 0}), job.seed, job.fold) for job in jobs
+    ]
+    size = pool_size(ops, bars, {task.config for task in tasks})
+    features = compute_features(bars)
+
+    @lru_cache(_FOLDS_KEPT)
+    def hindsight(window: range, config: Config) -> Hindsight:
+        return Hindsight(bars, features, window, config)
+
+    market = DeviceMarket(ops, bars, features)
+    with closing(run_pool(ops, market, tasks, size, observer)) as results:
+        for job, task, result in zip(jobs, tasks, results, strict=True):
+            if isinstance(result, Exception):
+                yield job, f"{type(result).__name__}: {result}"
+            else:
+                judged = hindsight(job.fold.test, task.config).table(result.test, result.checkpoint)
+                tables = Tables.of(result.test, bars, task.config, judged)
+                yield job, Record(ops.name, result.summary, tables)

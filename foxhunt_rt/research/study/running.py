@@ -1,0 +1,101 @@
+"""A whole study: the jobs that are still to do, and then the verdicts."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from foxhunt_rt.agent.market import visible
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.ops.devices import open_device
+from foxhunt_rt.research import cautions, outputs
+from foxhunt_rt.research.capacity import pool_size
+from foxhunt_rt.research.observer import Observer, Stage
+from foxhunt_rt.research.statistics import trading_days_a_year
+from foxhunt_rt.research.study.comparisons import compare_arms, summarise_arms
+from foxhunt_rt.research.study.inference import count_blocks
+from foxhunt_rt.research.study.jobs import Record, is_finished, run_jobs
+from foxhunt_rt.research.study.plan import Arm, Plan, StudyJob
+from foxhunt_rt.research.study.replicates import Replicate
+from foxhunt_rt.research.study.summary import Failure, StudySummary
+from foxhunt_rt.research.summary import header
+from foxhunt_rt.research.worker import work_in
+
+
+def run_study(bars: Bars, out: Path, plan: Plan, device: str, observer: Observer) -> StudySummary:
+    """Start or continue the study in `out`, which has passed `outputs.check_folder`."""
+    jobs = list(plan.jobs(len(bars)))
+    with outputs.claimed(out, study=True):
+        choice = open_device(device)
+        pool_size(choice.ops, bars, {arm.config for arm in plan.arms})
+        plan.register(out, bars)
+        waiting = [job for job in jobs if not is_finished(job.folder(out))]
+        observer.began(choice.reason, _work_in(waiting))
+        warnings = list(dict.fromkeys(_before(bars, plan)))
+        for warning in warnings:
+            observer.warned(warning)
+
+        failures: dict[StudyJob, str] = {}
+        with closing(run_jobs(choice.ops, bars, waiting, observer)) as endings:
+            for job, record in endings:
+                if isinstance(record, Record):
+                    record.write(job.folder(out))
+                else:
+                    failures[job] = record
+
+        summary = _summarise(bars, out, plan, jobs, failures)
+        for warning in summary["warnings"]:
+            observer.warned(warning)
+        summary["warnings"][:0] = warnings
+        outputs.write_json(out / outputs.STUDY, summary)
+    return summary
+
+
+def _work_in(jobs: Sequence[StudyJob]) -> dict[Stage, int]:
+    work: Counter[Stage] = Counter()
+    for job in jobs:
+        work.update(work_in([job.fold], job.arm.config))
+    return dict(work)
+
+
+def _before(bars: Bars, plan: Plan) -> Iterator[str]:
+    for arm in plan.arms:
+        yield from cautions.about_inputs(visible(bars, arm.config), arm.config)
+        yield from cautions.about_training(arm.config)
+
+
+def _summarise(
+    bars: Bars, out: Path, plan: Plan, jobs: Sequence[StudyJob], failures: dict[StudyJob, str]
+) -> StudySummary:
+    # Whatever its folds, every arm is tested on the same bars.
+    tested = bars.time[jobs[0].fold.test.start :]
+    days = len(np.unique(tested.astype("M8[D]")))
+    blocks = count_blocks(days, len(tested))
+    days_a_year = trading_days_a_year(bars.time, bars.bar_seconds)
+
+    results: dict[Arm, dict[int, Replicate]] = {arm: {} for arm in plan.arms}
+    devices = set()
+    for (arm, seed), group in groupby(jobs, lambda job: (job.arm, job.seed)):
+        if failures.keys().isdisjoint(folds := list(group)):
+            records = [Record.read(job.folder(out)) for job in folds]
+            results[arm][seed - arm.config.seed] = Replicate.of(seed, records, blocks, days_a_year)
+            devices |= {record.device for record in records}
+
+    failed: list[Failure] = [
+        {"arm": job.arm.name, "seed": job.seed, "fold": job.fold.index, "error": failures[job]}
+        for job in jobs
+        if job in failures
+    ]
+    arms = list(summarise_arms(results))
+    warnings = list(cautions.about_study(arms, failed, days))
+    return {
+        **header(", ".join(sorted(devices)), plan.config, bars, warnings),
+        "seeds": plan.seeds,
+        "blocks": blocks,
+        "arms": arms,
+        "comparisons": list(compare_arms(results)),
+        "failures": failed,
+    }

@@ -1,0 +1,84 @@
+"""The three tables of a test, in memory and in a folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from foxhunt_rt.agent.evaluator import Backtest
+from foxhunt_rt.config import Config
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.files import written_whole
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.ops.constants import EXIT_REASONS
+from foxhunt_rt.research.outputs import BARS, HINDSIGHT, TRADES
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """A row of `bars` holds only what was known at its close. `hindsight` has the same rows."""
+
+    bars: pd.DataFrame
+    trades: pd.DataFrame
+    hindsight: pd.DataFrame
+
+    @classmethod
+    def of(cls, test: Backtest, bars: Bars, config: Config, hindsight: pd.DataFrame) -> Self:
+        actions = len(config.positions)
+        return cls(_bars(test, bars, actions), _trades(test, bars, config.point_value), hindsight)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            trades = pd.read_csv(folder / TRADES)
+            for name in ("entry_time", "exit_time"):
+                trades[name] = pd.to_datetime(trades[name], utc=True, format="ISO8601")
+            return cls(pd.read_parquet(folder / BARS), trades, pd.read_parquet(folder / HINDSIGHT))
+        except (OSError, ValueError, KeyError) as problem:
+            raise InputError(
+                f"A table in {folder} is missing or damaged ({problem}). Restore it, or run again."
+            ) from None
+
+    @classmethod
+    def end_to_end(cls, parts: list[Self]) -> Self:
+        columns = zip(*((part.bars, part.trades, part.hindsight) for part in parts), strict=True)
+        # A table without rows has no types to join.
+        filled = ([frame for frame in frames if len(frame)] or frames[:1] for frames in columns)
+        return cls(*(pd.concat(frames, ignore_index=True) for frames in filled))
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, frame in {BARS: self.bars, HINDSIGHT: self.hindsight}.items():
+            with written_whole(folder / name) as draft:
+                frame.to_parquet(draft, index=False)
+        with written_whole(folder / TRADES) as draft:
+            self.trades.to_csv(draft, index=False)
+
+
+def _bars(backtest: Backtest, bars: Bars, actions: int) -> pd.DataFrame:
+    window, decisions = backtest.window, backtest.decisions
+    columns = ("target", "position", "pnl", "net_return", "p_up")
+    return pd.DataFrame(
+        {
+            "time": pd.to_datetime(bars.time[window.start : window.stop], utc=True),
+            **{name: decisions[name] for name in columns},
+            **{f"q_{action}": decisions["q"][:, action] for action in range(actions)},
+        }
+    )
+
+
+def _trades(backtest: Backtest, bars: Bars, point_value: float) -> pd.DataFrame:
+    trades = backtest.trades
+    prices = ("entry_price", "exit_price", "stop_price", "target_price")
+    return pd.DataFrame(
+        {
+            "entry_time": pd.to_datetime(bars.time[backtest.entry_bars], utc=True),
+            "exit_time": pd.to_datetime(bars.time[trades["exit_bar"]], utc=True),
+            **{name: trades[name] for name in ("side", *prices, "gross_pnl", "pnl")},
+            "exit_reason": np.array(EXIT_REASONS)[trades["exit_reason"]],
+            "gross_cash_pnl": point_value * trades["gross_pnl"],
+            "cash_pnl": point_value * trades["pnl"],
+        }
+    )

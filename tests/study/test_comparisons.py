@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+from foxhunt_rt import Config
+from foxhunt_rt.research.study.comparisons import compare_arms
+from foxhunt_rt.research.study.plan import Arm
+from foxhunt_rt.research.study.replicates import Replicate
+from foxhunt_rt.research.study.summary import in_words
+
+BLOCKS = 10
+
+
+def arm(number, *, seeds=5, earns=0.0, win_rate=0.5, trades=50):
+    rng, replicates = np.random.default_rng(number), {}
+    for seed in range(seeds):
+        counts = np.full(BLOCKS, float(trades))
+        returns = rng.normal(earns / BLOCKS, 0.01, BLOCKS) * bool(trades)
+        wins = rng.binomial(trades, win_rate, BLOCKS).astype(float)
+        replicates[seed] = Replicate({}, None, {}, returns, counts, wins, wins)
+    return {Arm(number, f"arm {number}", Config(), ()): replicates}
+
+
+def verdicts(results):
+    return [comparison["verdict"] for comparison in compare_arms(results)]
+
+
+def test_five_seeds_find_a_large_effect_and_four_say_why_not():
+    assert verdicts(arm(0) | arm(1, earns=0.3, win_rate=0.3)) == ["helps", "hurts"]
+    assert verdicts(arm(0) | arm(1)) == ["inconclusive"] * 2
+    for comparison in compare_arms(arm(0) | arm(1, earns=0.3, win_rate=0.3, seeds=4)):
+        assert (comparison["verdict"], comparison["interval"]) == ("inconclusive", None)
+        assert "needs 5 seeds that finished, and there are 4" in in_words(comparison)
+
+
+def test_an_arm_that_stays_flat_earns_zero_and_has_no_win_rate():
+    results = arm(0, earns=-0.3) | arm(1, trades=0)
+    returns, wins = compare_arms(results)
+    lost = np.mean([each.returns.sum() for each in next(iter(results.values())).values()])
+    assert (returns["verdict"], returns["difference"]) == ("helps", pytest.approx(-lost))
+    assert (wins["verdict"], wins["difference"]) == ("inconclusive", None)
+    assert "arm 1 made too few trades" in wins["reason"]
+
+
+def test_two_flat_arms_do_not_differ():
+    returns, _ = compare_arms(arm(0, trades=0) | arm(1, trades=0))
+    assert (returns["verdict"], returns["interval"]) == ("inconclusive", [0, 0])
+
+
+def test_the_win_rate_is_over_all_trades():
+    results = arm(0) | arm(1, win_rate=0.6, trades=7)
+    before, after = (
+        sum(each.wins.sum() for each in replicates.values())
+        / sum(each.trades.sum() for each in replicates.values())
+        for replicates in results.values()
+    )
+    assert [*compare_arms(results)][1]["difference"] == pytest.approx(after - before)
+
+
+def test_more_arms_widen_every_interval():
+    two, four = (next(compare_arms(arm(0) | arm(1) | more)) for more in ({}, arm(2) | arm(3)))
+    assert two["difference"] == four["difference"]
+    assert four["interval"][0] < two["interval"][0] < two["interval"][1] < four["interval"][1]
+    assert two["smallest_effect"] > (two["interval"][1] - two["interval"][0]) / 2
