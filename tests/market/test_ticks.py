@@ -352,3 +352,14 @@ def test_a_longer_bar_has_the_book_of_its_last_quote():
 def test_ticks_beside_bars_of_several_symbols_need_a_symbol_and_no_bar_size():
     both = pd.concat([TRADE_BARS.to_frame().assign(symbol=symbol) for symbol in "AB"])
     assert_refused([both, TRADES.assign(symbol="A")], "several symbols: A, B")
+
+
+def test_a_row_of_totals_is_no_trade():
+    trades = TRADES.assign(time=TRADES.time.dt.as_unit("us").astype("int64"), side="")[:300]
+    assert_refused(pd.concat([trades, trades.sum().to_frame().T]), "row 300", bar="1m")
+
+
+def test_a_quote_with_one_blank_size_is_left_out_and_counted():
+    bars = load_bars(QUOTES.assign(ask_size=QUOTES.ask_size.drop(5)), bar="1m")
+    assert_same_bars(bars, load_bars(QUOTES.drop(5), bar="1m"))
+    assert has_warning(bars, "were left out: 1")

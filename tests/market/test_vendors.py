@@ -366,3 +366,27 @@ def test_any_table_gives_sound_bars_or_an_input_error(scratch, known, others, ma
         assert (bars.time[1:] > bars.time[:-1]).all()
         assert ((bars.low > 0) & (bars.low <= bars.close) & (bars.close <= bars.high)).all()
         assert np.isfinite(bars.to_frame().iloc[:, 1:]).all(axis=None)
+
+
+def test_a_plain_volume_in_dollars_gives_way_to_the_one_in_coins():
+    coins = FRAME.assign(volume=FRAME.volume * FRAME.close, Volume_BTC=FRAME.volume)
+    assert_same_bars(load_bars(coins), BARS)
+    assert_same_bars(load_bars(FRAME.assign(volume_rank=3.0)), BARS)
+
+
+def test_without_a_header_an_adjusted_close_is_not_taken_for_the_volume(write):
+    closes = 100 + np.random.default_rng(0).normal(size=60).cumsum()
+    rows = [(1_700_000_000 + 60 * at, *[close] * 4) for at, close in enumerate(closes)]
+    adjusted = pd.DataFrame(rows).assign(adjusted=0.9 * closes, volume=7)
+    path = write("a.csv", adjusted.to_csv(index=False, header=False))
+    assert_refused(path, "a price where the volume should be")
+    assert load_bars(path, columns="time,open,high,low,close,adj_close,volume").volume.sum() == 420
+    kraken = pd.DataFrame(rows).assign(volume=2.0, trades=7.0)
+    assert load_bars(write("b.csv", kraken.to_csv(index=False, header=False))).volume.sum() == 120
+
+
+@pytest.mark.parametrize("ends", ["ME", "MS"])
+def test_monthly_bars_stamped_at_their_ends_start_with_their_months(ends):
+    frame = FRAME[:12].assign(time=pd.date_range("2023-01-02", periods=12, freq=ends))
+    starts = load_bars(frame, stamped="end").time
+    np.testing.assert_array_equal(starts, np.arange("2023-01", "2024-01", dtype="M8[M]"))

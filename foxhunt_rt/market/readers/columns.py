@@ -120,11 +120,16 @@ def _check(
 
 
 def _volumes(sheet: Sheet, named: Sequence[int], names: Sequence[str]) -> dict[str, int]:
-    if named:
-        return dict(zip(("volume", "spare_volume"), named, strict=False))
     others = [
         at for at, name in enumerate(names) if "volume" in name and not _PART_OF_VOLUME.search(name)
     ]
+    # Beside "Volume BTC", a plain "Volume" may be the dollars.
+    if [names[at] for at in named] == ["volume"] and len(others) == 2:
+        others.remove(named[0])
+        if names[others[0]].startswith("volume"):
+            return {"volume": named[0], "other_volume": others[0]}
+    if named:
+        return dict(zip(("volume", "spare_volume"), named, strict=False))
     if len(others) in (0, 2):
         return dict(zip(("volume", "other_volume"), others, strict=False))
     raise unclear_volume(sheet, others)

@@ -35,12 +35,12 @@ _TIME = ("time", r"\d.{7,}")
 _SECONDS = ("time", r"\d{10}(\.\d+)?")
 _EPOCH = ("time", r"(\d{13}|\d{16})(\.0)?")
 _DATE_AND_CLOCK = (("date", r"[\d./-]{8,10}"), ("time", r"\d\d?:[\d:]+( ?[AP]M)?"))
-_COUNT = ("count", r"\d+")
-_FILL = (("id", r"\d+"), *_any("price", "size"))
+_COUNT = ("count", r"\d+(\.0)?")
+_FILL = (("id", r"\d+(\.0)?"), *_any("price", "size"))
 _MAKER, _BEST = ("buyer_maker", "true|false"), ("best_match", "true|false")
 _TRADE = (*_FILL, *_any("cost"), _EPOCH, _MAKER)
 _AGGREGATED = (*_FILL, *_any("first_id", "last_id"), _EPOCH, _MAKER)
-_TICK_VOLUME = ("tick volume", r"\d+")
+_TICK_VOLUME = ("tick volume", r"\d+(\.0)?")
 
 # The first that matches is taken.
 _HEADERLESS = (

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import NANOSECONDS, PRICES, Bars, Indices, Nanoseconds, Origin
+from foxhunt_rt.market.bars import DAY, NANOSECONDS, PRICES, Bars, Indices, Nanoseconds, Origin
 from foxhunt_rt.market.futures import front_month
 from foxhunt_rt.market.notes import Notes, utc
 from foxhunt_rt.market.readers.rows import Numbers, Rows, outside_range
@@ -52,10 +52,13 @@ def merge(
 ) -> Bars:
     """Bars in time order, each once, stamped at their starts."""
     bar_seconds = _bar_seconds(parts, source)
-    shift = bar_seconds * NANOSECONDS if stamped_at_end else 0
+    starts = [
+        _starts(part.time, bar_seconds) if stamped_at_end and not part.bar_seconds else part.time
+        for part in parts
+    ]
     pile = _Pile(
         parts,
-        np.concatenate([part.time - (0 if part.bar_seconds else shift) for part in parts]),
+        np.concatenate(starts),
         np.concatenate([picker.settled(part.contract, part.name) for part in parts]),
         _shared_roles(parts, notes),
     )
@@ -94,6 +97,15 @@ def merge(
         origin=Origin(symbols=symbols),
         **values,
     )
+
+
+def _starts(ends: Nanoseconds, bar_seconds: int) -> Nanoseconds:
+    length = bar_seconds * NANOSECONDS
+    if 28 * DAY <= length <= 31 * DAY:
+        months = (ends - length // 2).view("M8[ns]").astype("M8[M]")
+        if len(np.unique(months)) == len(np.unique(ends)):  # and not four weeks each
+            return months.astype("M8[ns]").view(np.int64)
+    return ends - length
 
 
 def _drop_repeats(pile: _Pile, notes: Notes) -> None:

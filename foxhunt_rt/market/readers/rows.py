@@ -46,6 +46,11 @@ def read_rows(table: Table, time: Nanoseconds, contract: Indices, notes: Notes) 
     if len(table):
         _check_alignment(table, time, values, notes)
     values |= read_volumes(table, numbers, notes)
+    if table.sheet.layout and _follows_the_close(values):
+        raise InputError(
+            f"{table.sheet.name} has no header, and a price where the volume should be. List its "
+            "columns in order, like --columns time,open,high,low,close,adj_close,volume."
+        )
     values["adjustment"] = _adjustment(table, numbers)
     if numbers.keys() >= set(BOOK):
         values |= {role: np.nan_to_num(numbers[role]) for role in BOOK}
@@ -111,6 +116,15 @@ def _runs_from_close_to_open(time: Nanoseconds, prices: Numbers) -> bool:
     opens, close = prices["open"][order], prices["close"][order]
     as_given, swapped = (np.abs(a[1:] - b[:-1]).sum() for a, b in ((opens, close), (close, opens)))
     return len(time) >= _SIZEABLE and bool(as_given > 1.5 * swapped)
+
+
+def _follows_the_close(values: Numbers) -> bool:
+    """Whether the volume moves as the close does, like an adjusted close."""
+    volume, close = values["volume"], values["close"]
+    if len(close) < _SIZEABLE or not volume.all():
+        return False
+    moves, own = np.diff(np.log(close)), np.diff(np.log(volume))
+    return bool(np.mean(np.abs(own - moves) < np.abs(moves) / 10) > 0.5)
 
 
 def _adjustment(table: Table, numbers: Numbers) -> Floats:

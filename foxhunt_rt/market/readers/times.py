@@ -21,6 +21,7 @@ from foxhunt_rt.market.readers.table import Table
 _REMEDY = "Write times like 2024-01-31 14:30:00, or delete the row."
 _LARGEST_NANOSECONDS = 8.8e18
 _FAR_AHEAD = pd.Timedelta(days=3650)
+_LONGEST_LEAP = 366 * DAY
 _MANY_TICKS = 50
 _DUKASCOPY_TITLES = ("gmttime", "localtime", "utc")  # over dates like 31.01.2024
 
@@ -190,8 +191,18 @@ def _epoch_units(table: Table, numbers: Floats) -> NDArray[np.int64]:
     if (size * finest // (_SMALLEST_EPOCH * NANOSECONDS) == 1).any():
         unit[:], wrong[:] = finest, False
     wrong |= size * unit > _LARGEST_NANOSECONDS
+    if unit.min() < unit.max():  # a change of unit comes between neighbours, unlike a total
+        wrong |= _is_stray(numbers * unit, unit)
     table.refuse(wrong, "time", f"is not a Unix time. {_REMEDY}")
     return np.asarray(unit)
+
+
+def _is_stray(time: Floats, unit: NDArray[np.int64]) -> Mask:
+    """The rows of any unit that comes nowhere near the span of the commonest one."""
+    units, counts = np.unique(unit, return_counts=True)
+    usual = time[unit == units[counts.argmax()]]
+    near = (time > usual.min() - _LONGEST_LEAP) & (time < usual.max() + _LONGEST_LEAP)
+    return ~np.isin(unit, unit[near])
 
 
 def _epoch_numbers(table: Table) -> NDArray[np.number]:

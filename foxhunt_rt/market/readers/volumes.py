@@ -5,6 +5,7 @@ import numpy as np
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.readers.columns import unclear_volume
+from foxhunt_rt.market.readers.names import plain
 from foxhunt_rt.market.readers.table import Table
 
 VOLUMES = ("volume", "spare_volume", "other_volume", "taker_buy_volume")
@@ -64,6 +65,8 @@ def _base_volume(table: Table, numbers: dict[str, Floats], notes: Notes) -> Floa
     misses = np.abs([ratio - np.log(numbers["close"]), ratio + np.log(numbers["close"])])
     votes = ((misses <= np.minimum(misses[::-1], _NEAR)) & traded).sum(axis=1)
     if votes.sum() <= traded.sum() / 2:
+        if plain(table.title("volume")) == "volume":
+            return first
         raise unclear_volume(table.sheet, [table.columns.positions[role] for role in roles])
 
     base, quote = (0, 1) if votes[0] >= votes[1] else (1, 0)

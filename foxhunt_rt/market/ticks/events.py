@@ -74,6 +74,8 @@ class Events:
             if role in numbers:
                 table.refuse(numbers[role] < 0, role, "is negative. Correct or delete the row.")
         usable = (bid > 0) & (ask >= bid)
+        if "bid_size" in numbers and "ask_size" in numbers:
+            usable &= np.isnan(numbers["bid_size"]) == np.isnan(numbers["ask_size"])
         only_trade = is_trade & np.isnan(bid) & np.isnan(ask)
         what = "Quotes that were crossed, or lacked a side, were left out"
         self._notes.repaired(what, ~usable & ~only_trade, table.place)
