@@ -94,6 +94,9 @@ def study(
         Option("--arm", metavar="NAME:KEY=VALUE,...", help="An arm. The first is the reference."),
     ] = None,
     seeds: Annotated[int | None, Option(metavar="N", help="Seeds an arm. Default: 8.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers run the jobs.")
+    ] = None,
     folds: options.Folds = None,
     epochs: options.Epochs = None,
     seed: options.Seed = None,
@@ -111,12 +114,15 @@ def study(
 
     The default arms are baseline (the bridge off) and bridge. It exits 1 if a job failed.
     """
-    _wake(device)
+    if scheduler is None:
+        _wake(device)
     from foxhunt_rt.cli.study import run
 
     settings = read_settings(config, assignments, folds=folds, epochs=epochs, seed=seed)
     read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
-    finished = run(read, user_path(out, "--out"), settings, read_arms(arms), seeds, device)
+    finished = run(
+        read, user_path(out, "--out"), settings, read_arms(arms), seeds, device, scheduler
+    )
     raise Exit(0 if finished else 1)
 
 

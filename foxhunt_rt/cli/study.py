@@ -48,6 +48,7 @@ def run(
     arms: Arms | None,
     seeds: int | None,
     device: str,
+    scheduler: str | None,
 ) -> bool:
     """Whether every job finished."""
     plan = Plan.of(Config(**settings), arms, DEFAULT_SEEDS if seeds is None else seeds)
@@ -55,7 +56,7 @@ def run(
     bars = read()
     show_data(describe(bars))
     with _WithoutEpochs() as display:
-        summary = run_study(bars, out, plan, device, display)
+        summary = run_study(bars, out, plan, device, scheduler, display)
 
     for first in range(0, len(summary["arms"]), _ARMS_A_TABLE):
         _show_arms(summary["arms"][first : first + _ARMS_A_TABLE])

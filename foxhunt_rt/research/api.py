@@ -120,6 +120,7 @@ def study(
     *,
     arms: Arms | None = None,
     seeds: int = DEFAULT_SEEDS,
+    scheduler: str | None = None,
     config: Config | None = None,
     device: str = "auto",
     symbol: str | int | None = None,
@@ -140,6 +141,7 @@ def study(
         arms: Each arm's name and settings. The first is the reference. Default: the bridge off
             and on.
         seeds: How many times each arm is trained. A verdict needs five.
+        scheduler: The address of a Dask scheduler, whose workers then run the jobs on `device`.
         config: The settings of all arms. Keywords go on top, and an arm's own on top of those.
         device: "auto", "cpu", "cuda" or "cuda:N".
 
@@ -159,7 +161,7 @@ def study(
         date_format=date_format,
         columns=columns,
     )
-    return run_study(bars, folder, plan, device, Observer())
+    return run_study(bars, folder, plan, device, scheduler, Observer())
 
 
 def _stated(config: Config | None) -> dict[str, Any]:

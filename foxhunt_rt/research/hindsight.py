@@ -50,8 +50,7 @@ class Hindsight:
 
         ridge = np.full(len(window), np.nan)
         if can_train(fold := fold_before(window, config), config):
-            targets = ridge_targets(bars, features, fold, config)
-            ridge = self._returns(retrace(self._world, targets).pnl)
+            ridge = self.returns_of(ridge_targets(bars, features, fold, config))
         self._shared = {
             "time": pd.to_datetime(self._bars.time, utc=True),
             "close": self._bars.close,
@@ -59,6 +58,10 @@ class Hindsight:
             "ridge": ridge,
             "rose": next_bar_labels(self._bars, config.horizon, 0, len(window)),
         }
+
+    def returns_of(self, targets: Floats) -> Floats:
+        """Each bar's net return, for a position decided at each close."""
+        return self._returns(retrace(self._world, targets).pnl)
 
     def table(self, test: Backtest, agent: Checkpoint) -> pd.DataFrame:
         """`hindsight.parquet`."""

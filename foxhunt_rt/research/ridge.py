@@ -53,11 +53,11 @@ def ridge_targets(bars: Bars, features: Features, fold: Fold, config: Config) ->
 
     def worth(choice: tuple[int, float]) -> float:
         """On validation, close to close and without brackets. Ties go to the most cautious."""
-        held = _positions(validation[choice[0]], choice[1], config)[:-1]
+        held = held_positions(validation[choice[0]], choice[1], config)[:-1]
         return float(held @ rewards - np.abs(np.diff(held, prepend=0)) @ costs)
 
     penalty, threshold = max(product(range(len(_PENALTIES)), _THRESHOLDS), key=worth)
-    return _positions(test[penalty], threshold, config)
+    return held_positions(test[penalty], threshold, config)
 
 
 def _rewards(bars: Bars, sigma: Floats, window: range) -> Floats:
@@ -67,7 +67,8 @@ def _rewards(bars: Bars, sigma: Floats, window: range) -> Floats:
     return np.asarray(returns / sigma[window.start : window.stop - 1])
 
 
-def _positions(forecast: Floats, threshold: float, config: Config) -> Floats:
+def held_positions(forecast: Floats, threshold: float, config: Config) -> Floats:
+    """On the side of the latest forecast beyond the threshold, and flat before the first."""
     sides = np.append(0, np.sign(forecast) * (np.abs(forecast) > threshold)).astype(np.intp)
     latest = np.maximum.accumulate(np.arange(len(sides)) * (sides != 0))
     flat, long, short = min(config.positions, key=abs), max(config.positions), min(config.positions)

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
 from foxhunt_rt.market.bars import Floats
 
@@ -31,6 +30,8 @@ def uncertainty(parts: Floats, comparisons: int) -> Uncertainty:
     history, which they all share. The degrees of freedom are Satterthwaite's, and the level is
     Bonferroni's.
     """
+    from scipy.special import stdtrit  # slow to import, and a run's report needs only the blocks
+
     seeds, blocks = parts.shape
     totals, means = parts.sum(axis=1), parts.mean(axis=0)
     residuals = parts - means - (totals - totals.mean())[:, None] / blocks

@@ -1,5 +1,6 @@
 """Run some of a study's jobs on one device, and keep what each leaves."""
 
+from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -16,11 +17,12 @@ from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.research import outputs
 from foxhunt_rt.research.capacity import pool_size
 from foxhunt_rt.research.hindsight import Hindsight
-from foxhunt_rt.research.observer import Observer
+from foxhunt_rt.research.observer import Observer, Stage
 from foxhunt_rt.research.pool import Task, run_pool
 from foxhunt_rt.research.study.plan import StudyJob
 from foxhunt_rt.research.summary import FORMAT_VERSION, FoldSummary
 from foxhunt_rt.research.tables import Tables
+from foxhunt_rt.research.worker import work_in
 
 _FOLDS_KEPT = 32  # whose baselines are held for the next seed
 
@@ -51,6 +53,17 @@ def is_finished(folder: Path) -> bool:
     return (folder / outputs.JOB).exists()
 
 
+def failure(problem: Exception) -> str:
+    return f"{type(problem).__name__}: {problem}"
+
+
+def work_of(jobs: Sequence[StudyJob]) -> dict[Stage, int]:
+    work: Counter[Stage] = Counter()
+    for job in jobs:
+        work.update(work_in([job.fold], job.arm.config))
+    return dict(work)
+
+
 def run_jobs(
     ops: Ops, bars: Bars, jobs: Sequence[StudyJob], observer: Observer
 ) -> Generator[Ending, None, None]:
@@ -77,7 +90,7 @@ def _on_one_market(
     with closing(run_pool(ops, market, tasks, size, observer)) as results:
         for job, task, result in zip(jobs, tasks, results, strict=True):
             if isinstance(result, Exception):
-                yield job, f"{type(result).__name__}: {result}"
+                yield job, failure(result)
             else:
                 judged = hindsight(job.fold.test, task.config).table(result.test, result.checkpoint)
                 tables = Tables.of(result.test, bars, task.config, judged)

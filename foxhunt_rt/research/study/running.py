@@ -1,8 +1,8 @@
 """A whole study: the jobs that are still to do, and then the verdicts."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -13,33 +13,43 @@ from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.research import cautions, outputs
 from foxhunt_rt.research.capacity import pool_size
-from foxhunt_rt.research.observer import Observer, Stage
+from foxhunt_rt.research.observer import Observer
 from foxhunt_rt.research.statistics import trading_days_a_year
+from foxhunt_rt.research.study.cluster import connected
 from foxhunt_rt.research.study.comparisons import compare_arms, summarise_arms
 from foxhunt_rt.research.study.inference import count_blocks
-from foxhunt_rt.research.study.jobs import Record, is_finished, run_jobs
+from foxhunt_rt.research.study.jobs import Ending, Record, is_finished, run_jobs, work_of
 from foxhunt_rt.research.study.plan import Arm, Plan, StudyJob
 from foxhunt_rt.research.study.replicates import Replicate
 from foxhunt_rt.research.study.summary import Failure, StudySummary
 from foxhunt_rt.research.summary import header
-from foxhunt_rt.research.worker import work_in
+
+_Runner = Callable[[Bars, Sequence[StudyJob], Observer], Generator[Ending, None, None]]
 
 
-def run_study(bars: Bars, out: Path, plan: Plan, device: str, observer: Observer) -> StudySummary:
+def run_study(
+    bars: Bars, out: Path, plan: Plan, device: str, scheduler: str | None, observer: Observer
+) -> StudySummary:
     """Start or continue the study in `out`, which has passed `outputs.check_folder`."""
     jobs = list(plan.jobs(len(bars)))
-    with outputs.claimed(out, study=True):
-        choice = open_device(device)
-        pool_size(choice.ops, bars, {arm.config for arm in plan.arms})
+    with outputs.claimed(out, study=True), ExitStack() as stack:
+        run: _Runner
+        if scheduler is None:
+            choice = open_device(device)
+            pool_size(choice.ops, bars, {arm.config for arm in plan.arms})
+            reason, run = choice.reason, partial(run_jobs, choice.ops)
+        else:
+            cluster = stack.enter_context(connected(scheduler, device, observer))
+            reason, run = cluster.reason, cluster.run
         plan.register(out, bars)
         waiting = [job for job in jobs if not is_finished(job.folder(out))]
-        observer.began(choice.reason, _work_in(waiting))
+        observer.began(reason, work_of(waiting))
         warnings = list(dict.fromkeys(_before(bars, plan)))
         for warning in warnings:
             observer.warned(warning)
 
         failures: dict[StudyJob, str] = {}
-        with closing(run_jobs(choice.ops, bars, waiting, observer)) as endings:
+        with closing(run(bars, waiting, observer)) as endings:
             for job, record in endings:
                 if isinstance(record, Record):
                     record.write(job.folder(out))
@@ -52,13 +62,6 @@ def run_study(bars: Bars, out: Path, plan: Plan, device: str, observer: Observer
         summary["warnings"][:0] = warnings
         outputs.write_json(out / outputs.STUDY, summary)
     return summary
-
-
-def _work_in(jobs: Sequence[StudyJob]) -> dict[Stage, int]:
-    work: Counter[Stage] = Counter()
-    for job in jobs:
-        work.update(work_in([job.fold], job.arm.config))
-    return dict(work)
 
 
 def _before(bars: Bars, plan: Plan) -> Iterator[str]:
