@@ -1,4 +1,4 @@
-"""The share of a planted drift that the default agent earns, on bars after all that it was given."""
+"""The share of a planted drift that the default agent earns, on bars later than it was given."""
 
 import argparse
 import logging
