@@ -44,6 +44,7 @@ STAGES = {
         "research.outputs.write_json",
         "agent.checkpoint.Checkpoint.save",
     ],
+    "report": ["research.training.write_report"],
     "freeing": ["research.pool._Crew.dismiss"],
 }
 

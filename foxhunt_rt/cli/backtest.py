@@ -11,7 +11,7 @@ from foxhunt_rt.cli.tables import legend, show_data, show_figures
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.research.backtesting import adjusted, run_backtest
 from foxhunt_rt.research.description import describe
-from foxhunt_rt.research.outputs import check_folder
+from foxhunt_rt.research.outputs import REPORT, check_folder
 from foxhunt_rt.research.times import window_between
 
 
@@ -36,3 +36,4 @@ def run(
     say()
     stdout.print(legend(config.horizon))
     say(f"Saved in {out}")
+    say(f"Report: {out / REPORT}")

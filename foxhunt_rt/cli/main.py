@@ -127,6 +127,17 @@ def study(
 
 
 @app.command()
+def report(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The --out of a finished command.")],
+) -> None:
+    """Build report.html again, from the files of a run, a backtest or a study."""
+    from foxhunt_rt.cli.console import say
+    from foxhunt_rt.research.report import write_report
+
+    say(f"Report: {write_report(user_path(folder, 'DIR'))}")
+
+
+@app.command()
 def inspect(
     data: options.Data,
     as_json: Annotated[bool, Option("--json", help="Print only JSON.")] = False,

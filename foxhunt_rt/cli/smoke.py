@@ -14,7 +14,7 @@ from foxhunt_rt.market.synthetic import planted_market
 from foxhunt_rt.research import audit, h6
 from foxhunt_rt.research.description import describe
 from foxhunt_rt.research.metrics import Figures
-from foxhunt_rt.research.outputs import check_folder
+from foxhunt_rt.research.outputs import REPORT, check_folder
 from foxhunt_rt.research.summary import EpochSummary, FoldSummary
 from foxhunt_rt.research.training import run_training
 
@@ -66,6 +66,7 @@ def run(
     say()
     if out is not None:
         say(f"Saved in {out}")
+        say(f"Report: {out / REPORT}")
     for fault in faults:
         say(f"The system is broken. {fault}", "red")
     if not faults:

@@ -13,7 +13,7 @@ from foxhunt_rt.cli.tables import number, show_data
 from foxhunt_rt.config import Config
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.research.description import describe
-from foxhunt_rt.research.outputs import check_folder
+from foxhunt_rt.research.outputs import REPORT, check_folder
 from foxhunt_rt.research.study.plan import DEFAULT_SEEDS, Arms, Plan
 from foxhunt_rt.research.study.running import run_study
 from foxhunt_rt.research.study.summary import ArmSummary, in_words
@@ -70,6 +70,7 @@ def run(
         stdout.print(in_words(comparison))
     say()
     say(f"Saved in {out}")
+    say(f"Report: {out / REPORT}")
     return not summary["failures"]
 
 

@@ -10,7 +10,7 @@ from foxhunt_rt.cli.tables import show_data, show_run
 from foxhunt_rt.config import Config
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.research.description import describe
-from foxhunt_rt.research.outputs import check_folder
+from foxhunt_rt.research.outputs import REPORT, check_folder
 from foxhunt_rt.research.training import run_training
 
 
@@ -23,3 +23,4 @@ def run(read: Callable[[], Bars], out: Path, settings: dict[str, Any], device: s
         summary = run_training(bars, out, config, device, display)
     show_run(summary)
     say(f"Saved in {out}")
+    say(f"Report: {out / REPORT}")

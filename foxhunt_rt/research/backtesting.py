@@ -18,6 +18,7 @@ from foxhunt_rt.research import cautions, outputs
 from foxhunt_rt.research.hindsight import Hindsight
 from foxhunt_rt.research.metrics import measure
 from foxhunt_rt.research.observer import Observer
+from foxhunt_rt.research.report import write_report
 from foxhunt_rt.research.summary import BacktestSummary, header
 from foxhunt_rt.research.tables import Tables
 
@@ -92,6 +93,7 @@ def _run(
         judged = Hindsight(known, market.features, window, config).table(backtest, checkpoint)
         Tables.of(backtest, bars, config, judged).write(out)
         outputs.write_json(out / outputs.SUMMARY, summary)
+        write_report(out)
     return summary
 
 

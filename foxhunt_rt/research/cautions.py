@@ -15,8 +15,10 @@ from foxhunt_rt.research.study.summary import ArmSummary, Failure
 from foxhunt_rt.research.summary import FoldSummary
 from foxhunt_rt.research.times import iso
 
-_FEW_TRADES = 100  # with fewer, a win rate's interval is more than ten points to either side
+FEW_TRADES = 100  # with fewer, a win rate's interval is more than ten points to either side
 _FEW_DAYS = 30  # with fewer, an annualised Sharpe ratio has a standard error above three
+_LATER = "The agent was trained on later bars than these"
+_OVERLAP = "The window overlaps the bars that the agent was trained and validated on"
 
 
 def about_inputs(bars: Bars, config: Config) -> Iterator[str]:
@@ -50,7 +52,7 @@ def about_test(name: str, figures: Figures) -> Iterator[str]:
     if figures["win_rate"] is None:
         yield f"{name} made no trades, so it has no win rate or Sharpe ratio."
         return
-    if figures["trades"] < _FEW_TRADES:
+    if figures["trades"] < FEW_TRADES:
         yield f"{name} made too few trades ({figures['trades']}) to tell skill from luck."
     span = datetime.fromisoformat(figures["end"]) - datetime.fromisoformat(figures["start"])
     if figures["sharpe"] is not None and span.days < _FEW_DAYS:
@@ -75,11 +77,16 @@ def about_study(
             "and the intervals cannot see a dependence between days."
         )
     for arm in arms:
-        if arm["trades"] is not None and arm["trades"] < _FEW_TRADES:
+        if arm["trades"] is not None and arm["trades"] < FEW_TRADES:
             yield (
                 f"Arm {arm['name']!r} made too few trades ({arm['trades']:.0f} a seed) for one "
                 "seed to tell skill from luck."
             )
+
+
+def voids_the_test(warning: str) -> bool:
+    """Whether it says that the agent had seen the window, or its future."""
+    return warning.startswith((_LATER, _OVERLAP))
 
 
 def about_reuse(checkpoint: Checkpoint, bars: Bars, window: range) -> Iterator[str]:
@@ -92,11 +99,11 @@ def about_reuse(checkpoint: Checkpoint, bars: Bars, window: range) -> Iterator[s
     first, last = map(datetime.fromisoformat, checkpoint.seen)
     start, end = (datetime.fromisoformat(iso(bars.time[bar])) for bar in (window[0], window[-1]))
     if end < first:
-        yield "The agent was trained on later bars than these, which no trader could have done."
+        yield f"{_LATER}, which no trader could have done."
     elif start <= last:
         yield (
-            "The window overlaps the bars that the agent was trained and validated on, so these "
-            f"figures are not out of sample. Give a --start after {checkpoint.seen[1]}."
+            f"{_OVERLAP}, so these figures are not out of sample. Give a --start after "
+            f"{checkpoint.seen[1]}."
         )
     # Training began WARMUP_BARS into its data, so with fewer before that bar this data is shorter.
     lead = np.searchsorted(bars.time, np.datetime64(first.replace(tzinfo=None)))

@@ -19,6 +19,7 @@ from foxhunt_rt.research.hindsight import Hindsight
 from foxhunt_rt.research.metrics import measure
 from foxhunt_rt.research.observer import Observer
 from foxhunt_rt.research.pool import Task, run_pool
+from foxhunt_rt.research.report import write_report
 from foxhunt_rt.research.summary import FoldSummary, RunSummary, header
 from foxhunt_rt.research.tables import Tables
 from foxhunt_rt.research.worker import work_in
@@ -93,6 +94,7 @@ def _run(
         "folds": finished,
     }
     outputs.write_json(out / outputs.SUMMARY, summary)
+    write_report(out)
     return summary
 
 

@@ -30,7 +30,8 @@ def test_train_gives_what_its_python_mirror_gives(trained, data, tmp_path):
 
 def test_train_names_its_data_device_and_folder_and_shows_progress(trained, data):
     out, done, _ = trained
-    for text in (f"Data: {data}", "Device: cpu, as asked", f"Saved in {out}"):
+    saved = f"Saved in {out}\nReport: {out}/report.html"
+    for text in (f"Data: {data}", "Device: cpu, as asked", saved):
         assert text in done.stdout
     assert re.search(r"Training: .* left", done.stderr)
 

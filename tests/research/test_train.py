@@ -22,7 +22,8 @@ def agent_bytes(folder, fold=0):
 def test_a_run_leaves_its_files_and_no_others(run):
     files = {str(path.relative_to(run.folder)) for path in run.folder.rglob("*.*")}
     names = ("agent.safetensors", "bars.parquet", "hindsight.parquet", "trades.csv")
-    assert files == {"summary.json"} | {f"fold-{k}/{name}" for k in (0, 1) for name in names}
+    folds = {f"fold-{k}/{name}" for k in (0, 1) for name in names}
+    assert files == {"summary.json", "report.html"} | folds
 
 
 def test_the_summary_returned_is_the_one_saved(run):

@@ -14,6 +14,7 @@ from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.research import cautions, outputs
 from foxhunt_rt.research.capacity import pool_size
 from foxhunt_rt.research.observer import Observer
+from foxhunt_rt.research.report import write_report
 from foxhunt_rt.research.statistics import trading_days_a_year
 from foxhunt_rt.research.study.cluster import connected
 from foxhunt_rt.research.study.comparisons import compare_arms, summarise_arms
@@ -61,11 +62,17 @@ def run_study(
             observer.warned(warning)
         summary["warnings"][:0] = warnings
         outputs.write_json(out / outputs.STUDY, summary)
+        write_report(out)
     return summary
 
 
 def _before(bars: Bars, plan: Plan) -> Iterator[str]:
     for arm in plan.arms:
+        if arm.index and arm.config == plan.arms[0].config:
+            yield (
+                f"Arm {arm.name!r} has the same settings as {plan.arms[0].name!r}, so comparing "
+                "them tests nothing. A name sets nothing: write it like --arm baseline:bridge=off."
+            )
         yield from cautions.about_inputs(visible(bars, arm.config), arm.config)
         yield from cautions.about_training(arm.config)
 

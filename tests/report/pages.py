@@ -1,0 +1,69 @@
+"""Folders of results whose every figure is known, and a reader for their reports."""
+
+import json
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+
+from foxhunt_rt.research.report import write_report
+from foxhunt_rt.research.tables import Tables
+
+HOSTILE = "</title></style><script>document.title='run'</script><img src=x>\"&amp;"
+
+
+class Page:
+    """Parsed as XML, so that a tag that is not closed, or text that is not escaped, is an error."""
+
+    def __init__(self, source):
+        self.root = ElementTree.fromstring(re.sub(r"<!doctype html>|<meta[^>]*>", "", source))
+        self.text = text_of(self.root.find("body"))
+        self.headline = text_of(self.root.find(".//h1"))
+        self.warnings = [text_of(item) for item in self.root.findall(".//*[@id='warnings']//li")]
+        self.titles = [text_of(title) for title in self.root.iter("h3")]
+
+    @classmethod
+    def of(cls, folder):
+        return cls(write_report(folder).read_text())
+
+    def panel(self, title):
+        return next(each for each in self.root.iter("figure") if text_of(each.find("h3")) == title)
+
+
+def text_of(element):
+    return " ".join(" ".join(element.itertext()).split())
+
+
+def rows_of(element):
+    return [[text_of(cell) for cell in row] for row in element.findall(".//tbody/tr")]
+
+
+def path_of(panel, style):
+    return panel.find(f".//path[@class='{style}']").get("d")
+
+
+def rewrite(path, change):
+    content = json.loads(path.read_text())
+    change(content)
+    path.write_text(json.dumps(content))
+
+
+def write_backtest(folder, like, returns, trades=200, **columns):
+    """Hourly bars, and trades of which every fourth wins 2 at its target and the rest lose 1."""
+    count = len(returns)
+    time = pd.date_range("2020-01-01", periods=count, freq="h", tz="UTC")
+    entries, won = time[np.arange(trades) * count // max(trades, 1)], np.arange(trades) % 4 == 0
+    known = {"close": 100.0, "buy_and_hold": 0.0, "ridge": 0.0, "rose": -1, "outcome": -1}
+    known |= {"outcome_called": -1, "turnover": trades / count}
+    known |= {"gross_return": returns + 1e-4 * trades / count}
+    fills = {"entry_time": entries, "exit_time": entries, "entry_price": 100, "exit_price": 100}
+    results = {"pnl": np.where(won, 2, -1), "exit_reason": np.where(won, "target", "stop")}
+    Tables(
+        pd.DataFrame({"time": time, "net_return": returns, "p_up": columns.pop("p_up", 0.5)}),
+        pd.DataFrame(fills | results | {"side": 1}),
+        pd.DataFrame({"time": time} | known | columns),
+    ).write(folder)
+    figures = {"bars": count, "trades": trades, "net_return": returns.sum(), "warnings": []}
+    (folder / "summary.json").write_text(json.dumps(like | figures))
+    return folder
