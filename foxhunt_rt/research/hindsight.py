@@ -47,6 +47,7 @@ class Hindsight:
         inside = Features(features.values[rows], features.sigma[rows])
         self._market = DeviceMarket(self._ops, self._bars, inside)
         self._world = self._market.world(Memory(self._ops), config, lambda: _UNSCALED)
+        self._kinds, self._ends = self._market.outcomes(config)
 
         ridge = np.full(len(window), np.nan)
         if can_train(fold := fold_before(window, config), config):
@@ -61,11 +62,11 @@ class Hindsight:
 
     def returns_of(self, targets: Floats) -> Floats:
         """Each bar's net return, for a position decided at each close."""
-        return self._returns(retrace(self._world, targets).pnl)
+        return self._returns(retrace(self._world, targets, self._ends).pnl)
 
     def table(self, test: Backtest, agent: Checkpoint) -> pd.DataFrame:
         """`hindsight.parquet`."""
-        trace = retrace(self._world, test.decisions["target"])
+        trace = retrace(self._world, test.decisions["target"], self._ends)
         outcome, called = np.full((2, len(self._bars)), MASKED, np.int8)
         entries, kinds = self._open_plans(test, trace.accounts)
         outcome[entries] = kinds
@@ -83,7 +84,7 @@ class Hindsight:
 
     def _open_plans(self, test: Backtest, accounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Entry bars at whose close the outcome was still to come, and what it then was."""
-        kinds, ends = self._market.outcomes(self._config)
+        kinds, ends = self._kinds, self._ends
         entries, long = test.entry_bars - test.window.start, (test.trades["side"] > 0).astype(int)
         pending = (kinds[entries, long] != MASKED) & (ends[entries, long] > entries)
         (trades,) = np.nonzero(pending & (accounts["position"][entries] != 0))

@@ -42,31 +42,53 @@ class _Metered(Simulator):
         super()._fill(position, price)
 
 
-def retrace(world: World, targets: Floats) -> Trace:
-    """`world` is on the host, and `targets` has a decision for each of its bars."""
+def retrace(world: World, targets: Floats, ends: np.ndarray) -> Trace:
+    """`world` is on the host, and `targets` has a decision for each of its bars.
+
+    `ends` is from `trade_outcomes`. It only says where to cut, and so bears on speed alone.
+    """
     count = len(targets)
     path, amounts = np.zeros(count, ACCOUNT), np.zeros((3, count))
-    starts = np.zeros(len(range(0, count - 1, _STRETCH)), ACCOUNT)
-    starts["bar"] = range(0, count - 1, _STRETCH)
+    brackets = world.rules[0]["brackets"]
+    cuts = np.array(_between_trades(targets, ends) if brackets else range(0, count - 1, _STRETCH))
+    starts, stops = np.zeros(len(cuts), ACCOUNT), np.append(cuts[1:], count - 1)
+    starts["bar"] = cuts
 
     stale = np.ones(len(starts), np.bool_)
     while stale.any():
-        accounts = starts[stale]
-        for _ in range(_STRETCH):
-            if not len(accounts := accounts[: len(accounts) - (accounts["bar"][-1] == count - 1)]):
-                break
+        accounts, until = starts[stale], stops[stale]
+        while len(accounts):
             simulator = _Metered(world, accounts)
             simulator.step(targets[accounts["bar"]])
             path[accounts["bar"]] = accounts
             amounts[:, accounts["bar"]] = simulator.pnl, simulator.costs, simulator.traded
+            if not (going := accounts["bar"] < until).all():
+                accounts, until = accounts[going], until[going]
         reached = path[starts["bar"]]
-        stale = _differ(starts, reached, world.rules[0]["brackets"])
+        stale = _differ(starts, reached, brackets)
         starts[stale] = reached[stale]
 
     closing = _Metered(world, path[-1:].copy())
     closing.finish()
     amounts[:, -1:] += closing.pnl, closing.costs, closing.traded
     return Trace(path, *amounts)
+
+
+def _between_trades(targets: Floats, ends: np.ndarray) -> list[int]:
+    """Closes, a stretch or more apart, at which an account should be flat or about to turn.
+
+    One that stays on a side and only times out never forgets when it first entered. Cut anywhere
+    else, it would take as many passes as there are stretches.
+    """
+    sides, bars = np.sign(targets[:-1]), np.arange(len(targets) - 1)
+    turns = np.append(np.flatnonzero(np.diff(sides)) + 1, len(bars))
+    exits = np.where(sides == 0, bars + 1, ends[bars + 1, (sides > 0).astype(np.intp)])
+    following = np.minimum(exits, turns[turns.searchsorted(bars, "right")])
+    cuts, bar = [0], 0
+    while (bar := following.item(bar)) < len(bars):
+        if bar - cuts[-1] >= _STRETCH:
+            cuts.append(bar)
+    return cuts
 
 
 def _differ(one: np.ndarray, other: np.ndarray, brackets: bool) -> Mask:

@@ -29,7 +29,8 @@ from research.rig import with_another_future
 def test_stretches_side_by_side_are_the_continuous_path(count, hold, brackets):
     bars, ops = ragged_market(count), ReferenceOps()
     config = Config(brackets=brackets, horizon=90, cost_per_unit=0.01)
-    world = DeviceMarket(ops, bars, compute_features(bars)).world(Memory(ops), config, None)
+    market = DeviceMarket(ops, bars, compute_features(bars))
+    world, (_, ends) = market.world(Memory(ops), config, None), market.outcomes(config)
     targets = np.random.default_rng(0).choice([-1.0, 0, 1, 2], count).repeat(hold)[:count]
     account, pnl = np.zeros(1, ACCOUNT), [0.0]
     for target in targets[:-1]:
@@ -38,7 +39,20 @@ def test_stretches_side_by_side_are_the_continuous_path(count, hold, brackets):
         pnl.append(simulator.pnl[0])
     simulator.finish()
     pnl[-1] = simulator.pnl[0]
-    np.testing.assert_allclose(retrace(world, targets).pnl, pnl, rtol=0, atol=1e-13)
+    for hint in (ends, np.arange(count).repeat(2).reshape(count, 2)):  # the second is wrong
+        np.testing.assert_allclose(retrace(world, targets, hint).pnl, pnl, rtol=0, atol=1e-13)
+
+
+def test_trades_that_only_time_out_take_a_few_passes_and_not_one_a_stretch(monkeypatch):
+    bars, ops = planted_market("noise", 20_000, seed=0).bars, ReferenceOps()
+    config = Config(stop_multiple=50, target_multiple=50)
+    market = DeviceMarket(ops, bars, compute_features(bars))
+    steps, step = [], Simulator.step
+    monkeypatch.setattr(Simulator, "step", lambda *args: steps.append(step(*args)))
+    world, (_, ends) = market.world(Memory(ops), config, None), market.outcomes(config)
+    trace = retrace(world, np.ones(len(bars)), ends)
+    assert (np.diff(np.unique(trace.accounts["entry_bar"])[-90:]) == 200).all()
+    assert len(steps) <= 4 * 400
 
 
 def ridge_on(bars, **settings):

@@ -8,6 +8,7 @@ from distributed import Client, LocalCluster
 
 import foxhunt_rt
 from foxhunt_rt import InputError
+from foxhunt_rt.research.study.cluster import _run_batch
 from foxhunt_rt.research.study.jobs import Record
 from research.rig import TINY, market
 
@@ -58,6 +59,11 @@ def test_a_device_that_the_workers_lack_is_refused(cluster, tmp_path):
         options = OPTIONS | {"device": "cuda:999"}
         foxhunt_rt.study(market(), tmp_path, scheduler=cluster.scheduler_address, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_worker_of_another_version_that_joins_late_runs_nothing():
+    with pytest.raises(InputError, match=r"A worker has foxhunt_rt .*, not 0\.0\.0"):
+        _run_batch("0.0.0", "cpu", market(), [])
 
 
 def test_a_scheduler_that_has_gone_or_a_missing_extra_is_named(tmp_path, monkeypatch):

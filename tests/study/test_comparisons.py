@@ -1,8 +1,11 @@
+from collections import defaultdict
+
 import numpy as np
 import pytest
 
 from foxhunt_rt import Config
-from foxhunt_rt.research.study.comparisons import compare_arms
+from foxhunt_rt.research.study.comparisons import compare_arms, summarise_arms
+from foxhunt_rt.research.study.deflation import Track
 from foxhunt_rt.research.study.plan import Arm
 from foxhunt_rt.research.study.replicates import Replicate
 from foxhunt_rt.research.study.summary import in_words
@@ -54,6 +57,17 @@ def test_the_win_rate_is_over_all_trades():
         for replicates in results.values()
     )
     assert [*compare_arms(results)][1]["difference"] == pytest.approx(after - before)
+
+
+def test_one_lucky_seed_does_not_speak_for_four_that_stayed_flat():
+    def seed(sharpe, track):
+        summary = defaultdict(float, sharpe=sharpe)
+        return Replicate(summary, track, defaultdict(float), *np.zeros((4, BLOCKS)))
+
+    flat = dict.fromkeys(range(5), seed(None, None))
+    lucky = flat | {0: seed(10.0, Track(sharpe=1.0, days=400, skew=0, kurtosis=3))}
+    arms = summarise_arms({Arm(0, "a", Config(), ()): flat, Arm(1, "b", Config(), ()): lucky})
+    assert [(each["sharpe"], each["deflated_sharpe"]) for each in arms] == [(None, None), (2, 0.2)]
 
 
 def test_more_arms_widen_every_interval():

@@ -1,3 +1,4 @@
+import gc
 import json
 import shutil
 from types import SimpleNamespace
@@ -9,8 +10,10 @@ import foxhunt_rt
 from cli.shell import foxhunt
 from foxhunt_rt import InputError
 from foxhunt_rt.cli.settings import read_arms
+from foxhunt_rt.research.hindsight import Hindsight
 from foxhunt_rt.research.tables import Tables
 from foxhunt_rt.research.worker import Worker
+from foxhunt_rt.runtime import Device
 from research.rig import DEVICES, TINY, TINY_OPTIONS, market
 
 ARMS = {"plain": {}, "<b>[red]dear": {"cost_bps": 30, "positions": (-1, 1)}}
@@ -91,6 +94,53 @@ def test_a_failed_job_is_reported_and_only_unfinished_jobs_are_run_again(study, 
     jobs_run.failing.clear()
     assert study.again(copy) == study.summary
     assert sorted(jobs_run.seeds) == [4, 4, 6]
+
+
+def test_jobs_with_a_missing_or_damaged_file_are_run_again(study, copy, jobs_run):
+    trades = copy / "arm-0/seed-3/fold-0/trades.csv"
+    trades.write_text("".join(trades.read_text().splitlines(keepends=True)[:3]))
+    (copy / "arm-0/seed-4/fold-0/bars.parquet").unlink()
+    (copy / "arm-0/seed-5/fold-0/hindsight.parquet").write_bytes(b"")
+    (copy / "arm-0/seed-6/fold-0/job.json").write_text("{")
+    assert study.again(copy) == study.summary
+    assert sorted(jobs_run.seeds) == [3, 4, 5, 6]
+
+
+def test_a_failure_in_hindsight_costs_only_its_job(study, tmp_path, monkeypatch):
+    table = Hindsight.table
+
+    def failing(self, test, agent):
+        if agent.config.cost_bps == 1:
+            raise MemoryError("no room")
+        return table(self, test, agent)
+
+    monkeypatch.setattr(Hindsight, "table", failing)
+    summary = study.again(tmp_path, seeds=1)
+    assert [each["error"] for each in summary["failures"]] == ["MemoryError: no room"]
+    assert [len(arm["replicates"]) for arm in summary["arms"]] == [0, 1]
+
+
+def test_another_version_does_not_go_on_with_a_study(study, copy):
+    plan = json.loads((copy / "plan.json").read_text())
+    (copy / "plan.json").write_text(json.dumps(plan | {"version": "0.0.0"}))
+    with pytest.raises(InputError, match=r"begun by foxhunt_rt 0\.0\.0"):
+        study.again(copy)
+
+
+def test_arms_that_differ_only_in_name_are_warned_of(study, tmp_path):
+    summary = study.again(tmp_path, arms={"baseline": {}, "bridge": {}}, seeds=1)
+    assert "'bridge' has the same settings as 'baseline'" in " ".join(summary["warnings"])
+    assert "the same settings" not in " ".join(study.summary["warnings"])
+
+
+@pytest.mark.fake
+def test_a_study_on_a_gpu_gives_its_memory_back_without_a_garbage_collection(tmp_path):
+    gc.disable()
+    before = Device().memory_info()
+    arms = {"a": {}, "b": {"order_flow": "hidden"}, "c": {"horizon": 5}}
+    summary = foxhunt_rt.study(market(), tmp_path, arms=arms, seeds=2, device="cuda", **SETTINGS)
+    assert (summary["failures"], summary["device"]) == ([], "cuda:0")
+    assert Device().memory_info() == before
 
 
 def test_a_study_whose_every_job_fails_still_ends(study, tmp_path, jobs_run):

@@ -1,5 +1,6 @@
 """A study's jobs on the workers of a Dask scheduler. Bars go out and results come back by wire."""
 
+import math
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -41,11 +42,12 @@ class Cluster:
         """In the order in which they end. Dask gives a dead worker's batch to another."""
         from distributed import as_completed
 
-        size = max(1, min(self._queues, len(jobs) // self._workers))
+        size = max(1, min(self._queues, math.ceil(len(jobs) / self._workers)))
         # Unlike scattered data, a task's argument outlives the workers that held it.
         shared = self._client.submit(_same, bars, pure=False)
+        ours = version("foxhunt-rt")
         batches = {
-            self._client.submit(_run_batch, self._device, shared, batch, pure=False): batch
+            self._client.submit(_run_batch, ours, self._device, shared, batch, pure=False): batch
             for batch in (jobs[at : at + size] for at in range(0, len(jobs), size))
         }
         for future in as_completed(batches, loop=self._client.loop):
@@ -95,6 +97,8 @@ def _same(bars: Bars) -> Bars:
     return bars
 
 
-def _run_batch(device: str, bars: Bars, jobs: Sequence[StudyJob]) -> list[Ending]:
+def _run_batch(wanted: str, device: str, bars: Bars, jobs: Sequence[StudyJob]) -> list[Ending]:
+    if (found := version("foxhunt-rt")) != wanted:  # it joined after the survey
+        raise InputError(f"A worker has foxhunt_rt {found}, not {wanted}. Install the same.")
     with _ONE_BATCH:
         return list(run_jobs(open_device(device).ops, bars, jobs, Observer()))

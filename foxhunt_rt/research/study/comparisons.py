@@ -26,6 +26,7 @@ def summarise_arms(results: Results) -> Iterator[ArmSummary]:
         _mean(each.track.sharpe if each.track else 0.0 for each in replicates.values()) or 0.0
         for replicates in results.values()
     ]
+    spread = variance(ratios)
     for arm, numbered in results.items():
         replicates = list(numbered.values())
         summaries = [each.summary for each in replicates]
@@ -34,22 +35,23 @@ def summarise_arms(results: Results) -> Iterator[ArmSummary]:
             for name in ("gross_return", "turnover", "buy_and_hold", "ridge")
         }
         trades = sum(each.trades.sum() for each in replicates)
-        tracks = [each.track for each in replicates if each.track]
+        deflated = [
+            deflated_sharpe(each.track, len(ratios), spread) if each.track else None
+            for each in replicates
+        ]
         yield {
             "name": arm.name,
             "settings": arm.settings,
             "config": arm.config.model_dump(mode="json"),
             "net_return": _mean(each["net_return"] for each in summaries),
-            "sharpe": _mean(each["sharpe"] for each in summaries),
+            "sharpe": _mean_with_zeros([each["sharpe"] for each in summaries]),
             "trades": _mean(each["trades"] for each in summaries),
             "win_rate": _ratio(sum(each.wins.sum() for each in replicates), trades),
             "gross_win_rate": _ratio(sum(each.gross_wins.sum() for each in replicates), trades),
             "aux_dir_acc": _mean(each["aux_dir_acc"] for each in summaries),
             "baselines": {"flat": 0.0, **{key: totals[key] for key in ("buy_and_hold", "ridge")}},
             "break_even_bps": _ratio(1e4 * (totals["gross_return"] or 0), totals["turnover"]),
-            "deflated_sharpe": _mean(
-                deflated_sharpe(track, len(ratios), variance(ratios)) for track in tracks
-            ),
+            "deflated_sharpe": _mean_with_zeros(deflated),
             "replicates": summaries,
         }
 
@@ -128,6 +130,12 @@ def _is_thin(replicates: Sequence[Replicate]) -> bool:
 def _mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return fmean(known) if known else None
+
+
+def _mean_with_zeros(values: Sequence[float | None]) -> float | None:
+    """A seed that stayed flat counts as zero, or one lucky seed would speak for its whole arm."""
+    known = [value for value in values if value is not None]
+    return sum(known) / len(values) if known else None
 
 
 def _ratio(part: float, whole: float | None) -> float | None:

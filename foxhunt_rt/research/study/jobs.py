@@ -1,5 +1,6 @@
 """Run some of a study's jobs on one device, and keep what each leaves."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import closing
@@ -11,6 +12,7 @@ from typing import Self
 
 from foxhunt_rt.agent.market import DeviceMarket, visible
 from foxhunt_rt.config import Config
+from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.features import compute_features
 from foxhunt_rt.ops.interface import Ops
@@ -18,7 +20,7 @@ from foxhunt_rt.research import outputs
 from foxhunt_rt.research.capacity import pool_size
 from foxhunt_rt.research.hindsight import Hindsight
 from foxhunt_rt.research.observer import Observer, Stage
-from foxhunt_rt.research.pool import Task, run_pool
+from foxhunt_rt.research.pool import Outcome, Task, run_pool
 from foxhunt_rt.research.study.plan import StudyJob
 from foxhunt_rt.research.summary import FORMAT_VERSION, FoldSummary
 from foxhunt_rt.research.tables import Tables
@@ -43,14 +45,24 @@ class Record:
     def write(self, folder: Path) -> None:
         self.tables.write(folder)
         stored = {"format_version": FORMAT_VERSION, "device": self.device, "summary": self.summary}
-        outputs.write_json(folder / outputs.JOB, stored)
+        outputs.write_json(folder / outputs.JOB, stored | {"sha256": _checksums(folder)})
 
 
 Ending = tuple[StudyJob, Record | str]  # with a failed job comes its error, in words
 
 
 def is_finished(folder: Path) -> bool:
-    return (folder / outputs.JOB).exists()
+    """A job with a missing or damaged file is not, and so is run again."""
+    try:
+        stored = outputs.read_json(folder / outputs.JOB)
+        return {"device", "summary"} <= stored.keys() and stored.get("sha256") == _checksums(folder)
+    except (InputError, OSError):
+        return False
+
+
+def _checksums(folder: Path) -> dict[str, str]:
+    names = (outputs.BARS, outputs.TRADES, outputs.HINDSIGHT)
+    return {name: hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in names}
 
 
 def failure(problem: Exception) -> str:
@@ -86,12 +98,17 @@ def _on_one_market(
     def hindsight(window: range, config: Config) -> Hindsight:
         return Hindsight(bars, features, window, config)
 
+    def ending(task: Task, result: Outcome) -> Record | str:
+        if isinstance(result, Exception):
+            return failure(result)
+        try:
+            judged = hindsight(task.fold.test, task.config).table(result.test, result.checkpoint)
+            tables = Tables.of(result.test, bars, task.config, judged)
+        except Exception as problem:
+            return failure(problem)
+        return Record(ops.name, result.summary, tables)
+
     market = DeviceMarket(ops, bars, features)
     with closing(run_pool(ops, market, tasks, size, observer)) as results:
         for job, task, result in zip(jobs, tasks, results, strict=True):
-            if isinstance(result, Exception):
-                yield job, failure(result)
-            else:
-                judged = hindsight(job.fold.test, task.config).table(result.test, result.checkpoint)
-                tables = Tables.of(result.test, bars, task.config, judged)
-                yield job, Record(ops.name, result.summary, tables)
+            yield job, ending(task, result)

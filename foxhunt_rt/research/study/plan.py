@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +78,7 @@ class Plan:
         """Write the plan down or, if `out` already has one, refuse any change to it."""
         record = {
             "format_version": FORMAT_VERSION,
+            "version": version("foxhunt-rt"),
             "data": _fingerprint(bars),
             "seeds": self.seeds,
             "arms": {arm.name: arm.config.model_dump(mode="json") for arm in self.arms},
@@ -114,6 +116,9 @@ def _fingerprint(bars: Bars) -> str:
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
     if old.get("data") != new["data"]:
         yield "of other data"
+    if old.get("version") != new["version"]:
+        # Jobs run arm by arm, so a change in the code would pass for a difference between arms.
+        yield f"begun by foxhunt_rt {old.get('version')}, not {new['version']}"
     if old["seeds"] != new["seeds"]:
         # To add seeds until a verdict appears would make that verdict worthless.
         yield f"of {old['seeds']} seeds, not {new['seeds']}"
