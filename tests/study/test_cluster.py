@@ -17,9 +17,13 @@ OPTIONS = TINY | {"epochs": 1, "seeds": 4, "device": "cpu"}
 
 @pytest.fixture(scope="module")
 def cluster():
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as cluster:
+    """Its workers have as many BLAS threads as this process, and not Dask's default of one."""
+    with (
+        dask.config.set({"distributed.nanny.pre-spawn-environ": {}}),
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+    ):
         yield cluster
 
 
@@ -66,6 +70,7 @@ def test_a_worker_of_another_version_that_joins_late_runs_nothing():
         _run_batch("0.0.0", "cpu", market(), [])
 
 
+@pytest.mark.filterwarnings("ignore:Port 8787 is already in use")
 def test_a_scheduler_that_has_gone_or_a_missing_extra_is_named(tmp_path, monkeypatch):
     with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as gone:
         address = gone.scheduler_address
