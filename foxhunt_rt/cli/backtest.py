@@ -7,11 +7,11 @@ from typing import Any
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.cli.console import say, stdout
 from foxhunt_rt.cli.progress import Display
-from foxhunt_rt.cli.tables import legend, show_data, show_figures
+from foxhunt_rt.cli.tables import legend, show_data, show_figures, show_saved
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.research.backtesting import adjusted, run_backtest
 from foxhunt_rt.research.description import describe
-from foxhunt_rt.research.outputs import REPORT, check_folder
+from foxhunt_rt.research.outputs import check_folder
 from foxhunt_rt.research.times import window_between
 
 
@@ -35,5 +35,4 @@ def run(
     show_figures(str(agent), {"backtest": summary})
     say()
     stdout.print(legend(config.horizon))
-    say(f"Saved in {out}")
-    say(f"Report: {out / REPORT}")
+    show_saved(out)

@@ -7,16 +7,17 @@ from typing import Any
 
 from foxhunt_rt.cli.console import say, stdout
 from foxhunt_rt.cli.progress import Display
-from foxhunt_rt.cli.tables import number, rate, show_data, show_run
+from foxhunt_rt.cli.tables import rate, show_data, show_run, show_saved
 from foxhunt_rt.config import Config
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.synthetic import planted_market
 from foxhunt_rt.research import audit, h6
 from foxhunt_rt.research.description import describe
 from foxhunt_rt.research.metrics import Figures
-from foxhunt_rt.research.outputs import REPORT, check_folder
+from foxhunt_rt.research.outputs import check_folder
 from foxhunt_rt.research.summary import EpochSummary, FoldSummary
 from foxhunt_rt.research.training import run_training
+from foxhunt_rt.research.words import number
 
 SETTINGS = {
     "folds": 1,
@@ -65,8 +66,7 @@ def run(
         say("This market has a strong planted drift: it says nothing of H6 on real ones.")
     say()
     if out is not None:
-        say(f"Saved in {out}")
-        say(f"Report: {out / REPORT}")
+        show_saved(out)
     for fault in faults:
         say(f"The system is broken. {fault}", "red")
     if not faults:

@@ -4,23 +4,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rich import box
-from rich.table import Table
-
 from foxhunt_rt.cli.console import say, stdout
 from foxhunt_rt.cli.progress import Display
-from foxhunt_rt.cli.tables import number, show_data
+from foxhunt_rt.cli.tables import Rows, show_data, show_saved, side_by_side
 from foxhunt_rt.config import Config
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.research.description import describe
-from foxhunt_rt.research.outputs import REPORT, check_folder
+from foxhunt_rt.research.outputs import check_folder
 from foxhunt_rt.research.study.plan import DEFAULT_SEEDS, Arms, Plan
 from foxhunt_rt.research.study.running import run_study
 from foxhunt_rt.research.study.summary import ArmSummary, in_words
 from foxhunt_rt.research.summary import EpochSummary
+from foxhunt_rt.research.words import number
 
 _ARMS_A_TABLE = 4
-_ROWS: tuple[tuple[str, Callable[[ArmSummary], str]], ...] = (
+_ROWS: Rows[ArmSummary] = (
     ("seeds", lambda arm: str(len(arm["replicates"]))),
     ("net return", lambda arm: number(arm["net_return"], "+.2%")),
     ("  flat", lambda arm: number(arm["baselines"]["flat"], "+.2%")),
@@ -69,17 +67,12 @@ def run(
         say()
         stdout.print(in_words(comparison))
     say()
-    say(f"Saved in {out}")
-    say(f"Report: {out / REPORT}")
+    show_saved(out)
     return not summary["failures"]
 
 
 def _show_arms(arms: list[ArmSummary]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
-    table.add_column(no_wrap=True)
-    for arm in arms:
-        table.add_column(arm["name"], justify="right", overflow="fold")
-    for label, cell in _ROWS:
-        table.add_row(label, *map(cell, arms))
+    table = side_by_side(_ROWS, {arm["name"]: arm for arm in arms})
+    table.columns[0].no_wrap = True
     say()
     stdout.print(table)

@@ -1,18 +1,20 @@
 """Figures as text that fits 80 columns."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 from rich import box
 from rich.table import Table
 
 from foxhunt_rt.cli.console import say, stdout
 from foxhunt_rt.research.metrics import Figures
+from foxhunt_rt.research.outputs import REPORT
 from foxhunt_rt.research.summary import RunSummary
+from foxhunt_rt.research.words import number
 
-
-def number(value: float | None, spec: str) -> str:
-    return "n/a" if value is None else format(value, spec)
+T = TypeVar("T")
+Rows = tuple[tuple[str, Callable[[T], str]], ...]  # each label, and how to write its cell
 
 
 def rate(figures: Mapping[str, Any], key: str) -> str:
@@ -32,7 +34,7 @@ def _amount(value: float) -> str:
     return format(value, "+,.2f" if abs(value) >= 10 else "+.4g")
 
 
-_ROWS: tuple[tuple[str, Callable[[Figures], str]], ...] = (
+_ROWS: Rows[Figures] = (
     ("from (UTC)", lambda f: minute(f["start"])),
     ("to", lambda f: minute(f["end"])),
     ("net return", lambda f: number(f["net_return"], "+.2%")),
@@ -53,16 +55,20 @@ _ROWS: tuple[tuple[str, Callable[[Figures], str]], ...] = (
 )
 
 
-def show_figures(title: str, windows: Mapping[str, Figures]) -> None:
+def side_by_side(rows: Rows[T], columns: Mapping[str, T]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
     table.add_column()
-    for name in windows:
+    for name in columns:
         table.add_column(name, justify="right", overflow="fold")
-    for label, cell in _ROWS:
-        table.add_row(label, *map(cell, windows.values()))
+    for label, cell in rows:
+        table.add_row(label, *map(cell, columns.values()))
+    return table
+
+
+def show_figures(title: str, windows: Mapping[str, Figures]) -> None:
     say()
     say(title, "bold")
-    stdout.print(table)
+    stdout.print(side_by_side(_ROWS, windows))
 
 
 def show_run(summary: RunSummary) -> None:
@@ -95,3 +101,8 @@ def show_data(data: Mapping[str, Any]) -> None:
         f"Data: {data['source']}: {data['bars']:,} bars of {data['bar_seconds']} s, "
         f"{minute(data['start'])} to {minute(data['end'])} UTC"
     )
+
+
+def show_saved(out: Path) -> None:
+    say(f"Saved in {out}")
+    say(f"Report: {out / REPORT}")

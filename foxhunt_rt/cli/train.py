@@ -4,13 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from foxhunt_rt.cli.console import say
 from foxhunt_rt.cli.progress import Display
-from foxhunt_rt.cli.tables import show_data, show_run
+from foxhunt_rt.cli.tables import show_data, show_run, show_saved
 from foxhunt_rt.config import Config
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.research.description import describe
-from foxhunt_rt.research.outputs import REPORT, check_folder
+from foxhunt_rt.research.outputs import check_folder
 from foxhunt_rt.research.training import run_training
 
 
@@ -22,5 +21,4 @@ def run(read: Callable[[], Bars], out: Path, settings: dict[str, Any], device: s
     with Display() as display:
         summary = run_training(bars, out, config, device, display)
     show_run(summary)
-    say(f"Saved in {out}")
-    say(f"Report: {out / REPORT}")
+    show_saved(out)

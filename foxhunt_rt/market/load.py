@@ -15,7 +15,6 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import user_path
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.notes import Notes
-from foxhunt_rt.market.oddities import oddities
 from foxhunt_rt.market.readers.choice import Choice, ColumnsOption
 from foxhunt_rt.market.readers.columns import Columns, find_columns, is_symbology
 from foxhunt_rt.market.readers.dates import DateFormat
@@ -152,7 +151,6 @@ def _from_bars(
     if not (parts := [part for part in parts if len(part.time)]):
         raise _no_bars(name)
     bars = merge(parts, stamped_at_end, reading.picker, name, reading.notes)
-    bars = replace(bars, warnings=tuple(oddities(bars)))
     bars = resample(bars, seconds or bars.bar_seconds)
     if not ticks:
         return bars
@@ -181,7 +179,6 @@ def _from_ticks(
         raise _no_bars(name)
     rows = rows_of(tallies, seconds, name, reading.notes)
     bars = merge([rows], False, reading.picker, name, reading.notes)
-    bars = replace(bars, warnings=tuple(oddities(bars)))
     return with_flow(bars, tallies, reading.picker, reading.notes)
 
 

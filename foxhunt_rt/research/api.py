@@ -16,6 +16,7 @@ from foxhunt_rt.research.backtesting import adjusted, run_backtest
 from foxhunt_rt.research.observer import Observer
 from foxhunt_rt.research.outputs import check_folder
 from foxhunt_rt.research.study.plan import DEFAULT_SEEDS, Arms, Plan
+from foxhunt_rt.research.study.running import run_study
 from foxhunt_rt.research.study.summary import StudySummary
 from foxhunt_rt.research.summary import BacktestSummary, RunSummary
 from foxhunt_rt.research.times import Time, window_between
@@ -148,8 +149,6 @@ def study(
     Raises:
         InputError: The data, a setting, the device or the folder cannot be used.
     """
-    from foxhunt_rt.research.study.running import run_study  # SciPy is slow to import
-
     plan = Plan.of(Config(**_stated(config) | settings), arms, seeds)
     folder = _checked(out, study=True)
     bars = load_bars(

@@ -18,3 +18,8 @@ def buy_and_hold(bars: Bars, config: Config) -> Floats:
     pnl[0] = bars.close[1] - bars.open[1] - unit_cost(rules, bars.open[1])
     pnl[-1] -= unit_cost(rules, bars.close[-1])
     return np.append(0.0, pnl)
+
+
+def as_returns(points: Floats, bars: Bars) -> Floats:
+    """Each bar's amount over the previous close. Nothing is traded in a window's first bar."""
+    return np.append(0.0, points[1:] / bars.close[:-1])

@@ -1,6 +1,8 @@
 """What a test is judged against: baselines, costs, and the answers to the aux heads' calls."""
 
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +29,7 @@ from foxhunt_rt.ops.reference.aux_forward import aux_trunk_forward
 from foxhunt_rt.ops.reference.device import ReferenceOps
 from foxhunt_rt.ops.reference.forward import encode
 from foxhunt_rt.ops.reference.gather import experience_state_gather
-from foxhunt_rt.research.baselines import buy_and_hold
+from foxhunt_rt.research.baselines import as_returns, buy_and_hold
 from foxhunt_rt.research.folds import can_train, fold_before
 from foxhunt_rt.research.retrace import retrace
 from foxhunt_rt.research.ridge import ridge_targets
@@ -48,21 +50,26 @@ class Hindsight:
         self._market = DeviceMarket(self._ops, self._bars, inside)
         self._world = self._market.world(Memory(self._ops), config, lambda: _UNSCALED)
         self._kinds, self._ends = self._market.outcomes(config)
+        self._history = bars, features, fold_before(window, config)
 
-        ridge = np.full(len(window), np.nan)
-        if can_train(fold := fold_before(window, config), config):
+    @cached_property
+    def _shared(self) -> dict[str, Any]:
+        """The columns that are the same for every agent."""
+        (bars, features, fold), config = self._history, self._config
+        ridge = np.full(len(self._bars), np.nan)
+        if can_train(fold, config):
             ridge = self.returns_of(ridge_targets(bars, features, fold, config))
-        self._shared = {
+        return {
             "time": pd.to_datetime(self._bars.time, utc=True),
             "close": self._bars.close,
-            "buy_and_hold": self._returns(buy_and_hold(self._bars, config)),
+            "buy_and_hold": as_returns(buy_and_hold(self._bars, config), self._bars),
             "ridge": ridge,
-            "rose": next_bar_labels(self._bars, config.horizon, 0, len(window)),
+            "rose": next_bar_labels(self._bars, config.horizon, 0, len(self._bars)),
         }
 
     def returns_of(self, targets: Floats) -> Floats:
         """Each bar's net return, for a position decided at each close."""
-        return self._returns(retrace(self._world, targets, self._ends).pnl)
+        return as_returns(retrace(self._world, targets, self._ends).pnl, self._bars)
 
     def table(self, test: Backtest, agent: Checkpoint) -> pd.DataFrame:
         """`hindsight.parquet`."""
@@ -72,15 +79,12 @@ class Hindsight:
         outcome[entries] = kinds
         called[entries] = self._calls(agent, trace.accounts[entries], test.decisions["p_up"])
         own = {
-            "gross_return": self._returns(trace.pnl + trace.costs),
-            "turnover": self._returns(trace.traded),
+            "gross_return": as_returns(trace.pnl + trace.costs, self._bars),
+            "turnover": as_returns(trace.traded, self._bars),
             "outcome": outcome,
             "outcome_called": called,
         }
         return pd.DataFrame(self._shared | own)
-
-    def _returns(self, points: Floats) -> Floats:
-        return np.append(0.0, points[1:] / self._bars.close[:-1])
 
     def _open_plans(self, test: Backtest, accounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Entry bars at whose close the outcome was still to come, and what it then was."""

@@ -10,7 +10,7 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.layout import MASKED, NEUTRAL_PROB
 from foxhunt_rt.market.bars import Bars, Floats
 from foxhunt_rt.market.labels import next_bar_labels
-from foxhunt_rt.research.baselines import buy_and_hold
+from foxhunt_rt.research.baselines import as_returns, buy_and_hold
 from foxhunt_rt.research.statistics import (
     max_drawdown,
     share,
@@ -60,7 +60,6 @@ def measure(backtest: Backtest, bars: Bars, sigma: Floats, config: Config) -> Fi
     # The first bar earns nothing, since the first order fills in the second.
     rewards = returns[1:] / sigma[window.start : window.stop - 1]
     held = buy_and_hold(inside, config)
-    held_returns = np.append(0.0, held[1:] / inside.close[:-1])
 
     def earned(pnl: Floats, returns: Floats) -> Returns:
         return {
@@ -79,7 +78,7 @@ def measure(backtest: Backtest, bars: Bars, sigma: Floats, config: Config) -> Fi
         **earned(backtest.decisions["pnl"], returns),
         **_wins(backtest.trades),
         **_calls(inside, backtest.decisions["p_up"], config.horizon),
-        "buy_and_hold": earned(held, held_returns),
+        "buy_and_hold": earned(held, as_returns(held, inside)),
     }
 
 

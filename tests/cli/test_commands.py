@@ -112,8 +112,8 @@ def test_every_data_option_reaches_the_reader(tmp_path):
 
     assert (seen["volume"], seen["bar_seconds"]) == (12 * 9.0, 600)
     assert seen["start"] == "2019-12-31T14:50:00+00:00"
-    (roll,) = seen["rolls"]
-    assert (roll["time"], roll["adjustment"]) == ("2019-12-31T15:30:00+00:00", 0.5)
+    roll = {"time": "2019-12-31T15:30:00+00:00", "adjustment": 0.5, "from": None, "to": None}
+    assert seen["rolls"] == [roll]
 
 
 def test_inspect_shows_what_was_assumed_and_takes_the_options_that_settle_it(tmp_path):

@@ -1,6 +1,7 @@
 """Join the rows of all sources into one series of bars."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import DAY, NANOSECONDS, PRICES, Bars, Indices, Nanoseconds, Origin
 from foxhunt_rt.market.futures import front_month
 from foxhunt_rt.market.notes import Notes, utc
+from foxhunt_rt.market.oddities import oddities
 from foxhunt_rt.market.readers.rows import Numbers, Rows, outside_range
 from foxhunt_rt.market.readers.symbols import SymbolPicker
 
@@ -50,7 +52,7 @@ class _Pile:
 def merge(
     parts: Sequence[Rows], stamped_at_end: bool, picker: SymbolPicker, source: str, notes: Notes
 ) -> Bars:
-    """Bars in time order, each once, stamped at their starts."""
+    """Bars in time order, each once, stamped at their starts, with a warning of any oddity."""
     bar_seconds = _bar_seconds(parts, source)
     starts = [
         _starts(part.time, bar_seconds) if stamped_at_end and not part.bar_seconds else part.time
@@ -88,7 +90,7 @@ def merge(
         )
     changes = np.flatnonzero(np.diff(pile.contract, prepend=0))
     symbols = tuple((int(pile.time[bar]), picker.names[pile.contract[bar]]) for bar in changes)
-    return Bars(
+    bars = Bars(
         time=pile.time.view("datetime64[ns]"),
         taker_buy_volume=values.pop("taker_buy_volume", None),
         bar_seconds=bar_seconds,
@@ -97,6 +99,7 @@ def merge(
         origin=Origin(symbols=symbols),
         **values,
     )
+    return replace(bars, warnings=tuple(oddities(bars)))
 
 
 def _starts(ends: Nanoseconds, bar_seconds: int) -> Nanoseconds:

@@ -38,9 +38,6 @@ class Table:
     def only(self, rows: Mask) -> Table:
         return self if rows.all() else replace(self, frame=self.frame[rows])
 
-    def rows(self, window: slice) -> Table:
-        return replace(self, frame=self.frame.iloc[window])
-
     def with_cells(self, role: str, cells: object) -> Table:
         return replace(self, frame=self.frame.assign(**{role: cells}))
 

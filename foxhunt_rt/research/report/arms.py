@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from foxhunt_rt.research.report.axes import Axis
 from foxhunt_rt.research.report.charts import legend, ruler, strip
 from foxhunt_rt.research.report.marks import Mark, line, points, uprights
-from foxhunt_rt.research.report.markup import Content, Html, absent, number, panel, table, tag
+from foxhunt_rt.research.report.markup import Content, Html, absent, panel, table, tag
 from foxhunt_rt.research.report.provenance import assignments
 from foxhunt_rt.research.report.verdict import TONES
 from foxhunt_rt.research.study.summary import ArmSummary, Comparison, Metric, StudySummary
+from foxhunt_rt.research.words import number
 
 METRICS: dict[Metric, str] = {"net_return": "Net return", "win_rate": "Win rate"}
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from foxhunt_rt.research.report.evidence import Evidence
-from foxhunt_rt.research.study.inference import ERROR_RATE, count_blocks
+from foxhunt_rt.research.statistics import count_days
+from foxhunt_rt.research.study.inference import ERROR_RATE, block_of_each, count_blocks
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,8 @@ class Lead:
 def leads(evidence: Evidence) -> dict[str, Lead]:
     """Student's interval over a study's blocks of time, at Bonferroni's level."""
     returns = evidence.first.bars["net_return"].to_numpy()
-    blocks = count_blocks(len(np.unique(evidence.time.astype("M8[D]"))), len(returns))
-    block = np.arange(len(returns)) * blocks // len(returns)
+    blocks = count_blocks(count_days(evidence.time), len(returns))
+    block = block_of_each(len(returns), blocks)
     confidence = 1 - ERROR_RATE / len(evidence.baselines)
     found = {}
     for key, baseline in evidence.baselines.items():

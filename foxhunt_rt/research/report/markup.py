@@ -58,9 +58,5 @@ def absent(reason: str) -> Html:
     return tag("p", reason, class_="absent")
 
 
-def number(value: float | None, form: str) -> str:
-    return "n/a" if value is None else format(value, form)
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -7,7 +7,8 @@ from foxhunt_rt.research.report.axes import Axis, Unit
 from foxhunt_rt.research.report.charts import HALF, LOW, WIDE, Frame, chart
 from foxhunt_rt.research.report.evidence import BASELINES, Evidence, Spread
 from foxhunt_rt.research.report.marks import Mark, band, level, line, points, uprights
-from foxhunt_rt.research.report.markup import Html, absent, number, panel, table, tag
+from foxhunt_rt.research.report.markup import Html, absent, panel, table, tag
+from foxhunt_rt.research.words import number
 
 MOST_TRADE_MARKS = 150
 

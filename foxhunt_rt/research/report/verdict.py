@@ -6,8 +6,9 @@ from foxhunt_rt.research import cautions
 from foxhunt_rt.research.metrics import Figures
 from foxhunt_rt.research.report.evidence import BASELINES, Evidence
 from foxhunt_rt.research.report.luck import Lead, leads
-from foxhunt_rt.research.report.markup import Content, Html, counted, number, table, tag
+from foxhunt_rt.research.report.markup import Content, Html, counted, table, tag
 from foxhunt_rt.research.study.summary import Comparison, StudySummary, in_words
+from foxhunt_rt.research.words import number
 
 TONES = {"helps": "good", "hurts": "bad", "inconclusive": "unsure"}
 _COMPARISONS_SHOWN = 4  # the rest are folded away, so that the warnings stay in sight

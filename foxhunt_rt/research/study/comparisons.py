@@ -9,7 +9,7 @@ from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.research.study.deflation import deflated_sharpe
 from foxhunt_rt.research.study.inference import uncertainty
 from foxhunt_rt.research.study.plan import Arm
-from foxhunt_rt.research.study.replicates import Replicate
+from foxhunt_rt.research.study.replicates import TOTALS, Replicate
 from foxhunt_rt.research.study.summary import ArmSummary, Comparison, Metric, Verdict
 
 FEWEST_SEEDS = 5
@@ -30,10 +30,7 @@ def summarise_arms(results: Results) -> Iterator[ArmSummary]:
     for arm, numbered in results.items():
         replicates = list(numbered.values())
         summaries = [each.summary for each in replicates]
-        totals = {
-            name: _mean(each.totals[name] for each in replicates)
-            for name in ("gross_return", "turnover", "buy_and_hold", "ridge")
-        }
+        totals = {name: _mean(each.totals[name] for each in replicates) for name in TOTALS}
         trades = sum(each.trades.sum() for each in replicates)
         deflated = [
             deflated_sharpe(each.track, len(ratios), spread) if each.track else None

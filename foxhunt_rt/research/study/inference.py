@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foxhunt_rt.market.bars import Floats
+from foxhunt_rt.market.bars import Floats, Indices
 
 ERROR_RATE = 0.05  # the chance of any wrong verdict in a study whose arms do not differ
 POWER = 0.8
@@ -21,6 +21,10 @@ class Uncertainty:
 def count_blocks(days: int, bars: int) -> int:
     """Root-n blocks of root-n days, so that dependence between days stays within a block."""
     return min(max(round(math.sqrt(days)), _FEWEST_BLOCKS), bars)
+
+
+def block_of_each(bars: int, blocks: int) -> Indices:
+    return np.arange(bars) * blocks // bars
 
 
 def uncertainty(parts: Floats, comparisons: int) -> Uncertainty:

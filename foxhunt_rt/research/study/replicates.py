@@ -10,11 +10,12 @@ from foxhunt_rt.layout import MASKED, NEUTRAL_PROB
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.research.statistics import daily_sums, share, sharpe
 from foxhunt_rt.research.study.deflation import Track
+from foxhunt_rt.research.study.inference import block_of_each
 from foxhunt_rt.research.study.jobs import Record
 from foxhunt_rt.research.study.summary import ReplicateSummary
 from foxhunt_rt.research.tables import Tables
 
-_TOTALS = ["gross_return", "turnover", "buy_and_hold", "ridge"]
+TOTALS = ["gross_return", "turnover", "buy_and_hold", "ridge"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class Replicate:
         tables = Tables.end_to_end([fold.tables for fold in folds])
         bars, trades, rose = tables.bars, tables.trades, tables.hindsight["rose"].to_numpy()
         time, returns = bars["time"].to_numpy("M8[ns]"), bars["net_return"].to_numpy()
-        block = np.arange(len(bars)) * blocks // len(bars)
+        block = block_of_each(len(bars), blocks)
         exits = block[time.searchsorted(trades["exit_time"].to_numpy("M8[ns]"))]
         won, gross_won = (trades[name].to_numpy(float) > 0 for name in ("pnl", "gross_pnl"))
         called = bars["p_up"].to_numpy() > NEUTRAL_PROB
@@ -48,7 +49,7 @@ class Replicate:
                 "aux_dir_acc": share((called == rose)[rose != MASKED]),
             },
             track=Track.of(daily_sums(time, returns)),
-            totals=tables.hindsight[_TOTALS].sum().to_dict(),
+            totals=tables.hindsight[TOTALS].sum().to_dict(),
             returns=np.bincount(block, returns, blocks).astype(float),
             trades=np.bincount(exits, minlength=blocks).astype(float),
             wins=np.bincount(exits, won, blocks).astype(float),

@@ -6,16 +6,13 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-import numpy as np
-
-from foxhunt_rt.agent.market import visible
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.research import cautions, outputs
 from foxhunt_rt.research.capacity import pool_size
 from foxhunt_rt.research.observer import Observer
 from foxhunt_rt.research.report import write_report
-from foxhunt_rt.research.statistics import trading_days_a_year
+from foxhunt_rt.research.statistics import count_days, trading_days_a_year
 from foxhunt_rt.research.study.cluster import connected
 from foxhunt_rt.research.study.comparisons import compare_arms, summarise_arms
 from foxhunt_rt.research.study.inference import count_blocks
@@ -73,7 +70,7 @@ def _before(bars: Bars, plan: Plan) -> Iterator[str]:
                 f"Arm {arm.name!r} has the same settings as {plan.arms[0].name!r}, so comparing "
                 "them tests nothing. A name sets nothing: write it like --arm baseline:bridge=off."
             )
-        yield from cautions.about_inputs(visible(bars, arm.config), arm.config)
+        yield from cautions.about_inputs(bars, arm.config)
         yield from cautions.about_training(arm.config)
 
 
@@ -82,7 +79,7 @@ def _summarise(
 ) -> StudySummary:
     # Whatever its folds, every arm is tested on the same bars.
     tested = bars.time[jobs[0].fold.test.start :]
-    days = len(np.unique(tested.astype("M8[D]")))
+    days = count_days(tested)
     blocks = count_blocks(days, len(tested))
     days_a_year = trading_days_a_year(bars.time, bars.bar_seconds)
 
