@@ -102,7 +102,7 @@ def backtest_bars_a_second(device: str) -> float:
     market = DeviceMarket(ops, bars, compute_features(bars))
     job = Job(0, 0, window, Scaler.fit(market.features.values))
     table = ParameterTable(len(config.positions))
-    weights = initial_weights(table, job.record(), config.noise_sigma)
+    weights = initial_weights(table, job, config.noise_sigma)
     evaluator = Evaluator(ops, market, config)
     evaluator.continuous(weights, job.scaler, window[:100])
     start = time.perf_counter()

@@ -70,6 +70,10 @@ class Config(BaseModel):
     order_flow: Literal["data", "hidden"] = _setting(
         "data", "Hidden estimates order flow from the bars, even if the data has the true one."
     )
+    select_features: bool = _setting(
+        False,
+        "Start from the features that foretell returns in the training window, and damp the rest.",
+    )
     bridge: Literal["on", "off"] = _setting(
         "on", "Put the previous step's p_up in slot 121. Off keeps 0.5 there: the baseline."
     )
@@ -136,7 +140,7 @@ class Config(BaseModel):
                 return {"true": "on", "false": "off"}.get(word, word)
             case "time_limit", str() if value.lower() in ("none", "null"):
                 return None
-            case name, bool() if name != "brackets":
+            case name, bool() if name not in ("brackets", "select_features"):
                 raise ValueError("it is not a switch")  # and would pass for the number 0 or 1
         return value
 

@@ -1,5 +1,6 @@
 """What sets one training run apart from the next on the same trainer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ class Job:
     fold: int
     window: range  # the training bars; more of them than an episode has steps
     scaler: Scaler  # fitted on those bars
+    selected: Sequence[int] | None = None  # the features to favour at first, if any were sought
 
     def record(self) -> np.ndarray:
         return single(

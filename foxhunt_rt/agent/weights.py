@@ -2,16 +2,22 @@
 
 import numpy as np
 
-from foxhunt_rt.layout import ParameterTable
+from foxhunt_rt.agent.job import Job
+from foxhunt_rt.layout import FEATURE_DIM, ParameterTable
 from foxhunt_rt.ops.constants import DRAW_WEIGHTS
 from foxhunt_rt.ops.reference.random import draw, uniform
 from foxhunt_rt.ops.tensors import unflatten
 
+# The first gates, when features were selected. Adam moves a gate by about `learning_rate` an update
+# at most, so the other features can still earn their way in, but are slow to be memorised.
+_SELECTED_GATE = 2.0
+_OTHER_GATE = 0.1
 
-def initial_weights(table: ParameterTable, job: np.ndarray, noise_sigma: float) -> np.ndarray:
-    """Layers start uniform in +-1/sqrt(fan-in); the gate and the norms start as the identity."""
+
+def initial_weights(table: ParameterTable, job: Job, noise_sigma: float) -> np.ndarray:
+    """Layers start uniform in +-1/sqrt(fan-in); the norms, and by default the gate, pass all."""
     weights = np.zeros(table.size, np.float32)
-    tensors = unflatten(table, weights)
+    tensors, record = unflatten(table, weights), job.record()
     for index, (name, tensor) in enumerate(tensors.items()):
         layer, _, part = name.rpartition(".")
         if part == "gate" or layer.endswith("norm"):
@@ -22,6 +28,9 @@ def initial_weights(table: ParameterTable, job: np.ndarray, noise_sigma: float) 
         if part.endswith("sigma"):
             tensor[...] = noise_sigma * bound
         else:
-            words = np.concatenate(draw(job, DRAW_WEIGHTS, index, -(-tensor.size // 4)))
+            words = np.concatenate(draw(record, DRAW_WEIGHTS, index, -(-tensor.size // 4)))
             tensor[...] = bound * (2 * uniform(words[: tensor.size]) - 1).reshape(tensor.shape)
+    if job.selected is not None:
+        tensors["encoder.gate"][:FEATURE_DIM] = _OTHER_GATE
+        tensors["encoder.gate"][list(job.selected)] = _SELECTED_GATE
     return weights

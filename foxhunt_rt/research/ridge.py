@@ -1,22 +1,21 @@
 """The linear baseline: ridge regression on the agent's features, with the agent's windows."""
 
-from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
 
 from foxhunt_rt.agent.market import trading_rules
 from foxhunt_rt.config import Config
-from foxhunt_rt.layout import FEATURE_DIM, FEATURE_LIMIT
+from foxhunt_rt.layout import FEATURE_DIM
 from foxhunt_rt.market.bars import Bars, Floats
 from foxhunt_rt.market.features import Features
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.ops.reference.simulator import unit_cost
 from foxhunt_rt.research.folds import Fold
+from foxhunt_rt.research.regression import regressors, unit_rewards
 
 _PENALTIES = (10.0, 1.0, 0.1, 0.01)  # for each row
 _THRESHOLDS = (np.inf, 2.0, 1.0, 0.5, 0.25, 0.0)  # in standard deviations of the forecast
-_BLOCK_ROWS = 16_384
 
 
 def ridge_targets(bars: Bars, features: Features, fold: Fold, config: Config) -> Floats:
@@ -27,27 +26,22 @@ def ridge_targets(bars: Bars, features: Features, fold: Fold, config: Config) ->
     """
     scaler = Scaler.fit(features.values[fold.train.start : fold.train.stop])
 
-    def blocks(window: range) -> Iterator[Floats]:
-        for start in window[::_BLOCK_ROWS]:
-            values = features.values[start : min(start + _BLOCK_ROWS, window.stop)]
-            scaled = ((values - scaler.mean) / scaler.scale).clip(-FEATURE_LIMIT, FEATURE_LIMIT)
-            yield np.column_stack([scaled, np.ones(len(values))])
-
     reach = min(round(1 / (1 - config.gamma)), config.horizon)
-    earned = np.append(0.0, np.cumsum(_rewards(bars, features.sigma, fold.train)))
+    earned = np.append(0.0, np.cumsum(unit_rewards(bars, features.sigma, fold.train)))
     ahead = earned[reach:] - earned[:-reach]
     gram, moment = np.zeros((FEATURE_DIM + 1, FEATURE_DIM + 1)), np.zeros(FEATURE_DIM + 1)
-    for at, x in enumerate(blocks(fold.train[: len(ahead)])):
+    for block, x in regressors(features, scaler, fold.train[: len(ahead)]):
         gram += x.T @ x / len(ahead)
-        moment += x.T @ ahead[at * _BLOCK_ROWS :][: len(x)] / len(ahead)
+        moment += x.T @ ahead[block] / len(ahead)
     weights = np.array([np.linalg.solve(gram + p * np.eye(len(gram)), moment) for p in _PENALTIES])
     spreads = np.sqrt(np.einsum("pi,ij,pj->p", weights, gram, weights).clip(np.finfo(float).tiny))
 
     validation, test = (
-        np.concatenate([x @ weights.T / spreads for x in blocks(window)]).T
+        np.vstack([x @ weights.T / spreads for _, x in regressors(features, scaler, window)]).T
         for window in (fold.validation, fold.test)
     )
-    rewards, rows = _rewards(bars, features.sigma, fold.validation), np.array(fold.validation[:-1])
+    rewards = unit_rewards(bars, features.sigma, fold.validation)
+    rows = np.array(fold.validation[:-1])
     costs = unit_cost(trading_rules(config)[0], bars.close[rows]) / bars.close[rows]
     costs /= features.sigma[rows]
 
@@ -58,13 +52,6 @@ def ridge_targets(bars: Bars, features: Features, fold: Fold, config: Config) ->
 
     penalty, threshold = max(product(range(len(_PENALTIES)), _THRESHOLDS), key=worth)
     return held_positions(test[penalty], threshold, config)
-
-
-def _rewards(bars: Bars, sigma: Floats, window: range) -> Floats:
-    """What one unit earns, in sigmas, from each close but the window's last to the next."""
-    inside = bars[window.start : window.stop]
-    returns = (np.diff(inside.close) - inside.adjustment[1:]) / inside.close[:-1]
-    return np.asarray(returns / sigma[window.start : window.stop - 1])
 
 
 def held_positions(forecast: Floats, threshold: float, config: Config) -> Floats:

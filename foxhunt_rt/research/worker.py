@@ -18,6 +18,7 @@ from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.research.folds import Fold
 from foxhunt_rt.research.metrics import measure
 from foxhunt_rt.research.observer import Observer, Stage
+from foxhunt_rt.research.selection import selected_features
 from foxhunt_rt.research.summary import EpochSummary, FoldSummary
 from foxhunt_rt.research.times import iso
 
@@ -51,7 +52,10 @@ class Worker:
 
     def run(self, fold: Fold, seed: int, observer: Observer) -> FoldResult:
         scaler = Scaler.fit(self._features.values[fold.train.start : fold.train.stop])
-        self._trainer.reset(Job(seed, fold.index, fold.train, scaler))
+        selected = None
+        if self._config.select_features:
+            selected = selected_features(self._bars, self._features, scaler, fold.train)
+        self._trainer.reset(Job(seed, fold.index, fold.train, scaler, selected))
 
         history: list[EpochSummary] = []
         for number in range(1, self._config.epochs + 1):

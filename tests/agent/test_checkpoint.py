@@ -22,7 +22,7 @@ STATES = np.random.default_rng(0).standard_normal((33, 128), np.float32)
 @pytest.fixture(scope="module")
 def checkpoint():
     job = small_job()
-    weights = initial_weights(ParameterTable(3), job.record(), 0.5)
+    weights = initial_weights(ParameterTable(3), job, 0.5)
     seen = ("2024-01-01T00:00:00Z", "2024-01-05T00:00:00Z")
     return Checkpoint(weights, job.scaler, small_config(), 300, "estimated", seen)
 

@@ -1,8 +1,11 @@
 """The whole pipeline finds a signal that is there, and none that is not."""
 
 import pytest
+from safetensors.numpy import load_file
 
 import foxhunt_rt
+from foxhunt_rt.layout import FEATURE_DIM
+from foxhunt_rt.market.features import feature_names
 from foxhunt_rt.market.synthetic import planted_market
 from research.rig import DEVICES
 
@@ -36,3 +39,15 @@ def test_on_noise_the_direction_is_called_no_better_than_chance_out_of_sample(de
 
     # 900 independent labels give a standard error of at most 1.7 points.
     assert fold["test"]["aux_dir_acc"] == pytest.approx(0.5, abs=0.04)
+
+
+def test_a_selecting_agent_leans_on_the_order_flow_that_shows_the_drift(tmp_path):
+    bars = planted_market("drift", 20_000, 1, ic=0.3).bars
+    summary = foxhunt_rt.train(bars, tmp_path, device="cpu", select_features=True, **SETTINGS)
+    gate = load_file(tmp_path / "fold-0" / "agent.safetensors")["encoder.gate"][:FEATURE_DIM]
+
+    names = feature_names(has_book=False)
+    favoured = [name for name, width in zip(names, gate, strict=True) if width > 1]
+    assert any(name.startswith("flow_") for name in favoured)
+    assert len(favoured) < 10
+    assert summary["test"]["mean_reward"] > 0.05
