@@ -140,7 +140,7 @@ class Config(BaseModel):
                 return {"true": "on", "false": "off"}.get(word, word)
             case "time_limit", str() if value.lower() in ("none", "null"):
                 return None
-            case name, bool() if name not in ("brackets", "select_features"):
+            case str(name), bool() if cls.model_fields[name].annotation is not bool:
                 raise ValueError("it is not a switch")  # and would pass for the number 0 or 1
         return value
 

@@ -100,3 +100,10 @@ class Bars:
 
     def _columns(self) -> dict[str, Any]:
         return {name: column for name in COLUMNS if (column := getattr(self, name)) is not None}
+
+
+def divide(part: Floats, whole: Floats, otherwise: float) -> Floats:
+    """For prices and volumes, in whose units no amount is negligible."""
+    quotient = np.full(len(part), otherwise)
+    np.divide(part, whole, out=quotient, where=whole > 0)
+    return quotient

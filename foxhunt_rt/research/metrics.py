@@ -93,11 +93,15 @@ def _wins(trades: np.ndarray) -> Wins:
     }
 
 
+def call_accuracy(p_up: np.ndarray, labels: np.ndarray) -> float | None:
+    """`aux_dir_acc`: the share of the known directions that p_up called."""
+    return share(((p_up > NEUTRAL_PROB) == labels)[labels != MASKED])
+
+
 def _calls(bars: Bars, p_up: np.ndarray, horizon: int) -> Calls:
     labels = next_bar_labels(bars, horizon, 0, len(bars))
-    known = labels != MASKED
-    rose = labels[known] == 1
-    accuracy, rises = share((p_up[known] > NEUTRAL_PROB) == rose), share(rose)
+    rose = labels[labels != MASKED] == 1
+    accuracy, rises = call_accuracy(p_up, labels), share(rose)
     # Neighbouring labels share all but one of their bars: only one a horizon is new evidence.
     samples = math.ceil(len(rose) / horizon)
     return {

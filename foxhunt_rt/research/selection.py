@@ -31,7 +31,8 @@ def selected_features(bars: Bars, features: Features, scaler: Scaler, window: ra
         """At [i, j], the sum over the bars of (term (i, j) times `weigh`) to that power."""
         sums = np.zeros((FEATURE_DIM + 1, FEATURE_DIM + 1))
         for rows, x in regressors(features, scaler, window[:-1]):
-            sums += (x.T**power * weigh(x, rewards[rows]) ** power) @ x**power
+            raised = x**power
+            sums += (raised.T * weigh(x, rewards[rows]) ** power) @ raised
         return sums
 
     with_reward = unexplained = term_sums(lambda _, reward: reward)

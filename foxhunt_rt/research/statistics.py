@@ -59,7 +59,11 @@ def _first_of_each_day(times: NDArray[np.datetime64]) -> NDArray[np.intp]:
     return np.unique(times.searchsorted(midnights))
 
 
+def drawdowns(returns: Floats) -> Floats:
+    """Each fall of the running sum from an earlier peak, or from its start at zero."""
+    equity = np.cumsum(returns)
+    return np.asarray(np.maximum.accumulate(np.maximum(equity, 0)) - equity)
+
+
 def max_drawdown(returns: Floats) -> float:
-    """The deepest fall of the running sum from an earlier peak, or from its start at zero."""
-    equity = np.append(0.0, np.cumsum(returns))
-    return float((np.maximum.accumulate(equity) - equity).max())
+    return float(drawdowns(returns).max(initial=0))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats
+from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats, divide
 from foxhunt_rt.market.features.memory import Memory
 
 OUTLIER = 8.0  # one bar counts as at most this many of its kind
@@ -90,13 +90,6 @@ def _change(price: Floats, base: Floats) -> Floats:
     return 2.0 * (price - base) / (price + base)
 
 
-def _divide(part: Floats, whole: Floats, otherwise: float) -> Floats:
-    """For prices and volumes, in whose units no amount is negligible."""
-    quotient = np.full(len(part), otherwise)
-    np.divide(part, whole, out=quotient, where=whole > 0)
-    return quotient
-
-
 def _sigma(returns: Floats, bar_seconds: int, memory: Memory) -> Floats:
     """The recent root mean square return, kept within reach of the typical move.
 
@@ -119,7 +112,7 @@ def _relative_volume(volume: Floats, memory: Memory) -> Floats:
     # Volume has a heavy tail, which square roots keep from setting the usual level.
     root = np.sqrt(volume)
     (usual,) = memory.mean("volume", root, (USUAL_SPAN,))
-    return limit(_divide(root, usual, 1.0)) ** 2
+    return limit(divide(root, usual, 1.0)) ** 2
 
 
 def _book(bars: Bars, memory: Memory) -> dict[str, Floats]:
@@ -131,7 +124,7 @@ def _book(bars: Bars, memory: Memory) -> dict[str, Floats]:
     def over_usual(key: str, values: Floats, otherwise: float) -> Floats:
         means = memory.mean(key, np.abs(values[quoted]), (USUAL_SPAN,))
         (usual,) = memory.hold(f"{key}.held", means, np.cumsum(quoted))
-        return limit(_divide(values, usual * quoted, otherwise))
+        return limit(divide(values, usual * quoted, otherwise))
 
     return {
         "imbalance": over_usual("imbalance", imbalance, 0.0),
@@ -142,6 +135,6 @@ def _book(bars: Bars, memory: Memory) -> dict[str, Floats]:
 
 def _flow(bars: Bars) -> Floats:
     if bars.taker_buy_volume is not None:
-        return _divide(2.0 * bars.taker_buy_volume - bars.volume, bars.volume, 0.0)
+        return divide(2.0 * bars.taker_buy_volume - bars.volume, bars.volume, 0.0)
     # A bar that ran straight from its low to its high is taken to be all buying.
-    return _divide(bars.close - bars.open, bars.high - bars.low, 0.0)
+    return divide(bars.close - bars.open, bars.high - bars.low, 0.0)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from foxhunt_rt.market.bars import NANOSECONDS, PRICES, Bars, Floats, Indices, Mask, Nanoseconds
+from foxhunt_rt.market.bars import NANOSECONDS, PRICES, Bars, Indices, Mask, Nanoseconds, divide
 from foxhunt_rt.market.notes import Notes, Place, utc
 from foxhunt_rt.market.readers.rows import Rows
 from foxhunt_rt.market.readers.symbols import SymbolPicker
@@ -91,7 +91,7 @@ def _with_trades(bars: Bars, trades: pd.DataFrame, bare: Mask, place: Place, not
         return bars
     sideless = (trades["sided"] < trades["count"]).to_numpy()
     notes.repaired("Bars with trades of no side, which count as half bought", sideless, place)
-    bought = (bars.volume + signed * _ratio(bars.volume, volume)) / 2
+    bought = (bars.volume + signed * divide(bars.volume, volume, 0.0)) / 2
     if bars.taker_buy_volume is None:
         notes.repaired("Bars without trades, whose signed volume is zero", bare, place)
     else:
@@ -121,9 +121,5 @@ def _with_quotes(bars: Bars, quotes: pd.DataFrame, bare: Mask, place: Place, not
         bars,
         order_flow_imbalance=quotes["imbalance"].to_numpy(),
         quoted_spread=ask - bid,
-        queue_imbalance=_ratio(bid_size - ask_size, bid_size + ask_size),
+        queue_imbalance=divide(bid_size - ask_size, bid_size + ask_size, 0.0),
     )
-
-
-def _ratio(part: Floats, whole: Floats) -> Floats:
-    return np.asarray(np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0))

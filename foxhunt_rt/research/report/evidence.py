@@ -12,6 +12,7 @@ from foxhunt_rt.layout import MASKED
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.ops.constants import EXIT_REASONS
 from foxhunt_rt.research.metrics import Figures
+from foxhunt_rt.research.statistics import drawdowns
 from foxhunt_rt.research.tables import Tables
 
 OUTCOMES = ("profit", "stop", "timeout")
@@ -80,9 +81,9 @@ class Evidence:
 
     def _add(self, tables: Tables) -> None:
         bars, trades, hindsight = tables.bars, tables.trades, tables.hindsight
-        equity = bars["net_return"].to_numpy().cumsum()
-        self.equity.add(equity)
-        self.drawdown.add(equity - np.maximum.accumulate(np.maximum(equity, 0)))
+        returns = bars["net_return"].to_numpy()
+        self.equity.add(returns.cumsum())
+        self.drawdown.add(-drawdowns(returns))
         self.gross_return += hindsight["gross_return"].sum()
         self.turnover += hindsight["turnover"].sum()
 

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from foxhunt_rt.layout import MASKED, NEUTRAL_PROB
 from foxhunt_rt.market.bars import Floats
+from foxhunt_rt.research.metrics import call_accuracy
 from foxhunt_rt.research.statistics import daily_sums, share, sharpe
 from foxhunt_rt.research.study.deflation import Track
 from foxhunt_rt.research.study.inference import block_of_each
@@ -37,7 +37,6 @@ class Replicate:
         block = block_of_each(len(bars), blocks)
         exits = block[time.searchsorted(trades["exit_time"].to_numpy("M8[ns]"))]
         won, gross_won = (trades[name].to_numpy(float) > 0 for name in ("pnl", "gross_pnl"))
-        called = bars["p_up"].to_numpy() > NEUTRAL_PROB
         return cls(
             summary={
                 "seed": seed,
@@ -46,7 +45,7 @@ class Replicate:
                 "trades": len(trades),
                 "win_rate": share(won),
                 "gross_win_rate": share(gross_won),
-                "aux_dir_acc": share((called == rose)[rose != MASKED]),
+                "aux_dir_acc": call_accuracy(bars["p_up"].to_numpy(), rose),
             },
             track=Track.of(daily_sums(time, returns)),
             totals=tables.hindsight[TOTALS].sum().to_dict(),
