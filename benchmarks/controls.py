@@ -36,7 +36,7 @@ CONTROLS = {
     # Any verdict but "inconclusive" is wrong. The default agent would stay out, and so could not
     # get one: these are made to trade.
     "seeds": Control(
-        *("noise", 100_000, 20),
+        *("noise", 100_000, 40),
         arms={"these": {}, "those": {"seed": 1000}},
         settings={"hurdle": 0, "select_features": False},
     ),

@@ -181,6 +181,8 @@ def _complaint(error: Mapping[str, Any]) -> str:
         return f"The setting {key} cannot be {value!r}: {reason}."
     if isinstance(value, dict):
         return f"Settings are top-level keys, so remove the heading [{key}]."
+    if key.lower() == "seeds":  # its nearest name, seed, would quietly run another study
+        return "There is no setting 'seeds'. Give a study its number of seeds with --seeds."
     if similar := get_close_matches(key.lower(), Config.model_fields, n=1):
         return f"There is no setting {key!r}. Did you mean {similar[0]}?"
     return f"There is no setting {key!r}. The settings are {', '.join(Config.model_fields)}."

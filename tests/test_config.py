@@ -11,6 +11,7 @@ from foxhunt_rt import Config, InputError
     [
         ({"cost_bp": 2}, "no setting 'cost_bp'. Did you mean cost_bps?"),
         ({"Learning-Rate": 0.1}, "Did you mean learning_rate?"),
+        ({"seeds": 16}, "Give a study its number of seeds with --seeds."),
         ({"xyzzy": 1}, "The settings are seed, folds,"),
         ({"training": {"epochs": 2}}, "remove the heading [training]"),
         ({"epochs": 0}, "epochs cannot be 0: it should be greater than or equal to 1."),

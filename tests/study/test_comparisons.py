@@ -97,3 +97,41 @@ def test_more_arms_widen_every_interval():
     assert two["difference"] == four["difference"]
     assert four["interval"][0] < two["interval"][0] < two["interval"][1] < four["interval"][1]
     assert two["smallest_effect"] > (two["interval"][1] - two["interval"][0]) / 2
+
+
+def trading(number, trades, win_rates, rng):
+    """An arm with these trades by seed and block."""
+    wins = rng.binomial(trades, win_rates).astype(float)
+    replicates = {
+        seed: Replicate({}, None, {}, np.zeros(BLOCKS), row.astype(float), wins[seed], wins[seed])
+        for seed, row in enumerate(trades)
+    }
+    return {Arm(number, f"arm {number}", Config(), ()): replicates}
+
+
+@pytest.mark.parametrize(
+    ("by_seed", "by_block", "expected"),
+    [
+        ([1] * 5, [1] * 8 + [100] * 2, "5.0 seeds and 2.1 blocks"),
+        ([1] * 4 + [100], [1] * BLOCKS, "1.0 seeds and 10.0 blocks"),
+    ],
+)
+def test_trades_that_bunch_together_get_no_verdict_on_the_win_rate(by_seed, by_block, expected):
+    bunched = trading(1, 5 * np.outer(by_seed, by_block), 0.9, np.random.default_rng(0))
+    _, wins = compare_arms(arm(0) | bunched)
+    assert (wins["verdict"], wins["interval"]) == ("inconclusive", None)
+    assert f"arm 1 bunch together: in effect they come from {expected}" in wins["reason"]
+
+
+@pytest.mark.parametrize("shape", [(16, 1), (1, BLOCKS)], ids=["seeds", "blocks"])
+def test_uneven_trades_get_wrong_verdicts_no_more_often_than_promised(shape):
+    """Four seeds, or blocks, hold nearly all the trades, and each has luck of its own."""
+    rng, trials = np.random.default_rng(0), 1500
+    weights = np.where(np.arange(max(shape)) < 4, 300, 1).reshape(shape)
+    trades, wrong = np.broadcast_to(weights, (16, BLOCKS)), 0
+    for _ in range(trials):
+        luck = rng.normal(0.5, 0.05, shape)
+        _, wins = compare_arms(trading(0, trades, 0.5, rng) | trading(1, trades, luck, rng))
+        assert wins["interval"]
+        wrong += wins["verdict"] != "inconclusive"
+    assert wrong / trials < 0.025 + 3 * np.sqrt(0.025 * 0.975 / trials)

@@ -50,6 +50,13 @@ def test_every_output_marks_the_leak_and_no_other_arm(tmp_path):
     assert not list(out.rglob("*.safetensors"))
 
 
+def test_an_honest_arm_is_not_marked_for_a_reference_that_leaks(tmp_path):
+    arms = {"control": {"bridge": "leak"}, "honest": {"bridge": "off"}}
+    foxhunt_rt.study(market(), tmp_path, arms=arms, seeds=1, device="cpu", **TINY)
+    text = Page.of(tmp_path).text
+    assert "control (LEAK)" in text and "honest (LEAK)" not in text
+
+
 def test_outside_a_study_such_an_agent_is_neither_trained_nor_loaded(tmp_path):
     with pytest.raises(InputError, match="only a study"):
         foxhunt_rt.train(market(), tmp_path / "run", device="cpu", bridge="leak", **TINY)

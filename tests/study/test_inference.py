@@ -64,3 +64,13 @@ def test_wrong_verdicts_are_as_rare_as_promised_and_the_smallest_effect_is_found
     chance = 3 * math.sqrt(0.05 * 0.95 / TRIALS)
     assert np.mean(np.abs(means) > reaches) < 0.05 + chance
     assert np.mean(effect + np.array(means) > reaches) > 0.7
+
+
+@pytest.mark.parametrize(("shape", "lasting"), [((5, 17), (5, 1)), ((16, 5), (1, 5))])
+def test_the_many_do_not_lend_their_degrees_of_freedom_to_the_few(shape, lasting):
+    """Five seeds or blocks each have some luck of their own, and the rest is in single cells."""
+    rng, trials, wrong = np.random.default_rng(0), 6000, 0
+    for _ in range(trials):
+        parts = rng.normal(size=shape) + rng.normal(0, 0.5, lasting)
+        wrong += abs(parts.sum(axis=1).mean()) > uncertainty(parts, comparisons=2).reach
+    assert wrong / trials < 0.025 + 3 * math.sqrt(0.025 * 0.975 / trials)

@@ -131,9 +131,18 @@ def test_another_version_does_not_go_on_with_a_study(study, copy):
 
 
 def test_arms_that_differ_only_in_name_are_warned_of(study, tmp_path):
-    summary = study.again(tmp_path, arms={"baseline": {}, "bridge": {}}, seeds=1)
-    assert "'bridge' has the same settings as 'baseline'" in " ".join(summary["warnings"])
-    assert "the same settings" not in " ".join(study.summary["warnings"])
+    arms = {"baseline": {"bridge": "off"}, "bridge": {}, "per-trade": {}}
+    warnings = " ".join(study.again(tmp_path, arms=arms, seeds=1)["warnings"])
+    assert "'per-trade' has the same settings as 'bridge'" in warnings
+    assert warnings.count("the same settings") == 1
+
+
+def test_a_setting_that_every_arm_overrides_is_warned_of(study, tmp_path):
+    arms = {"off": {"bridge": "off", "cost_bps": 7}, "on": {"bridge": "on", "cost_bps": 8}}
+    summary = study.again(tmp_path, arms=arms, seeds=1, bridge="leak", cost_bps=7)
+    assert [each for each in summary["warnings"] if each.startswith("Every arm")] == [
+        "Every arm has a bridge of its own, so none runs with bridge=leak."
+    ]
 
 
 @pytest.mark.fake

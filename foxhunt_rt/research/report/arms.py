@@ -13,7 +13,6 @@ from foxhunt_rt.research.study.summary import (
     Comparison,
     Metric,
     StudySummary,
-    marked,
     title,
 )
 from foxhunt_rt.research.words import number
@@ -52,7 +51,8 @@ def _figures(arm: ArmSummary, seeds: int) -> dict[str, Content]:
 def intervals(study: StudySummary, metric: Metric) -> Html:
     chosen = [each for each in study["comparisons"] if each["metric"] == metric]
     heading = f"{METRICS[metric]}: the difference from {title(study['arms'][0])}"
-    rows = [(marked(each["arm"], each["leak"]), _interval(each), _reading(each)) for each in chosen]
+    titles = {arm["name"]: title(arm) for arm in study["arms"]}
+    rows = [(titles[each["arm"]], _interval(each), _reading(each)) for each in chosen]
     caption = (
         "An interval carries the luck of seeds and days, and allows for the number of comparisons. "
         "A verdict needs it to leave out zero."

@@ -7,13 +7,14 @@ import numpy as np
 
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.research.study.deflation import deflated_sharpe
-from foxhunt_rt.research.study.inference import uncertainty
+from foxhunt_rt.research.study.inference import effective_count, uncertainty
 from foxhunt_rt.research.study.plan import Arm
 from foxhunt_rt.research.study.replicates import TOTALS, Replicate
 from foxhunt_rt.research.study.summary import ArmSummary, Comparison, Metric, Verdict
 
 FEWEST_SEEDS = 5
 FEWEST_TRADES = 20  # a seed, on average, for a verdict on WR
+FEWEST_IN_EFFECT = 3  # seeds, and blocks, over which those trades are spread
 
 _METRICS: tuple[Metric, ...] = ("net_return", "win_rate")
 
@@ -79,16 +80,12 @@ def _compare(
     verdict: Verdict = "inconclusive"
     if seeds < FEWEST_SEEDS:
         reason = f"A verdict needs {FEWEST_SEEDS} seeds that finished, and there are {seeds}."
-    elif metric == "win_rate" and (thin := [side for side in sides if _is_thin(sides[side])]):
-        trades = _trades(sides[thin[0]])
-        reason = (
-            f"{thin[0].name} traded in {np.count_nonzero(trades)} of {seeds} seeds, and made "
-            f"{trades.mean():,.1f} trades a seed. A win rate needs {FEWEST_SEEDS} seeds that "
-            f"trade, and {FEWEST_TRADES} trades a seed."
-        )
+    elif metric == "win_rate" and (shortage := next(_shortages(sides), None)):
+        reason = shortage
     else:
         assert ours is not None and theirs is not None and difference is not None
-        spread = uncertainty(ours - theirs, comparisons)
+        effective = _effective(sides.values()) if metric == "win_rate" else None
+        spread = uncertainty(ours - theirs, comparisons, effective)
         interval = [difference - spread.reach, difference + spread.reach]
         smallest = spread.smallest_effect or None  # arms that did the same show nothing of it
         if abs(difference) > spread.reach:
@@ -120,7 +117,7 @@ def _parts(replicates: Sequence[Replicate], metric: Metric) -> Floats | None:
     if metric == "net_return":
         return np.array([each.returns for each in replicates]) if replicates else None
     wins = np.array([each.wins for each in replicates])
-    trades = np.array([each.trades for each in replicates])
+    trades = _trades(replicates)
     if not trades.any():
         return None
     # A ratio of sums, to first order about its value.
@@ -129,12 +126,33 @@ def _parts(replicates: Sequence[Replicate], metric: Metric) -> Floats | None:
 
 
 def _trades(replicates: Sequence[Replicate]) -> Floats:
-    return np.array([each.trades.sum() for each in replicates])
+    """(seeds, blocks)."""
+    return np.array([each.trades for each in replicates])
 
 
-def _is_thin(replicates: Sequence[Replicate]) -> bool:
-    trades = _trades(replicates)
-    return bool(trades.mean() < FEWEST_TRADES or np.count_nonzero(trades) < FEWEST_SEEDS)
+def _effective(sides: Iterable[Sequence[Replicate]]) -> tuple[float, float]:
+    """How many seeds and blocks hold the trades in effect, on whichever side has fewer."""
+    trades = [_trades(replicates) for replicates in sides]
+    seeds, blocks = (min(effective_count(each.sum(axis)) for each in trades) for axis in (1, 0))
+    return seeds, blocks
+
+
+def _shortages(sides: Mapping[Arm, Sequence[Replicate]]) -> Iterator[str]:
+    """Why each arm that cannot have a verdict on its win rate cannot."""
+    for arm, replicates in sides.items():
+        trades = _trades(replicates).sum(axis=1)
+        if trades.mean() < FEWEST_TRADES or np.count_nonzero(trades) < FEWEST_SEEDS:
+            yield (
+                f"{arm.name} traded in {np.count_nonzero(trades)} of {len(trades)} seeds, and made "
+                f"{trades.mean():,.1f} trades a seed. A win rate needs {FEWEST_SEEDS} seeds that "
+                f"trade, and {FEWEST_TRADES} trades a seed."
+            )
+        elif min(effective := _effective([replicates])) < FEWEST_IN_EFFECT:
+            seeds, blocks = np.floor(10 * np.array(effective)) / 10  # 2.96 must not read as 3.0
+            yield (
+                f"The trades of {arm.name} bunch together: in effect they come from {seeds} seeds "
+                f"and {blocks} blocks of time. A win rate needs {FEWEST_IN_EFFECT} of each."
+            )
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

@@ -27,28 +27,40 @@ def block_of_each(bars: int, blocks: int) -> Indices:
     return np.arange(bars) * blocks // bars
 
 
-def uncertainty(parts: Floats, comparisons: int) -> Uncertainty:
+def effective_count(weights: Floats) -> float:
+    """Kish's: how many equal weights would give as steady a mean. Some weight is above zero."""
+    return float(weights.sum() ** 2 / np.square(weights).sum())
+
+
+def uncertainty(
+    parts: Floats, comparisons: int, effective: tuple[float, float] | None = None
+) -> Uncertainty:
     """Of the mean over seeds of the sum over blocks, where `parts` is (seeds, blocks).
 
     This is two-way random effects. More seeds average away their own luck, but never that of the
     history, which they all share. The degrees of freedom are Satterthwaite's, and the level is
     Bonferroni's.
+
+    Where a few seeds or blocks outweigh the rest in a pooled mean, they pull it to themselves and
+    so hide their own spread. `effective` then says how many of each there are in effect.
     """
     from scipy.special import stdtrit  # slow to import, and a run's report needs only the blocks
 
     seeds, blocks = parts.shape
+    seed_count, block_count = effective or parts.shape
     totals, means = parts.sum(axis=1), parts.mean(axis=0)
     residuals = parts - means - (totals - totals.mean())[:, None] / blocks
-    by_seed = float(totals.var(ddof=1)) / seeds
-    by_block = float(means.var(ddof=1)) * blocks
+    by_seed = float(totals.var()) / seeds * seed_count / (seed_count - 1)
+    by_block = float(means.var()) * blocks * block_count / (block_count - 1)
     # What is peculiar to one seed in one block is in both of those.
     twice = blocks * float(np.square(residuals).sum()) / (seeds * (seeds - 1) * (blocks - 1))
     variance = max(by_seed + by_block - twice, by_seed, by_block)
     if variance == 0:
         return Uncertainty(0.0, 0.0)
 
-    share = by_seed / (by_seed + by_block)
-    freedom = 1 / (share**2 / (seeds - 1) + (1 - share) ** 2 / (blocks - 1))
+    doubt = (by_seed / variance) ** 2 / (seed_count - 1)
+    doubt += (by_block / variance) ** 2 / (block_count - 1)
+    freedom = max(1 / doubt, min(seed_count, block_count) - 1)
     critical = float(stdtrit(freedom, 1 - ERROR_RATE / comparisons / 2))
     error = math.sqrt(variance)
     return Uncertainty(critical * error, (critical + float(stdtrit(freedom, POWER))) * error)

@@ -74,6 +74,16 @@ class Plan:
             yield from (StudyJob(arm, seed, fold) for seed in self.seeds_of(arm) for fold in folds)
 
     @property
+    def unused(self) -> dict[str, Any]:
+        """Settings that were changed for the whole study, and that every arm changes again."""
+        changed = self.config.model_dump(mode="json", exclude_defaults=True)
+        return {
+            key: value
+            for key, value in changed.items()
+            if all(arm.settings.get(key, value) != value for arm in self.arms)
+        }
+
+    @property
     def settings(self) -> dict[str, Any]:
         """What may not change once the study has begun."""
         return {

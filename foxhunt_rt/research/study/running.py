@@ -6,6 +6,7 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
+from foxhunt_rt.config import Config
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.research import cautions, inputs, outputs
@@ -81,10 +82,13 @@ def run_study(
 
 
 def _before(bars: Bars, plan: Plan) -> Iterator[str]:
+    for key, value in plan.unused.items():
+        yield f"Every arm has a {key} of its own, so none runs with {key}={value}."
+    firsts: dict[Config, Arm] = {}
     for arm in plan.arms:
-        if arm.index and arm.config == plan.arms[0].config:
+        if (first := firsts.setdefault(arm.config, arm)) is not arm:
             yield (
-                f"Arm {arm.name!r} has the same settings as {plan.arms[0].name!r}, so comparing "
+                f"Arm {arm.name!r} has the same settings as {first.name!r}, so comparing "
                 "them tests nothing. A name sets nothing: write it like --arm baseline:bridge=off."
             )
         if arm.leaks:
