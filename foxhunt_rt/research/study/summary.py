@@ -66,11 +66,7 @@ class StudySummary(Header):
 
 
 def title(arm: ArmSummary) -> str:
-    return marked(arm["name"], arm["leak"])
-
-
-def marked(name: str, leak: bool) -> str:
-    return f"{name} (LEAK)" if leak else name
+    return f"{arm['name']} (LEAK)" if arm["leak"] else arm["name"]
 
 
 def in_words(comparison: Comparison) -> str:
