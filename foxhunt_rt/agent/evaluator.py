@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from foxhunt_rt.agent.break_even import zero_break_evens
 from foxhunt_rt.agent.bridge import bridged_in_tests
 from foxhunt_rt.agent.market import DeviceMarket
-from foxhunt_rt.agent.scratches import snap_scratches
 from foxhunt_rt.config import Config
 from foxhunt_rt.layout import NEUTRAL_PROB, NEXT_BAR_CLASSES, NUM_MEMBERS, STATE_DIM, ParameterTable
 from foxhunt_rt.market.bars import Bars
@@ -132,7 +132,7 @@ class Evaluator:
         trades = self._ops.download(self.ledger.trades[rows])
         (opened,) = np.nonzero(trades["side"])
         decisions = self._ops.download(self.ledger.decisions[rows])
-        closed = snap_scratches(trades[opened], self._config.positions)
+        closed = zero_break_evens(trades[opened], self._config.positions)
         return Backtest(window, decisions, closed, window.start + opened)
 
 

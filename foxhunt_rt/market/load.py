@@ -15,17 +15,18 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import user_path
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.notes import Notes
-from foxhunt_rt.market.readers.choice import Choice, ColumnsOption
-from foxhunt_rt.market.readers.columns import Columns, find_columns, is_symbology
-from foxhunt_rt.market.readers.dates import DateFormat
-from foxhunt_rt.market.readers.files import Files
-from foxhunt_rt.market.readers.frames import frame_sheet
-from foxhunt_rt.market.readers.merge import merge
+from foxhunt_rt.market.readers.columns.choice import ColumnChoice, ColumnsOption
+from foxhunt_rt.market.readers.columns.roles import Columns, find_columns, is_symbology
+from foxhunt_rt.market.readers.columns.sheet import Sheet
+from foxhunt_rt.market.readers.columns.symbols import SymbolPicker
+from foxhunt_rt.market.readers.formats.frames import frame_sheet
+from foxhunt_rt.market.readers.formats.suffixes import file_sheet
 from foxhunt_rt.market.readers.reading import Reading
-from foxhunt_rt.market.readers.rows import Rows, read_rows
-from foxhunt_rt.market.readers.sheet import Sheet
-from foxhunt_rt.market.readers.symbols import SymbolPicker
-from foxhunt_rt.market.readers.zones import find_zone
+from foxhunt_rt.market.readers.series.merge import merge
+from foxhunt_rt.market.readers.series.rows import Rows, read_rows
+from foxhunt_rt.market.readers.sources.files import Files
+from foxhunt_rt.market.readers.timestamps.dates import DateFormat
+from foxhunt_rt.market.readers.timestamps.zones import find_zone
 from foxhunt_rt.market.resample import bar_starts, parse_bar_size, resample
 from foxhunt_rt.market.ticks.files import TickFile, tally_files
 from foxhunt_rt.market.ticks.flow import rows_of, starts_among, with_flow
@@ -64,7 +65,7 @@ def load_bars(
     if stamped not in ("start", "end"):
         raise InputError(f"--stamped must be start or end, not {stamped!r}.")
     seconds = None if bar is None else parse_bar_size(bar)
-    notes, choice = Notes(), Choice(columns)
+    notes, choice = Notes(), ColumnChoice(columns)
     reading = Reading(
         SymbolPicker(None if symbol is None else str(symbol), notes),
         None if timezone is None else find_zone(str(timezone)),
@@ -109,17 +110,20 @@ def _name(source: object) -> str:
 
 
 def _tables(
-    sources: Sequence[Source], choice: Choice, reading: Reading
+    sources: Sequence[Source], choice: ColumnChoice, reading: Reading
 ) -> Iterator[tuple[Sheet, Columns]]:
     """Those of all but `Bars`."""
-    files = Files(choice, reading.notes)
+    files = Files(reading.notes)
     for source in sources:
         if isinstance(source, Bars):
             continue
-        name, is_frame = _name(source), isinstance(source, pd.DataFrame)
-        for sheet in (
-            [frame_sheet(name, source)] if is_frame else files.sheets(user_path(name, "Data"))
-        ):
+        name = _name(source)
+        if isinstance(source, pd.DataFrame):
+            sheets = iter([frame_sheet(name, source)])
+        else:
+            found = files.under(user_path(name, "Data"))
+            sheets = (file_sheet(stored, choice, reading.notes) for stored in found)
+        for sheet in sheets:
             ticker = reading.picker.pick_ticker(sheet.tickers)
             if is_symbology(sheet):
                 reading.notes.warn(f"Not read: {sheet.name}, which only lists instruments.")
@@ -134,7 +138,7 @@ def _own_rows(bars: Bars, reading: Reading) -> Rows:
     reading.notes.inherit(bars)
     sheet = frame_sheet(bars.source, bars.to_frame())
     plainly = Reading(SymbolPicker(None, reading.notes), None, None, reading.notes)
-    for timed in plainly.at_once(sheet, find_columns(sheet, Choice(), None)):
+    for timed in plainly.at_once(sheet, find_columns(sheet, ColumnChoice(), None)):
         return replace(read_rows(*timed, reading.notes), bar_seconds=bars.bar_seconds)
     raise _no_bars(bars.source)
 

@@ -15,15 +15,15 @@ _GPU = re.compile(r"auto|cuda(?::(\d{1,4}))?")
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenDevice:
     ops: Ops
     reason: str  # which device was taken and why, for the user
 
 
-def open_device(name: str = "auto") -> Choice:
+def open_device(name: str = "auto") -> ChosenDevice:
     """`auto` takes the first GPU if it works. `cuda` and `cuda:N` never fall back."""
     if name == "cpu":
-        return Choice(ReferenceOps(), "cpu, as asked")
+        return ChosenDevice(ReferenceOps(), "cpu, as asked")
     match = _GPU.fullmatch(str(name))
     if not match:
         raise InputError(f"There is no device {name!r}. Use auto, cpu, cuda or cuda:N.")
@@ -31,10 +31,10 @@ def open_device(name: str = "auto") -> Choice:
         ops = CudaOps(Device(int(match[1] or 0)))
     except (DeviceUnavailable, CudaError) as problem:
         if name == "auto":
-            return Choice(ReferenceOps(), f"cpu, because no GPU works here: {problem}")
+            return ChosenDevice(ReferenceOps(), f"cpu, because no GPU works here: {problem}")
         raise InputError(f"Cannot use {name}: {problem}. To do without, use device cpu.") from None
     why = "the first GPU" if name == "auto" else "as asked"
-    return Choice(ops, f"{ops.name} ({ops.device.name}), {why}")
+    return ChosenDevice(ops, f"{ops.name} ({ops.device.name}), {why}")
 
 
 def wake_device(name: str) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from foxhunt_rt.layout import ParameterTable
 from foxhunt_rt.ops.buffers import (
@@ -17,8 +16,7 @@ from foxhunt_rt.ops.buffers import (
     Transitions,
     World,
 )
-from foxhunt_rt.ops.memory import Memory, Shape
-from foxhunt_rt.runtime import FoldResetRegistry
+from foxhunt_rt.ops.memory import Allocator, Memory
 
 Work: TypeAlias = Callable[[], None]
 
@@ -28,7 +26,7 @@ Tape: TypeAlias = Any  # a batch's activations and partial gradients
 Optimiser: TypeAlias = Any  # Adam's table, with any scratch
 
 
-class Ops(Protocol):
+class Ops(Allocator, Protocol):
     """One ordered queue of work on one device. Only `download` and `synchronize` wait for it.
 
     An operation writes into buffers that it is given, and allocates nothing on the GPU.
@@ -45,17 +43,9 @@ class Ops(Protocol):
 
     def free_bytes(self) -> int: ...
 
-    def empty(self, shape: Shape, dtype: DTypeLike) -> Buffer: ...
-
-    def constant(self, array: np.ndarray) -> Buffer: ...
-
-    def fill(self, buffer: Buffer, value: float) -> None: ...
-
     def upload(self, buffer: Buffer, array: np.ndarray) -> None: ...
 
     def download(self, buffer: Buffer) -> np.ndarray: ...
-
-    def reset(self, registry: FoldResetRegistry) -> None: ...
 
     def synchronize(self) -> None: ...
 

@@ -1,9 +1,7 @@
 """Allocation through the fold-reset registry: no buffer is made without saying how it resets."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,16 +9,25 @@ from numpy.typing import DTypeLike
 from foxhunt_rt.ops.buffers import Buffer
 from foxhunt_rt.runtime import FoldResetRegistry
 
-if TYPE_CHECKING:
-    from foxhunt_rt.ops.interface import Ops
-
 Shape = tuple[int, ...]
+
+
+class Allocator(Protocol):
+    """The part of `Ops` that makes and resets buffers."""
+
+    def empty(self, shape: Shape, dtype: DTypeLike) -> Buffer: ...
+
+    def constant(self, array: np.ndarray) -> Buffer: ...
+
+    def fill(self, buffer: Buffer, value: float) -> None: ...
+
+    def reset(self, registry: FoldResetRegistry) -> None: ...
 
 
 class Memory:
     """The buffers of one owner, on one device."""
 
-    def __init__(self, ops: Ops) -> None:
+    def __init__(self, ops: Allocator) -> None:
         self._ops = ops
         self.registry = FoldResetRegistry()
 

@@ -11,7 +11,7 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import user_path
 from foxhunt_rt.market.load import Data, load_bars
-from foxhunt_rt.market.readers.choice import ColumnsOption
+from foxhunt_rt.market.readers.columns.choice import ColumnsOption
 from foxhunt_rt.research.backtesting import run_backtest
 from foxhunt_rt.research.observer import Observer
 from foxhunt_rt.research.outputs import Command, check_folder

@@ -13,9 +13,9 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.layout import FEATURE_DIM
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.features import Features
+from foxhunt_rt.ops.dry_run import DryRun, phantom
 from foxhunt_rt.ops.host import free_host_bytes
 from foxhunt_rt.ops.interface import Ops
-from foxhunt_rt.ops.tally import Tally, phantom
 from foxhunt_rt.research.worker import Worker
 
 # What a worker takes beside its buffers: graphs and the rounding of allocations on a GPU, and
@@ -39,15 +39,15 @@ class Need:
 
 def memory_needed(ops: Ops, bars: Bars, configs: Collection[Config]) -> Need:
     """Build it all as a run would, but with no memory behind it."""
-    tally = Tally(ops)
-    market = _phantom_market(tally, bars)
+    dry_run = DryRun(ops)
+    market = _phantom_market(dry_run, bars)
     for config in configs:
         market.outcomes(config)
-    shared = tally.take()
+    shared = dry_run.take()
 
     def one_worker(config: Config) -> int:
-        Worker(tally.ops, market, config)
-        return tally.take() + OVERHEAD_BYTES
+        Worker(dry_run.ops, market, config)
+        return dry_run.take() + OVERHEAD_BYTES
 
     workers = {config: one_worker(config) for config in configs}
     largest = max(workers, key=workers.__getitem__)
@@ -72,9 +72,9 @@ def pool_size(ops: Ops, bars: Bars, configs: Collection[Config]) -> int:
 
 def check_backtest_fits(ops: Ops, bars: Bars, config: Config) -> None:
     """Ask before the market is on the device."""
-    tally = Tally(ops)
-    Evaluator(tally.ops, _phantom_market(tally, bars), config)
-    need, free = tally.take() + OVERHEAD_BYTES, ops.free_bytes()
+    dry_run = DryRun(ops)
+    Evaluator(dry_run.ops, _phantom_market(dry_run, bars), config)
+    need, free = dry_run.take() + OVERHEAD_BYTES, ops.free_bytes()
     if need > free:
         raise InputError(
             f"This backtest needs {_size(need)} of memory on {ops.name} for {len(bars):,} bars, "
@@ -84,10 +84,10 @@ def check_backtest_fits(ops: Ops, bars: Bars, config: Config) -> None:
     _room_on_host(len(bars), "Give fewer bars or an earlier --end.")
 
 
-def _phantom_market(tally: Tally, bars: Bars) -> DeviceMarket:
+def _phantom_market(dry_run: DryRun, bars: Bars) -> DeviceMarket:
     count = len(bars)
     features = Features(phantom((count, FEATURE_DIM), np.float32), phantom((count,), np.float64))
-    return DeviceMarket(tally.ops, bars, features)
+    return DeviceMarket(dry_run.ops, bars, features)
 
 
 def _room_on_host(bars: int, remedy: str) -> int:

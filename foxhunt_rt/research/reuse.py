@@ -11,7 +11,7 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.features import WARMUP_BARS
-from foxhunt_rt.market.features.tape import USUAL_SPAN
+from foxhunt_rt.market.features.unitless import USUAL_SPAN
 
 # The rest shaped the weights, or say what the network's outputs mean.
 ADJUSTABLE = (

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxhunt_rt.market.bars import Floats
-from foxhunt_rt.market.oddities import holes
+from foxhunt_rt.market.warnings import holes
 
 _Z = NormalDist().inv_cdf(0.975)
 _DAYS_A_YEAR = 365.25

@@ -1,6 +1,7 @@
 import pytest
 
-from foxhunt_rt.market.readers import delimited, frames, stored
+from foxhunt_rt.market.readers.formats import delimited, frames
+from foxhunt_rt.market.readers.sources import stored
 
 
 @pytest.fixture

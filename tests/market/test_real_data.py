@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from foxhunt_rt.market.load import load_bars
-from foxhunt_rt.market.oddities import oddities
+from foxhunt_rt.market.warnings import data_warnings
 from foxhunt_rt.research.description import describe
 from market.samples import assert_refused, assert_same_bars, has_warning
 
@@ -23,7 +23,7 @@ def test_every_file_of_bars_has_the_manifests_figures(market_data):
     manifest = pd.read_csv(market_data / "manifest.tsv", sep="\t")
     for entry in manifest[~manifest.file.str.match(f"es_nq_1m|ticks|{MONTHLY}")].itertuples():
         bars = load_bars(market_data / entry.file)
-        assert len(list(oddities(bars))) == (entry.volume == 0), entry.file
+        assert len(list(data_warnings(bars))) == (entry.volume == 0), entry.file
         for alarm in ("misaligned", "mix bar sizes", "a hole", "price jumps"):
             assert not has_warning(bars, alarm), entry.file
         span = pd.to_datetime([entry.start, entry.end], utc=True).tz_localize(None)

@@ -4,33 +4,33 @@ import numpy as np
 
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.features.family import LADDER, Family
-from foxhunt_rt.market.features.memory import Memory, Spans
-from foxhunt_rt.market.features.tape import Tape, contrast
+from foxhunt_rt.market.features.rolling import Rolling, Spans
+from foxhunt_rt.market.features.unitless import UnitlessBars, contrast
 
 
-def _imbalance(tape: Tape, memory: Memory, spans: Spans) -> Floats:
-    return memory.drift("imbalance", tape.imbalance, spans)
+def _imbalance(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
+    return rolling.drift("imbalance", bars.imbalance, spans)
 
 
-def _queue(tape: Tape, memory: Memory, spans: Spans) -> Floats:
-    return memory.drift("queue", tape.queue, spans)
+def _queue(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
+    return rolling.drift("queue", bars.queue, spans)
 
 
-def _spread(tape: Tape, memory: Memory, spans: Spans) -> Floats:
-    return contrast(memory.mean("spread", tape.spread, spans), np.ones(1))
+def _spread(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
+    return contrast(rolling.mean("spread", bars.spread, spans), np.ones(1))
 
 
-def _pressure(tape: Tape, memory: Memory, spans: Spans) -> Floats:
+def _pressure(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
     """Closes near the high mean that the offers gave way: the bars' view of book imbalance."""
-    above, below = (tape.high - tape.close) / tape.sigma, (tape.close - tape.low) / tape.sigma
-    return memory.drift("location", contrast(below, above), spans)
+    above, below = (bars.high - bars.close) / bars.sigma, (bars.close - bars.low) / bars.sigma
+    return rolling.drift("location", contrast(below, above), spans)
 
 
-def _bounce(tape: Tape, memory: Memory, spans: Spans) -> Floats:
+def _bounce(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
     """A quarter of the squared spread in sigmas, as Abdi and Ranaldo estimate it from bars."""
-    middle = (tape.high + tape.low) / 2
-    before = memory.previous("offset", tape.in_sigmas(tape.close - middle))
-    return memory.mean("product", before * tape.in_sigmas(tape.previous_close - middle), spans)
+    middle = (bars.high + bars.low) / 2
+    before = rolling.previous("offset", bars.in_sigmas(bars.close - middle))
+    return rolling.mean("product", before * bars.in_sigmas(bars.previous_close - middle), spans)
 
 
 QUOTED = (

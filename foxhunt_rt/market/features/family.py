@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from foxhunt_rt.market.bars import Floats
-from foxhunt_rt.market.features.memory import Memory, Spans
-from foxhunt_rt.market.features.tape import Tape
+from foxhunt_rt.market.features.rolling import Rolling, Spans
+from foxhunt_rt.market.features.unitless import UnitlessBars
 
 # Spans in bars. The fine ladder is for direction, where the right span matters most.
 FINE_LADDER = (4, 8, 16, 32, 64, 128, 256, 512, 1024)
@@ -17,7 +17,7 @@ class Family:
     """`formula` gives a row for each span, or for each of `parts` if those are named."""
 
     name: str
-    formula: Callable[[Tape, Memory, Spans], Floats]
+    formula: Callable[[UnitlessBars, Rolling, Spans], Floats]
     spans: Spans = ()
     parts: tuple[str, ...] = ()
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.features.family import FINE_LADDER, LADDER, Family
-from foxhunt_rt.market.features.memory import Memory, Spans
-from foxhunt_rt.market.features.tape import USUAL_SPAN, Tape, contrast, share
+from foxhunt_rt.market.features.rolling import Rolling, Spans
+from foxhunt_rt.market.features.unitless import USUAL_SPAN, UnitlessBars, contrast, share
 
 _DAY_MINUTES = 24 * 60
 _WEEK_MINUTES = 7 * _DAY_MINUTES
@@ -15,60 +15,60 @@ _WEEK_ANGLES = [math.tau * minute / _WEEK_MINUTES for minute in range(_WEEK_MINU
 _CIRCLE = np.array([[wave(angle) for angle in _WEEK_ANGLES] for wave in (math.sin, math.cos)])
 
 
-def _lagged_return(tape: Tape, memory: Memory, lags: Spans) -> Floats:
-    shocks = memory.extend("shock", tape.shock, max(lags))
+def _lagged_return(bars: UnitlessBars, rolling: Rolling, lags: Spans) -> Floats:
+    shocks = rolling.extend("shock", bars.shock, max(lags))
     return np.array([shocks[max(lags) - lag : len(shocks) - lag] for lag in lags])
 
 
-def _trend(tape: Tape, memory: Memory, spans: Spans) -> Floats:
-    return memory.drift("shock", tape.shock, spans)
+def _trend(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
+    return rolling.drift("shock", bars.shock, spans)
 
 
-def _channel(tape: Tape, memory: Memory, spans: Spans) -> Floats:
+def _channel(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
     """Where the close lies between the lowest low (-1) and the highest high (1)."""
-    above = memory.highest("high", tape.high, spans) - tape.close
-    below = memory.highest("low", -tape.low, spans) + tape.close
-    return (below - above) / (below + above + tape.sigma)
+    above = rolling.highest("high", bars.high, spans) - bars.close
+    below = rolling.highest("low", -bars.low, spans) + bars.close
+    return (below - above) / (below + above + bars.sigma)
 
 
-def _shape(tape: Tape, memory: Memory, spans: Spans) -> Floats:
-    gap = tape.open - tape.previous_close
-    upper_wick = tape.high - np.maximum(tape.open, tape.close)
-    lower_wick = np.minimum(tape.open, tape.close) - tape.low
-    return tape.in_sigmas(np.array([gap, tape.high - tape.low, upper_wick, lower_wick]))
+def _shape(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
+    gap = bars.open - bars.previous_close
+    upper_wick = bars.high - np.maximum(bars.open, bars.close)
+    lower_wick = np.minimum(bars.open, bars.close) - bars.low
+    return bars.in_sigmas(np.array([gap, bars.high - bars.low, upper_wick, lower_wick]))
 
 
-def _volatility(tape: Tape, memory: Memory, spans: Spans) -> Floats:
+def _volatility(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
     # In units of the current sigma, so that `contrast` sees numbers of order one.
-    size = memory.mean("size", np.abs(tape.shock) * tape.sigma, (*spans, USUAL_SPAN)) / tape.sigma
+    size = rolling.mean("size", np.abs(bars.shock) * bars.sigma, (*spans, USUAL_SPAN)) / bars.sigma
     return contrast(size[:-1], size[-1])
 
 
-def _volume(tape: Tape, memory: Memory, spans: Spans) -> Floats:
-    return memory.mean("root", np.sqrt(tape.volume), spans) - 1.0
+def _volume(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
+    return rolling.mean("root", np.sqrt(bars.volume), spans) - 1.0
 
 
-def _autocorrelation(tape: Tape, memory: Memory, spans: Spans) -> Floats:
+def _autocorrelation(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
     """Positive where moves have tended to continue, negative where they have reversed."""
-    echo = tape.shock * memory.previous("shock", tape.shock)
-    return memory.drift("echo", np.sign(echo) * np.sqrt(np.abs(echo)), spans)
+    echo = bars.shock * rolling.previous("shock", bars.shock)
+    return rolling.drift("echo", np.sign(echo) * np.sqrt(np.abs(echo)), spans)
 
 
-def _skew(tape: Tape, memory: Memory, spans: Spans) -> Floats:
+def _skew(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
     """The variance that came from rises less that from falls, as a share of both."""
-    signed = memory.decayed_sum("signed", tape.shock * np.abs(tape.shock), spans)
-    return share(signed, memory.decayed_sum("square", tape.shock**2, spans))
+    signed = rolling.decayed_sum("signed", bars.shock * np.abs(bars.shock), spans)
+    return share(signed, rolling.decayed_sum("square", bars.shock**2, spans))
 
 
-def _efficiency(tape: Tape, memory: Memory, spans: Spans) -> Floats:
+def _efficiency(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
     """How much of the bars' ranges their bodies cover."""
-    body = memory.decayed_sum("body", tape.in_sigmas(np.abs(tape.close - tape.open)), spans)
-    return share(body, memory.decayed_sum("range", tape.in_sigmas(tape.high - tape.low), spans))
+    body = rolling.decayed_sum("body", bars.in_sigmas(np.abs(bars.close - bars.open)), spans)
+    return share(body, rolling.decayed_sum("range", bars.in_sigmas(bars.high - bars.low), spans))
 
 
-def _calendar(tape: Tape, memory: Memory, spans: Spans) -> Floats:
+def _calendar(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
     """No cycle is longer than a week: a month or a season would only identify the bar."""
-    day, week = tape.minute % _DAY_MINUTES * 7, tape.minute % _WEEK_MINUTES
+    day, week = bars.minute % _DAY_MINUTES * 7, bars.minute % _WEEK_MINUTES
     return np.concatenate((_CIRCLE[:, day], _CIRCLE[:, week]))
 
 

@@ -4,49 +4,49 @@ import numpy as np
 
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.features.family import FINE_LADDER, LADDER, Family
-from foxhunt_rt.market.features.memory import Memory, Spans
-from foxhunt_rt.market.features.tape import Tape, contrast, limit, share
+from foxhunt_rt.market.features.rolling import Rolling, Spans
+from foxhunt_rt.market.features.unitless import UnitlessBars, contrast, limit, share
 
 
-def _flow(tape: Tape, memory: Memory, spans: Spans) -> Floats:
-    return memory.drift("flow", tape.flow, spans)
+def _flow(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
+    return rolling.drift("flow", bars.flow, spans)
 
 
-def _signed_volume(tape: Tape, memory: Memory, spans: Spans) -> Floats:
-    return memory.drift("signed", limit(tape.flow * tape.volume), spans)
+def _signed_volume(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
+    return rolling.drift("signed", limit(bars.flow * bars.volume), spans)
 
 
-def _one_sidedness(tape: Tape, memory: Memory, spans: Spans) -> Floats:
+def _one_sidedness(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
     """The share of the volume that was not met by the other side in its own bar."""
-    unmatched = memory.decayed_sum("unmatched", np.abs(tape.flow) * tape.volume, spans)
-    return share(unmatched, memory.decayed_sum("volume", tape.volume, spans))
+    unmatched = rolling.decayed_sum("unmatched", np.abs(bars.flow) * bars.volume, spans)
+    return share(unmatched, rolling.decayed_sum("volume", bars.volume, spans))
 
 
-def _persistence(tape: Tape, memory: Memory, spans: Spans) -> Floats:
-    return _correlation(memory.previous("flow", tape.flow), tape.flow, memory, spans)
+def _persistence(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
+    return _correlation(rolling.previous("flow", bars.flow), bars.flow, rolling, spans)
 
 
-def _impact(tape: Tape, memory: Memory, spans: Spans) -> Floats:
-    return _correlation(tape.flow, tape.shock, memory, spans)
+def _impact(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
+    return _correlation(bars.flow, bars.shock, rolling, spans)
 
 
-def _follow_through(tape: Tape, memory: Memory, spans: Spans) -> Floats:
+def _follow_through(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
     """Whether the price has lately gone on the way that the bar before was pushed."""
-    return _correlation(memory.previous("flow", tape.flow), tape.shock, memory, spans)
+    return _correlation(rolling.previous("flow", bars.flow), bars.shock, rolling, spans)
 
 
-def _illiquidity(tape: Tape, memory: Memory, spans: Spans) -> Floats:
+def _illiquidity(bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
     """Movement for the root of the volume (after Amihud), against its level at 1,024 bars."""
     spans = (*spans, LADDER[-1])
-    movement = memory.decayed_sum("movement", np.abs(tape.shock) * tape.sigma, spans) / tape.sigma
-    cost = share(movement, memory.decayed_sum("volume", np.sqrt(tape.volume), spans))
+    movement = rolling.decayed_sum("movement", np.abs(bars.shock) * bars.sigma, spans) / bars.sigma
+    cost = share(movement, rolling.decayed_sum("volume", np.sqrt(bars.volume), spans))
     return contrast(cost[:-1], cost[-1])
 
 
-def _correlation(x: Floats, y: Floats, memory: Memory, spans: Spans) -> Floats:
+def _correlation(x: Floats, y: Floats, rolling: Rolling, spans: Spans) -> Floats:
     """About zero, where both series are centred."""
-    power = memory.decayed_sum("xx", x * x, spans) * memory.decayed_sum("yy", y * y, spans)
-    return share(memory.decayed_sum("xy", x * y, spans), np.sqrt(power))
+    power = rolling.decayed_sum("xx", x * x, spans) * rolling.decayed_sum("yy", y * y, spans)
+    return share(rolling.decayed_sum("xy", x * y, spans), np.sqrt(power))
 
 
 FAMILIES = (

@@ -10,8 +10,8 @@ from foxhunt_rt.layout import FEATURE_DIM
 from foxhunt_rt.market.bars import Bars, Floats
 from foxhunt_rt.market.features import book, market, order_flow, time_frames
 from foxhunt_rt.market.features.family import Family
-from foxhunt_rt.market.features.memory import Memory
-from foxhunt_rt.market.features.tape import read_tape
+from foxhunt_rt.market.features.rolling import Rolling
+from foxhunt_rt.market.features.unitless import without_units
 
 WARMUP_BARS = 288  # by then sigma has settled and the slowest time frame has ended two bars
 
@@ -51,19 +51,19 @@ class FeatureStream:
 
     def push(self, bars: Bars) -> Features:
         """The features of `bars`, which must follow those already pushed and be the same size."""
-        memory = Memory(self._arrays)
+        rolling = Rolling(self._arrays)
         values = np.empty((len(bars), FEATURE_DIM), np.float32)
         sigma = np.empty(len(bars))
         for start in range(0, len(bars), _CHUNK_BARS):
             chunk = slice(start, start + _CHUNK_BARS)
-            tape = read_tape(bars[chunk], memory.within("tape"))
+            unitless = without_units(bars[chunk], rolling.within("tape"))  # paper states' name
             rows = [
-                family.formula(tape, memory.within(family.name), family.spans)
+                family.formula(unitless, rolling.within(family.name), family.spans)
                 for family in _families(bars.has_book)
             ]
             # Adding zero turns -0.0 into 0.0, whose sign can depend on the order of a maximum.
             np.add(np.concatenate(rows, dtype=np.float32).T, 0.0, out=values[chunk])
-            sigma[chunk] = tape.sigma
+            sigma[chunk] = unitless.sigma
         return Features(values, sigma)
 
 

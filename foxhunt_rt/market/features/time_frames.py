@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.features.family import Family
-from foxhunt_rt.market.features.memory import Memory, Spans
-from foxhunt_rt.market.features.tape import Tape, contrast, share
+from foxhunt_rt.market.features.rolling import Rolling, Spans
+from foxhunt_rt.market.features.unitless import UnitlessBars, contrast, share
 
 # In bars. Five minutes become 15 minutes and 1, 4 and 12 hours, counted from midnight UTC.
 _MULTIPLES = (3, 12, 48, 144)
@@ -17,42 +17,42 @@ _PARTS = ("return", "previous_return", "turn", "location", "range", "volatility"
 _FAST, _SLOW = 4, 16  # spans, in slow bars
 
 
-def _slow_features(multiple: int, tape: Tape, memory: Memory, spans: Spans) -> Floats:
-    # The bars of the unfinished slow bar wait in memory, so that it is always summed in one piece.
-    period = tape.tick // multiple
-    signed_volume = tape.flow * tape.volume
+def _slow_features(multiple: int, bars: UnitlessBars, rolling: Rolling, spans: Spans) -> Floats:
+    # The bars of the unfinished slow bar are kept, so that it is always summed in one piece.
+    period = bars.tick // multiple
+    signed_volume = bars.flow * bars.volume
     fresh = np.array(
         [
             period,
-            tape.shock,
-            tape.high,
-            tape.low,
-            tape.close,
-            tape.sigma,
-            tape.volume,
+            bars.shock,
+            bars.high,
+            bars.low,
+            bars.close,
+            bars.sigma,
+            bars.volume,
             signed_volume,
         ]
     )
-    waiting = memory.recall("waiting", fresh[:, :0])
+    waiting = rolling.recall("waiting", fresh[:, :0])
     rows = np.concatenate((waiting, fresh), axis=1)
     held = waiting.shape[1]
 
     # A slow bar ends with its last bar or, if that one is missing, as soon as a later bar shows it.
-    on_time = np.concatenate((np.zeros(held, np.bool_), tape.tick % multiple == multiple - 1))
+    on_time = np.concatenate((np.zeros(held, np.bool_), bars.tick % multiple == multiple - 1))
     left_behind = np.append(rows[0, 1:] != rows[0, :-1], False)
     (lasts,) = np.nonzero(on_time | left_behind)
     known_at = lasts + ~on_time[lasts] - held
 
     finished = lasts[-1] + 1 if len(lasts) else 0
-    memory.keep("waiting", rows[:, finished:])
+    rolling.keep("waiting", rows[:, finished:])
     features = np.empty((len(_PARTS), 0))
     if finished:
-        features = _describe(rows[1:, :finished], lasts, multiple, memory)
+        features = _describe(rows[1:, :finished], lasts, multiple, rolling)
     counts = np.searchsorted(known_at, np.arange(len(period)), side="right")
-    return memory.hold("features", features, counts)
+    return rolling.hold("features", features, counts)
 
 
-def _describe(rows: Floats, lasts: NDArray[np.intp], multiple: int, memory: Memory) -> Floats:
+def _describe(rows: Floats, lasts: NDArray[np.intp], multiple: int, rolling: Rolling) -> Floats:
     """A column of `_PARTS` for each slow bar, given the index of its last bar."""
     shock, high, low, close, sigma, volume, signed_volume = rows
     firsts = np.concatenate(([0], lasts[:-1] + 1))
@@ -61,18 +61,18 @@ def _describe(rows: Floats, lasts: NDArray[np.intp], multiple: int, memory: Memo
         return np.add.reduceat(values, firsts)
 
     def against_recent(key: str, values: Floats) -> Floats:
-        (recent,) = memory.mean(key, values, (_SLOW,))
+        (recent,) = rolling.mean(key, values, (_SLOW,))
         return contrast(values, recent)
 
     returns = total(shock) / math.sqrt(multiple)
-    fast, slow = memory.drift("returns", returns, (_FAST, _SLOW))
+    fast, slow = rolling.drift("returns", returns, (_FAST, _SLOW))
     above = np.maximum.reduceat(high, firsts) - close[lasts]
     below = close[lasts] - np.minimum.reduceat(low, firsts)
     traded = total(volume)
     return np.array(
         [
             returns,
-            memory.previous("previous", returns),
+            rolling.previous("previous", returns),
             fast - slow,
             (below - above) / (below + above + sigma[lasts]),
             against_recent("range", above + below),

@@ -8,13 +8,13 @@ import numpy as np
 
 from foxhunt_rt.market.bars import Indices, Nanoseconds
 from foxhunt_rt.market.notes import Notes
-from foxhunt_rt.market.readers.columns import Columns
-from foxhunt_rt.market.readers.dates import Calendar, DateFormat
-from foxhunt_rt.market.readers.sheet import Sheet
-from foxhunt_rt.market.readers.symbols import SymbolPicker
-from foxhunt_rt.market.readers.table import Table, chunks_of, joined, whole
-from foxhunt_rt.market.readers.times import clock_digits, distinct_dates, read_times
-from foxhunt_rt.market.readers.zones import ends_in_repeated_hour, to_utc
+from foxhunt_rt.market.readers.columns.roles import Columns
+from foxhunt_rt.market.readers.columns.sheet import Sheet
+from foxhunt_rt.market.readers.columns.symbols import SymbolPicker
+from foxhunt_rt.market.readers.columns.table import Table, chunks_of, joined, whole
+from foxhunt_rt.market.readers.timestamps.dates import Calendar, DateFormat
+from foxhunt_rt.market.readers.timestamps.times import clock_digits, distinct_dates, read_times
+from foxhunt_rt.market.readers.timestamps.zones import ends_in_repeated_hour, to_utc
 
 Timed = tuple[Table, Nanoseconds, Indices]  # rows, with each one's time in UTC and its contract
 

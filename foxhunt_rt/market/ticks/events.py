@@ -5,9 +5,9 @@ import pandas as pd
 
 from foxhunt_rt.market.bars import NANOSECONDS, PRICES, Floats, Indices, Mask, Nanoseconds
 from foxhunt_rt.market.notes import Notes
-from foxhunt_rt.market.readers.numbers import read_numbers
-from foxhunt_rt.market.readers.rows import Numbers, check_prices
-from foxhunt_rt.market.readers.table import Table
+from foxhunt_rt.market.readers.columns.numbers import read_numbers
+from foxhunt_rt.market.readers.columns.table import Table
+from foxhunt_rt.market.readers.series.rows import Numbers, check_prices
 from foxhunt_rt.market.ticks.metatrader import Standing, flagged_trades
 from foxhunt_rt.market.ticks.tally import QUOTE
 

@@ -9,10 +9,10 @@ import pandas as pd
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Nanoseconds
 from foxhunt_rt.market.notes import Notes, utc
-from foxhunt_rt.market.readers.columns import Columns
+from foxhunt_rt.market.readers.columns.roles import Columns
+from foxhunt_rt.market.readers.columns.sheet import Sheet
 from foxhunt_rt.market.readers.reading import Reading
-from foxhunt_rt.market.readers.sheet import Sheet
-from foxhunt_rt.market.readers.zones import runs_backwards
+from foxhunt_rt.market.readers.timestamps.zones import runs_backwards
 from foxhunt_rt.market.ticks.events import Events
 from foxhunt_rt.market.ticks.tally import condense
 

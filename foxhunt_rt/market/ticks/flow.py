@@ -7,8 +7,8 @@ import pandas as pd
 
 from foxhunt_rt.market.bars import NANOSECONDS, PRICES, Bars, Indices, Mask, Nanoseconds, divide
 from foxhunt_rt.market.notes import Notes, Place, utc
-from foxhunt_rt.market.readers.rows import Rows
-from foxhunt_rt.market.readers.symbols import SymbolPicker
+from foxhunt_rt.market.readers.columns.symbols import SymbolPicker
+from foxhunt_rt.market.readers.series.rows import Rows
 from foxhunt_rt.market.ticks.files import Tallies
 from foxhunt_rt.market.ticks.tally import KEY, QUOTE, flow_into
 

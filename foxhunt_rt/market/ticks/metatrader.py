@@ -7,7 +7,7 @@ that every quote seems to come with a trade.
 import numpy as np
 import pandas as pd
 
-from foxhunt_rt.market.readers.rows import Numbers
+from foxhunt_rt.market.readers.series.rows import Numbers
 
 _LAST, _VOLUME, _BUY, _SELL = 8, 16, 32, 64  # the bits of TICK_FLAG_LAST and so on
 

@@ -8,8 +8,8 @@ from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.readers.dates import YEARS
-from foxhunt_rt.market.readers.zones import find_zone
+from foxhunt_rt.market.readers.timestamps.dates import YEARS
+from foxhunt_rt.market.readers.timestamps.zones import find_zone
 
 _LONGEST_CLOSURE = timedelta(days=7)
 _UNIX = datetime(1970, 1, 1, tzinfo=UTC)

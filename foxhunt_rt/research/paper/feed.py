@@ -11,8 +11,8 @@ import numpy as np
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import BOOK, PRICES, Bars
-from foxhunt_rt.market.readers.names import NAMES, plain
-from foxhunt_rt.market.readers.numbers import ROUNDING
+from foxhunt_rt.market.readers.columns.names import NAMES, plain
+from foxhunt_rt.market.readers.columns.numbers import ROUNDING
 from foxhunt_rt.research.times import iso
 
 ORDER_FLOW = ("taker_buy_volume", *BOOK)

@@ -1,0 +1,126 @@
+"""Cells to floats, however a vendor or a spreadsheet has dressed them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from foxhunt_rt.market.bars import PRICES, Floats, Mask
+from foxhunt_rt.market.readers.columns.table import Table
+
+ROUNDING = 1e-6  # as a share of a number that has been through float32
+
+_LARGEST = 1e100  # sums and squares of such numbers are still finite
+
+_PRICES = (*PRICES, "price", "bid", "ask")
+_SIZES = ("size", "bid_size", "ask_size")
+_NO_PRICE, _NO_SIZE = float(2**63 - 1), float(2**32 - 1)
+_LEAST_FIXED_POINT = 1e6
+
+_BLANKS = ("", "-", "--", "NAN", "NA", "N/A", "#N/A", "NULL", "NONE")
+_EXPONENTS = {"K": "E3", "M": "E6", "B": "E9"}
+_CURRENCY = "^[$€£¥₹] ?| ?[$€£¥₹]$"
+_THOUSANDS_MARKS = " '\u2019\u00a0\u202f"  # apostrophes and spaces, which no locale uses otherwise
+_GROUPING = {".": ",", ",": "."}  # each decimal mark, and the thousands mark that goes with it
+
+
+def read_numbers(table: Table, roles: Iterable[str]) -> dict[str, Floats]:
+    """Those of the columns that the table has, with NaN for a blank. They share a decimal mark."""
+    numbers = _read(table, [role for role in roles if role in table])
+    for role, cells in numbers.items():
+        problem = "is infinite or too large. Correct or delete the row."
+        table.refuse(np.abs(cells) > _LARGEST, role, problem)
+    if table.columns.databento:
+        _decode_databento(table, numbers)
+    return numbers
+
+
+def _decode_databento(table: Table, numbers: dict[str, Floats]) -> None:
+    """A type's largest number means none. Unless decimals were asked for, prices are billionths."""
+    for role in numbers.keys() & _SIZES:
+        numbers[role][numbers[role] == _NO_SIZE] = np.nan
+    if table.sheet.form == "DBN":  # which the decoder has written in decimals
+        return
+    prices = [cells for role, cells in numbers.items() if role in _PRICES]
+    for cells in prices:
+        cells[cells >= _NO_PRICE] = np.nan
+    known = np.abs(np.nan_to_num(prices))
+    if known.max(initial=0) >= _LEAST_FIXED_POINT and not (known % 1).any():
+        for cells in prices:
+            cells /= 1e9
+
+
+def _read(table: Table, columns: list[str]) -> dict[str, Floats]:
+    typed = {
+        column: table.frame[column].to_numpy(np.float64, na_value=np.nan, copy=True)
+        for column in columns
+        if table.frame[column].dtype.kind in "iuf"
+    }
+    texts = {column: table.text(column) for column in columns if column not in typed}
+    comma_shown = _has_comma_percentages(table)
+    if not comma_shown:
+        with suppress(ValueError):
+            return typed | {column: _to_floats(text) for column, text in texts.items()}
+
+    texts = {column: _undress(text) for column, text in texts.items()}
+    decimal = _decimal_mark(table, texts, comma_shown)
+    for column, text in texts.items():
+        text = text.str.replace(f"[{_GROUPING[decimal]}{_THOUSANDS_MARKS}]", "", regex=True)
+        for mark, plain in {decimal: ".", **_EXPONENTS}.items():
+            text = text.str.replace(mark, plain, regex=False)
+        typed[column] = _to_floats(text)
+    return typed
+
+
+def _to_floats(text: pd.Series[str]) -> Floats:
+    # Arrow rounds correctly, so a number reads the same from text as from Parquet.
+    floats = text.mask(text == "").astype("float64[pyarrow]")
+    return np.array(floats.to_numpy(np.float64, na_value=np.nan))
+
+
+def _undress(text: pd.Series[str]) -> pd.Series[str]:
+    text = text.str.upper().str.replace(_CURRENCY, "", regex=True)
+    return text.mask(text.isin(_BLANKS), "")
+
+
+def _misfits(text: pd.Series[str], decimal: str) -> Mask:
+    """The cells that are not numbers if `decimal` is the decimal mark."""
+    whole = f"[0-9]+|[1-9][0-9]{{0,2}}([{_GROUPING[decimal]}{_THOUSANDS_MARKS}][0-9]{{3}})+"
+    point = re.escape(decimal)
+    number = f"[-+]?(({whole})({point}[0-9]*)?|{point}[0-9]+)(E[-+]?[0-9]+|[KMB])?"
+    return np.asarray(~text.str.fullmatch(f"({number})?"), np.bool_)
+
+
+def _has_comma_percentages(table: Table) -> bool:
+    """Investing writes an index at 133748 as 133.748, and only a change of 0,90% shows it."""
+    return "percent" in table and bool(table.text("percent").str.contains(r",\d\d%").any())
+
+
+def _decimal_mark(table: Table, texts: dict[str, pd.Series[str]], comma_shown: bool) -> str:
+    """The mark under which every cell is a number. Refuses a table that leaves it in doubt."""
+    misfits = {
+        mark: {column: _misfits(text, mark) for column, text in texts.items()} for mark in _GROUPING
+    }
+    counts = {mark: sum(map(np.count_nonzero, misfits[mark].values())) for mark in _GROUPING}
+    decimal = min(counts, key=counts.__getitem__)
+    for column, rows in misfits[decimal].items():
+        table.refuse(
+            rows,
+            column,
+            f"is not a number written like the others (1234{decimal}5). Correct or delete the row.",
+        )
+    if not any(counts.values()):
+        if comma_shown:
+            return ","
+        for column, text in texts.items():
+            table.refuse(
+                text.str.contains(",", regex=False).to_numpy(bool),
+                column,
+                "could have a decimal comma or a thousands comma, and no other cell shows which. "
+                "Save the file with decimal points and no thousands marks.",
+            )
+    return decimal

@@ -1,0 +1,35 @@
+"""A file or DataFrame of which only the header has been read."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from foxhunt_rt.market.readers import limits
+from foxhunt_rt.market.readers.columns.layouts import Layout
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """Any format, as columns that can be read a chunk at a time, and more than once.
+
+    Attributes:
+        form: How it is stored, as `inspect` says it.
+        read: Given positions in `titles`, yields chunks of those columns. A chunk's index is what
+            messages call the row.
+        tickers: Each column's instrument, where several stand side by side.
+        layout: Where `titles` came from, if the file has none of its own.
+        size: Its bytes, as far as they are known without reading it. So are `rows`.
+    """
+
+    name: str
+    form: str
+    titles: Sequence[str]
+    read: Callable[[Sequence[int]], Iterator[pd.DataFrame]]
+    tickers: Sequence[str] = ()
+    layout: Layout | None = None
+    size: int = 0
+    rows: int = 0
+
+    def __post_init__(self) -> None:
+        limits.check_columns(self.name, len(self.titles))

@@ -1,0 +1,84 @@
+"""Rows whose columns are known, and whose cells are not yet understood."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.market.bars import Mask
+from foxhunt_rt.market.readers import limits
+from foxhunt_rt.market.readers.columns.roles import Columns
+from foxhunt_rt.market.readers.columns.sheet import Sheet
+from foxhunt_rt.market.readers.sources.stored import reading
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Some of a sheet's rows. The frame's columns are named by role, and its index is the row."""
+
+    sheet: Sheet
+    columns: Columns
+    frame: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __contains__(self, role: str) -> bool:
+        return role in self.frame
+
+    def title(self, role: str) -> str:
+        """What the file calls a column."""
+        return self.sheet.titles[self.columns.positions[role]][:60]
+
+    def only(self, rows: Mask) -> Table:
+        return self if rows.all() else replace(self, frame=self.frame[rows])
+
+    def with_cells(self, role: str, cells: object) -> Table:
+        return replace(self, frame=self.frame.assign(**{role: cells}))
+
+    def text(self, role: str) -> pd.Series[str]:
+        """A column as trimmed text, with "" for a missing cell."""
+        return self.frame[role].astype("string[pyarrow]").fillna("").str.strip()
+
+    def words(self, role: str) -> tuple[NDArray[np.intp], list[str]]:
+        """For a column that repeats itself: each row's place in a list of upper-case spellings."""
+        column = self.text(role) if self.frame[role].dtype == object else self.frame[role]
+        rows, cells = pd.factorize(column, use_na_sentinel=False)
+        return rows, ["" if pd.isna(cell) else str(cell).strip().upper() for cell in cells]
+
+    def place(self, row: int) -> str:
+        return f"{self.sheet.name}, row {self.frame.index[row]}"
+
+    def refuse(self, rows: Mask, role: str, problem: str) -> None:
+        """If any of `rows` is set, raise an error that quotes the first one's cell."""
+        if rows.any():
+            first = int(rows.argmax())
+            cell = str(self.frame[role].iloc[first])[:60]
+            raise InputError(f"{self.place(first)}: {self.title(role) or role} {cell!r} {problem}")
+
+
+def chunks_of(sheet: Sheet, columns: Columns) -> Iterator[Table]:
+    with reading(sheet.name):
+        for frame in sheet.read(list(columns.positions.values())):
+            if len(frame):
+                yield Table(sheet, columns, frame.set_axis(list(columns.positions), axis="columns"))
+
+
+def whole(sheet: Sheet, columns: Columns) -> Table | None:
+    """All the rows, so that any of them can settle how the others are read."""
+    limits.check_whole(sheet.name, sheet.size, sheet.rows)
+    chunks, size, rows = [], 0, 0
+    for chunk in chunks_of(sheet, columns):
+        size, rows = size + int(chunk.frame.memory_usage(index=False).sum()), rows + len(chunk)
+        limits.check_whole(sheet.name, size, rows)
+        chunks.append(chunk)
+    return joined(chunks) if chunks else None
+
+
+def joined(chunks: Sequence[Table]) -> Table:
+    return replace(chunks[0], frame=pd.concat([chunk.frame for chunk in chunks]))

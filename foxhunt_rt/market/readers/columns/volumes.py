@@ -1,0 +1,84 @@
+"""A table's volume in units traded, and the part of it that buyers initiated."""
+
+import numpy as np
+
+from foxhunt_rt.market.bars import Floats
+from foxhunt_rt.market.notes import Notes
+from foxhunt_rt.market.readers.columns.names import plain
+from foxhunt_rt.market.readers.columns.numbers import ROUNDING
+from foxhunt_rt.market.readers.columns.roles import unclear_volume
+from foxhunt_rt.market.readers.columns.table import Table
+
+VOLUMES = ("volume", "spare_volume", "other_volume", "taker_buy_volume")
+
+_MOST_UNFILLED = 0.1  # of the bars that have ticks, before a real volume is passed over
+
+# Logarithms of how far the ratio of two volumes is from the close.
+_NEAR, _FAR = 0.2, 1.0
+
+
+def read_volumes(table: Table, numbers: dict[str, Floats], notes: Notes) -> dict[str, Floats]:
+    """`volume`, and `taker_buy_volume` if the table has any."""
+    if "volume" not in numbers:
+        return {"volume": np.zeros(len(table))}
+
+    role = _fuller_volume(table, numbers, notes)
+    volume = _base_volume(table, numbers, notes) if "other_volume" in numbers else numbers[role]
+    if np.isnan(volume).all() or (volume == -1).all():  # -1 is Interactive Brokers' mark for none
+        volume = np.zeros(len(table))
+    table.refuse(volume < 0, role, "is negative. Correct or delete the row.")
+    notes.repaired("Blank volumes were taken as zero", np.isnan(volume), table.place)
+    volume = np.nan_to_num(volume)
+
+    taker = numbers.get("taker_buy_volume")
+    if taker is None or np.isnan(taker).all():
+        return {"volume": volume}
+    table.refuse(
+        (taker < 0) | (taker > volume * (1 + ROUNDING)),
+        "taker_buy_volume",
+        "is not between zero and the bar's volume. Give both in the same unit, or drop the column.",
+    )
+    blank = np.isnan(taker)
+    notes.repaired("Blank taker-buy volumes were taken as half the volume", blank, table.place)
+    taker = np.where(blank, volume / 2, np.minimum(taker, volume))
+    return {"volume": volume, "taker_buy_volume": taker}
+
+
+def _fuller_volume(table: Table, numbers: dict[str, Floats], notes: Notes) -> str:
+    """MetaTrader always counts ticks, and has a real volume only for as long as the broker did."""
+    if "spare_volume" not in numbers:
+        return "volume"
+    real, ticks = numbers["volume"] > 0, numbers["spare_volume"] > 0
+    if (ticks & ~real).sum() <= _MOST_UNFILLED * ticks.sum():
+        return "volume"
+    taken, passed = table.title("spare_volume"), table.title("volume")
+    if real.any():
+        notes.warn(f"{taken} was taken as the volume, since many bars have no {passed}.")
+    else:
+        notes.layout(f"volume from {taken}, since {passed} is all zero")
+    return "spare_volume"
+
+
+def _base_volume(table: Table, numbers: dict[str, Floats], notes: Notes) -> Floats:
+    """Of two volumes, the one that gives the other when multiplied by the price.
+
+    Titles cannot be trusted: CryptoDataDownload swaps the two, even partway through a file.
+    """
+    roles = ["volume", "other_volume"]
+    first, second = (numbers[role] for role in roles)
+    traded = (first > 0) & (second > 0)
+    if not ((first > 0) | (second > 0)).any():
+        return first
+    ratio = np.log(np.divide(second, first, out=np.ones(len(table)), where=traded))
+    misses = np.abs([ratio - np.log(numbers["close"]), ratio + np.log(numbers["close"])])
+    votes = ((misses <= np.minimum(misses[::-1], _NEAR)) & traded).sum(axis=1)
+    if votes.sum() <= traded.sum() / 2:
+        if plain(table.title("volume")) == "volume":
+            return first
+        raise unclear_volume(table.sheet, [table.columns.positions[role] for role in roles])
+
+    base, quote = (0, 1) if votes[0] >= votes[1] else (1, 0)
+    notes.layout(f"volume from {table.title(roles[base])}, which is in units traded")
+    swapped = traded & (misses[quote] < _NEAR) & (misses[base] > _FAR)
+    notes.repaired("Rows whose base and quote volumes were swapped back", swapped, table.place)
+    return np.where(swapped, numbers[roles[quote]], numbers[roles[base]])

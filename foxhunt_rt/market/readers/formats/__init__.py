@@ -1,0 +1,1 @@
+"""How a table is stored: as delimited text, Parquet, Feather, JSON, DBN or a DataFrame."""

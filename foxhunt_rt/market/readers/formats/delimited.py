@@ -1,0 +1,103 @@
+"""Sheets from delimited text. Every cell stays text, and a row is its line's number."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.market.notes import Notes
+from foxhunt_rt.market.readers.columns.choice import ColumnChoice
+from foxhunt_rt.market.readers.columns.sheet import Sheet
+from foxhunt_rt.market.readers.formats.header import HEAD_LINES, Header, cells_of, find_header
+from foxhunt_rt.market.readers.sources.lines import count_lines, whole_lines
+
+CHUNK_BYTES = 1 << 24
+
+_HEAD_BYTES = 1 << 18
+_SENTENCE = re.compile(r'"?[^\W\d]+ [^\W\d]+ ')  # such as a vendor's credit under the table
+
+
+def text_sheet(
+    name: str, blocks: Callable[[], Iterable[bytes]], choice: ColumnChoice, notes: Notes
+) -> Sheet:
+    head = next(whole_lines(name, blocks(), _HEAD_BYTES), b"")
+    lines = head.splitlines(keepends=True)[:HEAD_LINES]
+    header = find_header(name, [line.decode("utf-8-sig") for line in lines], choice)
+    skipped = sum(map(len, lines[: header.lines]))
+
+    def read(positions: Sequence[int]) -> Iterator[pd.DataFrame]:
+        line, skip = header.lines + 1, skipped
+        for text in whole_lines(name, blocks(), max(CHUNK_BYTES, skipped)):
+            if text := text[skip:]:
+                frame = _split(name, text, line, header, positions, notes)
+                yield _without_filler(frame, [header.titles[position] for position in positions])
+                line += count_lines(text)
+            skip = 0
+
+    return Sheet(name, "text", header.titles, read, header.tickers, header.layout)
+
+
+def _split(
+    name: str, text: bytes, line: int, header: Header, positions: Sequence[int], notes: Notes
+) -> pd.DataFrame:
+    """The cells of `text`, which starts at that line of the file."""
+    strays: list[int] = []
+    misfits: list[pyarrow.csv.InvalidRow] = []
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        filled = [cell for cell in cells_of(row.text[:1000], header.separator) if cell]
+        if len(filled) == 1 and _SENTENCE.match(row.text):
+            notes.warn(f"{name}: a line of text was left out: {row.text[:80]!r}.")
+        elif filled and row.text.lstrip("\ufeff").strip() not in header.captions:
+            misfits.append(row)
+            return "error"
+        strays.append(row.number - 1)
+        return "skip"
+
+    keys = [str(at) for at in range(len(header.titles))]
+    wanted = [keys[position] for position in positions]
+    try:
+        cells = pyarrow.csv.read_csv(
+            pa.BufferReader(text),
+            # Rows are numbered only when they are read in order.
+            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(text) + 1),
+            pyarrow.csv.ParseOptions(
+                delimiter=header.separator, ignore_empty_lines=False, invalid_row_handler=set_aside
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(wanted, pa.large_string()), include_columns=[*{*wanted}]
+            ),
+        )
+    except pa.ArrowInvalid:
+        for row in misfits:
+            raise InputError(
+                f"{name}, row {line + row.number - 1}: {row.text[:80]!r} has {row.actual_columns} "
+                f"fields where the table has {row.expected_columns}. Repair or delete the row; if "
+                "the file was cut short, it is truncated: fetch it again."
+            ) from None
+        raise
+    if b'"' in text and len(cells) + len(strays) != count_lines(text):
+        opened = next((at for at, row in enumerate(text.splitlines()) if row.count(b'"') % 2), 0)
+        raise InputError(
+            f"{name}, row {line + opened}: a quotation mark is not closed on its line, and would "
+            "swallow the rows after it. Close or remove it."
+        )
+    frame: pd.DataFrame = cells.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
+    frame.index = pd.Index(line + np.delete(np.arange(len(frame) + len(strays)), strays))
+    return frame[wanted]
+
+
+def _without_filler(frame: pd.DataFrame, titles: list[str]) -> pd.DataFrame:
+    """Leave out empty rows, and the headers that files joined end to end repeat."""
+    empty, header = np.ones((2, len(frame)), np.bool_)
+    for title, (_, cells) in zip(titles, frame.items(), strict=True):
+        if empty.any() or header.any():
+            trimmed = cells.str.strip("\ufeff\"' \t")
+            empty &= (trimmed == "").to_numpy(bool)
+            header &= (trimmed == title).to_numpy(bool)
+    filler = empty | header
+    return frame[~filler] if filler.any() else frame

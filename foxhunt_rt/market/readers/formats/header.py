@@ -1,0 +1,119 @@
+"""Where a table starts in delimited text, what separates its cells, and what they are called."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.market.readers import limits
+from foxhunt_rt.market.readers.columns.choice import ColumnChoice
+from foxhunt_rt.market.readers.columns.layouts import Layout, headerless_layout
+from foxhunt_rt.market.readers.columns.names import plain, recognised
+
+HEAD_LINES = 100  # the header must be among these
+
+_SEPARATORS = ";\t|,"  # the comma is last, since it may also be a decimal mark
+_TITLE_CELLS = 2
+_TICKER_ROW = ("ticker", "symbols")  # how pandas heads the row that says whose each column is
+_VALUE = re.compile(r"[-+$€£¥ ]*[\d.,]*\d[\d.,eE+-]*|\d\d.*[ :/-].*\d.*")  # a number or a time
+
+
+@dataclass(frozen=True)
+class Header:
+    separator: str
+    lines: int  # before the first row of data
+    titles: list[str]
+    tickers: Sequence[str] = ()
+    layout: Layout | None = None
+    captions: Sequence[str] = ()  # the lines above the titles
+
+
+def find_header(name: str, lines: list[str], choice: ColumnChoice) -> Header:
+    if not any(line.strip() for line in lines):
+        raise InputError(f"{name} is empty. Export or download it again.")
+    for line in lines:
+        limits.check_columns(name, max(map(line.count, _SEPARATORS)) + 1)
+    header = (
+        (_as_listed(lines, choice) if choice.order else _without_titles(lines, _SEPARATORS))
+        or _with_titles(lines, _SEPARATORS, choice)
+        or _with_titles(lines, " ", choice)
+        or (None if choice.width else _without_titles(lines, " "))
+        or (_as_listed(lines, choice) if choice.width else None)
+    )
+    if header is None:
+        first = next(line for line in lines if line.strip()).strip()[:80]
+        raise InputError(
+            f"{name} is not a table of bars, trades or quotes that shows which column is which: it "
+            f"starts {first!r}. Give it a header that names time, open, high, low, close and "
+            "volume, or list its columns in order, like --columns time,open,high,low,close,volume."
+        )
+    return header
+
+
+def cells_of(line: str, separator: str) -> list[str]:
+    rows = csv.reader([line], delimiter=separator, skipinitialspace=separator != " ")
+    return [cell.strip() for cell in next(rows, [])]
+
+
+def _as_listed(lines: list[str], choice: ColumnChoice) -> Header | None:
+    """The user has said what the columns are, so any titles are passed over."""
+    for at, line in enumerate(lines):
+        for separator in _SEPARATORS + " ":
+            cells = cells_of(line, separator)
+            if len(cells) >= choice.width and _count_values(cells) > _TITLE_CELLS:
+                return Header(separator, at, _padded([], len(cells)))
+    return None
+
+
+def _without_titles(lines: list[str], separators: str) -> Header | None:
+    for at, line in enumerate(lines):
+        splits = {separator: cells_of(line, separator) for separator in separators}
+        for separator, cells in splits.items():
+            if layout := headerless_layout(cells):
+                return Header(separator, at, _padded(layout.titles, len(cells)), layout=layout)
+        # A caption may come first, but not a row so full that it could be a header in other words.
+        if any(sum(map(bool, cells)) > _TITLE_CELLS for cells in splits.values()):
+            break
+    return None
+
+
+def _with_titles(lines: list[str], separators: str, choice: ColumnChoice) -> Header | None:
+    """The header is the first of the lines that name the most columns."""
+    rows = [
+        (at, mark, cells_of(line, mark)) for at, line in enumerate(lines) for mark in separators
+    ]
+    at, separator, titles = max(rows, key=lambda row: recognised(row[2], choice.titles))
+    if recognised(titles, choice.titles) < 2:
+        return None
+
+    def is_tickers(cells: list[str]) -> bool:
+        return len(cells) == len(titles) and plain(cells[0]) in _TICKER_ROW
+
+    # Rows of units or tickers may lie under the header. Unlike any bar, units have no digits.
+    below = [cells_of(line, separator) for line in lines[at + 1 :]]
+    is_data = [bool(re.search(r"\d", "".join(row))) and not is_tickers(row) for row in below]
+    skipped = is_data.index(True) if any(is_data) else len(below)
+    beside = [*(cells_of(line, separator) for line in lines[:at][-1:]), *below[:skipped]]
+    tickers = next((["", *row[1:]] for row in beside if is_tickers(row)), [])
+    if tickers:
+        titles[0] = "time"
+
+    # A separator at the end of the header alone, or of every row but the header, is harmless.
+    if any(is_data) and len(_without_trailing_blanks(below[skipped])) <= len(titles):
+        titles = _padded(_without_trailing_blanks(titles), len(below[skipped]))
+    tickers = tickers and _padded(tickers, len(titles))
+    captions = [line.strip() for line in lines[:at]]
+    return Header(separator, at + 1 + skipped, titles, tickers, captions=captions)
+
+
+def _count_values(cells: list[str]) -> int:
+    return sum(bool(_VALUE.fullmatch(cell[:60])) for cell in cells)
+
+
+def _without_trailing_blanks(cells: list[str]) -> list[str]:
+    return cells[: max((at + 1 for at, cell in enumerate(cells) if cell), default=0)]
+
+
+def _padded(titles: Sequence[str], width: int) -> list[str]:
+    return [*titles, *[""] * (width - len(titles))]

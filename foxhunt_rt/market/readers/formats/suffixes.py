@@ -1,0 +1,25 @@
+"""A file's suffix says how it is stored."""
+
+from dataclasses import replace
+
+from foxhunt_rt.market.notes import Notes
+from foxhunt_rt.market.readers.columns.choice import ColumnChoice
+from foxhunt_rt.market.readers.columns.sheet import Sheet
+from foxhunt_rt.market.readers.formats.dbn import dbn_sheet
+from foxhunt_rt.market.readers.formats.delimited import text_sheet
+from foxhunt_rt.market.readers.formats.frames import feather_sheet, json_sheet, parquet_sheet
+from foxhunt_rt.market.readers.sources.stored import Stored, reading, suffix_of
+
+
+def file_sheet(stored: Stored, choice: ColumnChoice, notes: Notes) -> Sheet:
+    with reading(stored.name):
+        match suffix_of(stored.name):
+            case ".parquet" | ".pq":
+                return parquet_sheet(stored)
+            case ".feather" | ".arrow":
+                return feather_sheet(stored)
+            case ".json":
+                return json_sheet(stored)
+            case ".dbn":
+                return dbn_sheet(stored, notes)
+        return replace(text_sheet(stored.name, stored.blocks, choice, notes), size=stored.size)

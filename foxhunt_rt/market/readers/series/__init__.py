@@ -1,0 +1,1 @@
+"""From the rows of all tables to one checked series of bars."""

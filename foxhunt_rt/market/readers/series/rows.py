@@ -1,0 +1,152 @@
+"""One table's bars as checked numbers, not yet put in order or joined with other sources."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.market.bars import BOOK, PRICES, Floats, Indices, Mask, Nanoseconds
+from foxhunt_rt.market.notes import Notes
+from foxhunt_rt.market.readers.columns.numbers import ROUNDING, read_numbers
+from foxhunt_rt.market.readers.columns.table import Table
+from foxhunt_rt.market.readers.columns.volumes import VOLUMES, read_volumes
+
+_MOST_MISFITS = 0.1  # of a table's bars; more, and its columns are probably not what they seem
+_SIZEABLE = 50  # rows
+
+Numbers = dict[str, Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """`values` has the prices, `volume` and `adjustment`, and any order flow."""
+
+    name: str
+    row_numbers: NDArray[np.int64]
+    time: Nanoseconds
+    contract: Indices
+    values: Numbers
+    bar_seconds: int | None = None  # if it is known, the times are already bar starts
+
+
+def read_rows(table: Table, time: Nanoseconds, contract: Indices, notes: Notes) -> Rows:
+    """Repair what has only one meaning, and refuse any other cell that cannot be right."""
+    _check_venue(table)
+    numbers = read_numbers(table, (*PRICES, "adj_close", *VOLUMES, "adjustment", *BOOK))
+
+    # Yahoo fills holidays with nulls, and a table of several tickers has gaps in each.
+    empty = np.all([np.isnan(numbers[role]) for role in PRICES], axis=0)
+    if table.columns.databento:  # the legs of a spread on ICE have volume but no price
+        notes.repaired("Bars with no prices were left out", empty, table.place)
+    else:
+        empty &= np.all([_absent(cells) for cells in numbers.values()], axis=0)
+        notes.repaired("Rows with a time but no prices or volume were left out", empty, table.place)
+    table, time, contract = table.only(~empty), time[~empty], contract[~empty]
+    numbers = {role: cells[~empty] for role, cells in numbers.items()}
+
+    values = _prices(table, numbers, notes)
+    if len(table):
+        _check_alignment(table, time, values, notes)
+    values |= read_volumes(table, numbers, notes)
+    if table.sheet.layout and _follows_the_close(values):
+        raise InputError(
+            f"{table.sheet.name} has no header, and a price where the volume should be. List its "
+            "columns in order, like --columns time,open,high,low,close,adj_close,volume."
+        )
+    values["adjustment"] = _adjustment(table, numbers)
+    if numbers.keys() >= set(BOOK):
+        values |= {role: np.nan_to_num(numbers[role]) for role in BOOK}
+    return Rows(table.sheet.name, table.frame.index.to_numpy(), time, contract, values)
+
+
+def outside_range(values: Numbers) -> Mask:
+    """The bars whose high and low do not contain their open and close."""
+    opens, high, low, close = (values[role] for role in PRICES)
+    return (high < np.maximum(opens, close)) | (low > np.minimum(opens, close))
+
+
+def check_prices(table: Table, role: str, prices: Floats) -> None:
+    table.refuse(np.isnan(prices), role, "is missing or NaN. Fill in the price or delete the row.")
+    table.refuse(prices <= 0, role, "is not a positive price. Correct or delete the row.")
+
+
+def _check_venue(table: Table) -> None:
+    if "venue" in table:
+        rows, _ = table.words("venue")
+        table.refuse(
+            rows != rows[0],
+            "venue",
+            "is a second venue. Databento gives each its own bars, off-market trades included. "
+            "Keep one venue's rows, or load the trades with --bar.",
+        )
+
+
+def _absent(cells: Floats) -> Mask:
+    return np.asarray(np.isnan(cells) | (cells == 0))
+
+
+def _prices(table: Table, numbers: Numbers, notes: Notes) -> Numbers:
+    close = numbers["close"]
+    check_prices(table, "close", close)
+    flat = np.all([_absent(numbers[role]) for role in ("open", "high", "low")], axis=0)
+    notes.repaired("Rows that have only a close became flat bars", flat, table.place)
+    prices = {role: np.where(flat, close, numbers[role]) for role in PRICES}
+    for role in PRICES:
+        check_prices(table, role, prices[role])
+
+    if "adj_close" in numbers and (np.abs(numbers["adj_close"] / close - 1) > ROUNDING).any():
+        notes.warn(
+            f"{table.title('close')} was taken, and {table.title('adj_close')} differs from it. "
+            "Returns leave out dividends, and a split shows as a jump unless it was adjusted for."
+        )
+    return prices
+
+
+def _check_alignment(table: Table, time: Nanoseconds, prices: Numbers, notes: Notes) -> None:
+    misfits = outside_range(prices).mean() > _MOST_MISFITS
+    if table.sheet.layout and (misfits or _runs_from_close_to_open(time, prices)):
+        raise InputError(
+            f"{table.sheet.name} has no header, and its prices are not in the order open, high, "
+            "low, close. List its columns in order, like --columns time,low,high,open,close,volume."
+        )
+    # Made-up bars, with a high and low set around just one price, look the same and are harmless.
+    if misfits and len(table) >= _SIZEABLE:
+        opens, closes = (
+            np.mean((prices[role] > prices["high"]) | (prices[role] < prices["low"]))
+            for role in ("open", "close")
+        )
+        notes.warn(
+            f"{table.sheet.name}: the prices look misaligned. The open is outside its bar's low "
+            f"and high in {opens:.0%} of the rows, and the close in {closes:.0%}. A swapped or "
+            "shifted column does that, and can leak the future into a bar. Unless these bars are "
+            "made up, trust no result until you have checked the columns."
+        )
+
+
+def _runs_from_close_to_open(time: Nanoseconds, prices: Numbers) -> bool:
+    """A bar opens near the last one's close. If the reverse holds, the two are swapped."""
+    order = np.argsort(time)
+    opens, close = prices["open"][order], prices["close"][order]
+    as_given, swapped = (np.abs(a[1:] - b[:-1]).sum() for a, b in ((opens, close), (close, opens)))
+    return len(time) >= _SIZEABLE and bool(as_given > 1.5 * swapped)
+
+
+def _follows_the_close(values: Numbers) -> bool:
+    """Whether the volume moves as the close does, like an adjusted close."""
+    volume, close = values["volume"], values["close"]
+    if len(close) < _SIZEABLE or not volume.all():
+        return False
+    moves, own = np.diff(np.log(close)), np.diff(np.log(volume))
+    return bool(np.mean(np.abs(own - moves) < np.abs(moves) / 10) > 0.5)
+
+
+def _adjustment(table: Table, numbers: Numbers) -> Floats:
+    adjustment = np.nan_to_num(numbers.get("adjustment", np.zeros(len(table))))
+    if np.count_nonzero(adjustment) > max(len(adjustment) / 2, 2):
+        raise InputError(
+            f"{table.sheet.name}: {table.title('adjustment')} is set on most bars, like a factor "
+            "or a running total. It must be the price gap on the first bar after a futures roll, "
+            "and zero elsewhere. Convert or rename the column."
+        )
+    return adjustment

@@ -1,0 +1,1 @@
+"""Where the bytes are: files, folders and archives, packed or not."""

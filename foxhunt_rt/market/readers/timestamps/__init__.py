@@ -1,0 +1,1 @@
+"""From a table's dates and times to nanoseconds in UTC."""

@@ -1,0 +1,93 @@
+"""Times as people write them: a date, and perhaps a clock and a zone."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from foxhunt_rt.market.bars import NANOSECONDS, Mask, Nanoseconds
+from foxhunt_rt.market.readers.columns.names import plain
+from foxhunt_rt.market.readers.columns.table import Table
+from foxhunt_rt.market.readers.timestamps.dates import TIME_REMEDY, Calendar
+
+_DUKASCOPY_TITLES = ("gmttime", "localtime", "utc")  # over dates like 31.01.2024
+
+_STAMP = (
+    r"^(?P<date>\d{8}|\d{1,4}[-./ ](?:\d{1,2}|[A-Z]{3,9})[-./ ]\d{1,4}|[A-Z]{3,9} \d\d?,? \d{4})"
+    r"[T, ]*(?P<clock>(?:\d[\d:]*\.?)?)(?P<fraction>\d{0,9})(?P<half>(?:[- ]?[AP]M)?)"
+    r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?|(?:UTC|GMT)[-+]\d)?$"
+)
+_CLOCKS = (
+    re.compile(r"(\d\d?):(\d\d)(?::(\d\d)\.?)?()(?: ?([AP])M)?"),
+    re.compile(r"(\d\d)(\d\d)?(?:(\d\d)(?:\.|(\d{3}))?)?()"),
+    re.compile(r"(\d\d?)()()()[- ]?([AP])M"),
+)
+
+
+def is_usual(cell: str) -> bool:
+    parts = re.match(_STAMP, cell.upper())
+    return parts is not None and _clock(parts["clock"] + parts["half"]) is not None
+
+
+def written_dates(table: Table) -> list[str]:
+    """The distinct ones, in the order of their first rows."""
+    return list(pc.unique(_parts(table)["date"]).to_pylist())
+
+
+def read_written(table: Table, calendar: Calendar) -> tuple[Nanoseconds, Mask]:
+    """The times, and which of them state no zone.
+
+    Dates, clocks and zones each repeat a great deal, so only the distinct ones are parsed.
+    """
+    parts = {name: cells.to_pandas() for name, cells in _parts(table).items()}
+
+    def parsed(what: str, cells: pd.Series, parse: Callable[[str], int | None]) -> Nanoseconds:
+        rows, spellings = pd.factorize(cells)
+        values = list(map(parse, spellings.tolist()))
+        bad = np.array([value is None for value in values])
+        table.refuse(bad[rows], "time", f"has no valid {what}. {TIME_REMEDY}")
+        return np.asarray(np.array(values, np.int64)[rows])
+
+    rows, dates = pd.factorize(parts["date"])
+    day_first = plain(table.title("time")) in _DUKASCOPY_TITLES and "." in dates[0]
+    days = calendar.days(
+        dates.tolist(), lambda bad, why: table.refuse(bad[rows], "time", why), day_first
+    )
+    clock = parsed("clock", parts["clock"] + parts["half"], _clock)
+    fraction = pc.utf8_rpad(pa.array(parts["fraction"]), 9, "0").cast(pa.int64())
+    time = days[rows] + clock + np.asarray(fraction) - parsed("zone", parts["zone"], _offset)
+    return time, (parts["zone"] == "").to_numpy(bool)
+
+
+def _parts(table: Table) -> dict[str, pa.Array]:
+    parts = pc.extract_regex(pc.ascii_upper(pa.array(table.frame["time"])), _STAMP)
+    table.refuse(
+        np.asarray(parts.is_null()),
+        "time",
+        "is not a date and time. Write it like 2024-01-31 14:30:00, or pass --date-format.",
+    )
+    return {field.name: pc.struct_field(parts, field.name) for field in parts.type}
+
+
+def _clock(text: str) -> int | None:
+    match = next(filter(None, (clock.fullmatch(text or "00") for clock in _CLOCKS)), None)
+    if match is None:
+        return None
+    *numbers, half = match.groups("")
+    hour, minute, second, millisecond = (int(part or 0) for part in numbers)
+    if hour > (12 if half else 23) or minute > 59 or second > 59:
+        return None
+    if half:
+        hour = hour % 12 + 12 * (half == "P")
+    return (3600 * hour + 60 * minute + second) * NANOSECONDS + millisecond * 1_000_000
+
+
+def _offset(zone: str) -> int | None:
+    digits = re.sub(r"\D", "", zone).zfill(2).ljust(4, "0")
+    hours, minutes = int(digits[:2]), int(digits[2:])
+    if hours > 14 or minutes > 59:
+        return None
+    return (-1 if "-" in zone else 1) * (3600 * hours + 60 * minutes) * NANOSECONDS
