@@ -26,6 +26,7 @@ lint: $(ENVIRONMENT)
 	$(RUN) -m ruff check .
 	$(RUN) -m ruff format --check .
 	$(RUN) -m mypy
+	$(RUN) -c 'from importlinter.cli import lint_imports_command as lint; lint()' --no-cache --no-logo
 
 wheel: $(ENVIRONMENT)
 	$(RUN) -m pip wheel --no-build-isolation --no-deps --wheel-dir dist .

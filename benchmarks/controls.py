@@ -18,7 +18,7 @@ from cuda.bindings import driver
 import foxhunt_rt
 from foxhunt_rt.cli.settings import read_settings
 from foxhunt_rt.market.synthetic import planted_market
-from foxhunt_rt.research.study.summary import StudySummary
+from foxhunt_rt.results.summary import StudySummary
 
 SETTINGS = {"folds": 1, "epochs": 3, "cost_bps": 0.5}
 

@@ -14,11 +14,11 @@ import numpy as np
 
 import foxhunt_rt
 from foxhunt_rt.cli.settings import read_settings
+from foxhunt_rt.evaluation.baselines import as_returns, held_positions, ridge_targets
+from foxhunt_rt.evaluation.folds import walk_forward
+from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.market.features import compute_features
 from foxhunt_rt.market.synthetic import KINDS, planted_market
-from foxhunt_rt.research.folds import walk_forward
-from foxhunt_rt.research.hindsight import Hindsight
-from foxhunt_rt.research.ridge import held_positions, ridge_targets
 
 CERTAIN = 0.2  # one who knows the drift holds the sign of the latest beyond this
 
@@ -39,8 +39,8 @@ def earnings(kind: str, seed: int, options: argparse.Namespace) -> dict[str, flo
     knowing = held_positions(planted.drift[later.start :], CERTAIN, config)
 
     def earned(targets: np.ndarray, **changes: object) -> float:
-        rules = config.model_copy(update=changes)
-        return float(Hindsight(bars, features, later, rules).returns_of(targets).sum())
+        simulation = Simulation(bars, features, later, config.model_copy(update=changes))
+        return float(as_returns(simulation.run(targets).pnl, simulation.bars).sum())
 
     return {
         "knowing": earned(knowing, brackets=False),

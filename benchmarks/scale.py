@@ -28,25 +28,25 @@ BACKTEST_BARS = {"cpu": 5_000, "cuda": 100_000}
 # The functions whose time makes up each stage of `train`. None calls another.
 STAGES = {
     "reading": ["market.load.load_bars"],
-    "opening the GPU": ["research.training.open_device"],
-    "features": ["research.training.compute_features"],
-    "set-up: sizing the pool": ["research.training.pool_size"],
-    "set-up: the market": ["research.training.DeviceMarket", "agent.market.trade_outcomes"],
-    "set-up: buffers and graphs": ["research.pool.Worker"],
+    "opening the GPU": ["workflows.train.open_device"],
+    "features": ["workflows.train.compute_features"],
+    "set-up: sizing the pool": ["workflows.train.pool_size"],
+    "set-up: the market": ["workflows.train.DeviceMarket", "agent.market.trade_outcomes"],
+    "set-up: buffers and graphs": ["jobs.pool.Worker"],
     "set-up: fold reset": ["agent.trainer.Trainer.reset", "market.scaler.Scaler.fit"],
-    "selection": ["research.worker.selected_features"],
-    "training": ["research.worker.Worker._cycle", "agent.trainer.Trainer.average_weights"],
+    "selection": ["jobs.worker.selected_features"],
+    "training": ["jobs.worker.Worker._cycle", "agent.trainer.Trainer.average_weights"],
     "validation": ["agent.evaluator.Evaluator.in_lanes"],
     "test": ["agent.evaluator.Evaluator.continuous"],
-    "figures": ["research.worker.measure", "research.training.measure"],
-    "baselines": ["research.training.Hindsight", "research.hindsight.Hindsight.table"],
+    "figures": ["jobs.worker.measure", "workflows.train.measure"],
+    "baselines": ["jobs.runner.Simulation", "jobs.runner.baseline_pnl", "results.tables.Tables.of"],
     "files": [
-        "research.tables.Tables.write",
-        "research.outputs.write_json",
+        "results.tables.Tables.write",
+        "results.outputs.write_json",
         "agent.checkpoint.Checkpoint.save",
     ],
-    "report": ["research.training.write_report"],
-    "freeing": ["research.pool._Crew.dismiss"],
+    "report": ["workflows.train.write_report"],
+    "freeing": ["jobs.pool._Crew.dismiss"],
 }
 
 

@@ -16,22 +16,22 @@ __all__ = [
 
 if TYPE_CHECKING:
     from foxhunt_rt.agent.agent import Agent
+    from foxhunt_rt.api import backtest, study, train
     from foxhunt_rt.config import Config
     from foxhunt_rt.errors import InputError
     from foxhunt_rt.market.load import load_bars
-    from foxhunt_rt.research.api import backtest, study, train
-    from foxhunt_rt.research.paper.trader import PaperTrader
+    from foxhunt_rt.workflows.paper.trader import PaperTrader
 else:
     # Each loads on first use: the build and `--help` import this package, and need none of them.
     _HOMES = {
         "Agent": "agent.agent",
         "Config": "config",
         "InputError": "errors",
-        "PaperTrader": "research.paper.trader",
-        "backtest": "research.api",
+        "PaperTrader": "workflows.paper.trader",
+        "backtest": "api",
         "load_bars": "market.load",
-        "study": "research.api",
-        "train": "research.api",
+        "study": "api",
+        "train": "api",
     }
 
     def __getattr__(name: str) -> object:

@@ -3,6 +3,7 @@ import inspect
 import os
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -65,3 +66,20 @@ def market_data():
     if not folder.is_dir():
         pytest.skip(f"no market data at {folder}: set FOXHUNT_DATA to its folder")
     return folder
+
+
+@pytest.fixture(scope="session", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def run(request, tmp_path_factory):
+    """A finished run of two folds, which tests only read."""
+    import foxhunt_rt
+    from support.runs import TINY, market
+
+    folder, bars, settings = tmp_path_factory.mktemp("run"), market(), TINY | {"folds": 2}
+    return SimpleNamespace(
+        folder=folder,
+        bars=bars,
+        settings=settings,
+        device=request.param,
+        agent=folder / "fold-0" / "agent.safetensors",
+        summary=foxhunt_rt.train(bars, folder, device=request.param, **settings),
+    )

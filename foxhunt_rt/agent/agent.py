@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.agent.predictor import Predictor
 from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import user_path
-from foxhunt_rt.layout import NEXT_BAR_CLASSES, NUM_MEMBERS, STATE_DIM, ParameterTable
+from foxhunt_rt.layout import STATE_DIM
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.memory import Memory
@@ -25,14 +26,8 @@ class Agent:
         self._checkpoint = checkpoint
         self._ops = ops
         self._lock = threading.Lock()
-        self._memory = memory = Memory(ops)
-        table = ParameterTable(len(checkpoint.config.positions))
-        self._network = ops.network(memory, "network", table)
-        self._states = memory.filled("states", (_ROWS_AT_ONCE, STATE_DIM), ops.real)
-        self._q = memory.filled("q", (_ROWS_AT_ONCE, NUM_MEMBERS, table.actions), ops.real)
-        self._softmax = memory.filled("softmax", (_ROWS_AT_ONCE, NEXT_BAR_CLASSES), ops.real)
-        no_noise = memory.constant("no_noise", np.zeros(table.noise_size, ops.real))
-        ops.pack(self._network, memory.constant("weights", checkpoint.weights), no_noise)
+        self._predictor = Predictor(ops, Memory(ops), len(self.config.positions), _ROWS_AT_ONCE)
+        self._predictor.load(checkpoint.weights)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: str = "auto") -> "Agent":
@@ -62,7 +57,7 @@ class Agent:
         return self._predict(states)[1]
 
     def _predict(self, states: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        ops, rows = self._ops, np.ascontiguousarray(states, np.float32)
+        ops, predictor, rows = self._ops, self._predictor, np.ascontiguousarray(states, np.float32)
         if rows.ndim != 2 or rows.shape[1] != STATE_DIM:
             raise InputError(f"States must have shape (n, {STATE_DIM}), not {rows.shape}.")
         if not np.isfinite(rows).all():
@@ -77,13 +72,15 @@ class Agent:
             for start in range(0, len(rows), _ROWS_AT_ONCE):
                 part = slice(start, start + _ROWS_AT_ONCE)
                 n = len(rows[part])
-                ops.upload(self._states[:n], rows[part])
-                ops.forward(self._network, self._states[:n], self._q[:n], self._softmax[:n])
-                q[part] = ops.download(self._q[:n]).mean(axis=1)
-                p_up[part] = ops.download(self._softmax[:n])[:, 1]
+                ops.upload(predictor.states[:n], rows[part])
+                predictor.forward(n)
+                q[part] = ops.download(predictor.q[:n]).mean(axis=1)
+                p_up[part] = ops.download(predictor.softmax[:n])[:, 1]
         return q, p_up
 
 
-def unwrap(agent: Agent) -> tuple[Checkpoint, str]:
-    """An agent's checkpoint and the name of its device. Not a method, since those are public."""
-    return agent._checkpoint, agent._ops.name
+def unwrap(agent: Agent | str | os.PathLike[str]) -> tuple[Checkpoint, str]:
+    """The checkpoint of an agent or a path, and its device. Not a method: those are public."""
+    if isinstance(agent, Agent):
+        return agent._checkpoint, agent._ops.name
+    return Checkpoint.load(user_path(agent, "agent")), "auto"

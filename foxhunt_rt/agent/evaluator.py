@@ -10,8 +10,9 @@ import numpy as np
 from foxhunt_rt.agent.break_even import zero_break_evens
 from foxhunt_rt.agent.bridge import bridged_in_tests
 from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.agent.predictor import Predictor
 from foxhunt_rt.config import Config
-from foxhunt_rt.layout import NEUTRAL_PROB, NEXT_BAR_CLASSES, NUM_MEMBERS, STATE_DIM, ParameterTable
+from foxhunt_rt.layout import NEUTRAL_PROB
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.labels import next_bar_labels
 from foxhunt_rt.market.scaler import Scaler
@@ -48,19 +49,14 @@ class Evaluator:
         self._config = config
         self._graphs: dict[int, Work] = {}
         self.memory = memory = Memory(ops)
-        table, bars = ParameterTable(len(config.positions)), len(market.bars)
+        bars = len(market.bars)
         lanes = bars // config.episode_steps + _MAX_WINDOWS
         # Callbacks that held the evaluator would keep its buffers until a garbage collection.
         me: Evaluator = weakref.proxy(self)
 
         self.world = market.world(memory, config, lambda: me._scaler)
-        self.weights = memory.filled("weights", (table.size,), ops.real)
-        self.no_noise = memory.constant("no_noise", np.zeros(table.noise_size, ops.real))
-        self.network = ops.network(memory, "network", table)
+        self.predictor = Predictor(ops, memory, len(config.positions), lanes)
         self.accounts = memory.filled("accounts", (lanes,), ACCOUNT)
-        self.states = memory.filled("states", (lanes, STATE_DIM), ops.real)
-        self.q = memory.filled("q", (lanes, NUM_MEMBERS, table.actions), ops.real)
-        self.softmax = memory.filled("softmax", (lanes, NEXT_BAR_CLASSES), ops.real)
         self.prev_aux_dir_prob = memory.filled("p_up", (lanes,), ops.real, NEUTRAL_PROB)
         self.ledger = Ledger(
             decisions=memory.filled("decisions", (bars,), DECISION),
@@ -99,8 +95,7 @@ class Evaluator:
         accounts["bars_left"] = [len(lane) for lane in lanes]
 
         ops.upload(self.accounts[:count], accounts)
-        ops.upload(self.weights, weights.astype(ops.real, copy=False))
-        ops.pack(self.network, self.weights, self.no_noise)
+        self.predictor.load(weights)
 
         if count not in self._graphs:
             me: Evaluator = weakref.proxy(self)
@@ -115,13 +110,13 @@ class Evaluator:
                 advance(stretch)
 
     def _steps(self, lanes: int) -> None:
-        ops, config = self._ops, self._config
-        accounts, states, q = self.accounts[:lanes], self.states[:lanes], self.q[:lanes]
-        softmax, p_up = self.softmax[:lanes], self.prev_aux_dir_prob[:lanes]
+        ops, config, predictor = self._ops, self._config, self.predictor
+        accounts, states, q = self.accounts[:lanes], predictor.states[:lanes], predictor.q[:lanes]
+        softmax, p_up = predictor.softmax[:lanes], self.prev_aux_dir_prob[:lanes]
         slot_121 = p_up if bridged_in_tests(config) else None
         for _ in range(_STEPS_PER_GRAPH):
             ops.backtest_state_gather(self.world, accounts, slot_121, states)
-            ops.forward(self.network, states, q, softmax)
+            predictor.forward(lanes)
             if config.bridge == "leak":
                 ops.leak(self.future, accounts, softmax)
             ops.bridge_copy(softmax, p_up)

@@ -7,8 +7,9 @@ import numpy as np
 from foxhunt_rt.agent.bridge import bridged_in_tests
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.market import trading_rules
+from foxhunt_rt.agent.predictor import Predictor
 from foxhunt_rt.config import Config
-from foxhunt_rt.layout import NEUTRAL_PROB, NEXT_BAR_CLASSES, NUM_MEMBERS, STATE_DIM, ParameterTable
+from foxhunt_rt.layout import NEUTRAL_PROB
 from foxhunt_rt.market.bars import PRICES, Bars
 from foxhunt_rt.market.features import Features
 from foxhunt_rt.ops.buffers import World
@@ -58,9 +59,8 @@ class Stepper:
         self._config = config
         self._scaler = np.stack([checkpoint.scaler.mean, checkpoint.scaler.scale])
         self._rules = trading_rules(config)
-        table = ParameterTable(len(config.positions))
-        self._network = ops.network(Memory(ops), "network", table)
-        ops.pack(self._network, checkpoint.weights, np.zeros(table.noise_size, ops.real))
+        self._predictor = Predictor(ops, Memory(ops), len(config.positions), rows=1)
+        self._predictor.load(checkpoint.weights)
 
     def step(self, previous: Step | None, bar: Bars, features: Features) -> Step:
         """Fill the previous step's order in this one bar, and decide. With none, start flat."""
@@ -100,13 +100,9 @@ class Stepper:
 
     def _predict(self, world: World, account: np.ndarray, p_up: float) -> tuple[np.ndarray, float]:
         """Each member's Q-values and the new p_up, given the previous p_up."""
-        ops = self._ops
-        state = ops.empty((1, STATE_DIM), ops.real)
-        q = ops.empty((1, NUM_MEMBERS, len(self._config.positions)), ops.real)
-        softmax = ops.empty((1, NEXT_BAR_CLASSES), ops.real)
-        bridge = np.full(1, p_up, ops.real)
-        bridged = bridged_in_tests(self._config)
-        ops.experience_state_gather(world, account, bridge if bridged else None, state)
-        ops.forward(self._network, state, q, softmax)
-        ops.bridge_copy(softmax, bridge)
-        return q, bridge.item()
+        ops, predictor, bridge = self._ops, self._predictor, np.full(1, p_up, self._ops.real)
+        slot_121 = bridge if bridged_in_tests(self._config) else None
+        ops.experience_state_gather(world, account, slot_121, predictor.states)
+        predictor.forward(1)
+        ops.bridge_copy(predictor.softmax, bridge)
+        return predictor.q, bridge.item()

@@ -8,10 +8,10 @@ from typing import Any
 from foxhunt_rt.cli.console import say, warn
 from foxhunt_rt.cli.tables import minute, show_data
 from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.folds import bars_needed, too_few_bars
 from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.description import describe
 from foxhunt_rt.market.notes import listing
-from foxhunt_rt.research.description import describe
-from foxhunt_rt.research.folds import bars_needed, too_few_bars
 
 
 def run(read: Callable[[], Bars], settings: dict[str, Any], as_json: bool) -> None:
@@ -24,7 +24,7 @@ def run(read: Callable[[], Bars], settings: dict[str, Any], as_json: bool) -> No
         print(json.dumps(data | verdict, indent=2, allow_nan=False))
         return
 
-    show_data(data)
+    show_data(bars)
     for layout in data["layouts"]:
         say(f"Layout: {layout}")
     if data["symbols"]:

@@ -1,21 +1,18 @@
 """The commands and their options. Each imports its module when run, so `--help` stays quick."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import Annotated, NoReturn
 
 from typer import Argument, Exit, Option, Typer
 
 from foxhunt_rt.cli import options
 from foxhunt_rt.cli.resuming import end_at_ctrl_c, resume_command
-from foxhunt_rt.cli.settings import read_arms, read_settings
+from foxhunt_rt.cli.settings import read_arms
 from foxhunt_rt.errors import InputError, WriteError
 from foxhunt_rt.files import user_path
-
-if TYPE_CHECKING:
-    from foxhunt_rt.market.bars import Bars
 
 app = Typer(
     help="Train a DQN trading agent on your own bars, and test it walk-forward.",
@@ -28,6 +25,7 @@ app = Typer(
 
 
 @app.command()
+@options.grouped
 def train(
     data: options.Data,
     out: options.Out,
@@ -36,25 +34,20 @@ def train(
     epochs: options.Epochs = None,
     seed: options.Seed = None,
     device: options.Device = "auto",
-    config: options.ConfigFile = None,
-    assignments: options.Assignments = None,
-    symbol: options.Symbol = None,
-    timezone: options.Timezone = None,
-    stamped: options.Stamped = "start",
-    bar: options.Bar = None,
-    date_format: options.DateFormat = None,
-    columns: options.Columns = None,
+    *,
+    settings: options.Settings,
+    reading: options.Reading,
 ) -> None:
     """Train, validate and test an agent for each walk-forward fold."""
     _wake(device)
     from foxhunt_rt.cli.train import run
 
-    settings = read_settings(config, assignments, folds=folds, epochs=epochs, seed=seed)
-    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
-    run(read, user_path(out, "--out"), settings, device, resume)
+    given = settings.read(folds=folds, epochs=epochs, seed=seed)
+    run(reading.of(data), user_path(out, "--out"), given, device, resume)
 
 
 @app.command()
+@options.grouped
 def backtest(
     agent: options.Agent,
     data: options.Data,
@@ -66,14 +59,9 @@ def backtest(
         str | None, Option(metavar="TIME", help="The last bar. A date includes its whole day.")
     ] = None,
     device: options.Device = "auto",
-    config: options.ConfigFile = None,
-    assignments: options.Assignments = None,
-    symbol: options.Symbol = None,
-    timezone: options.Timezone = None,
-    stamped: options.Stamped = "start",
-    bar: options.Bar = None,
-    date_format: options.DateFormat = None,
-    columns: options.Columns = None,
+    *,
+    settings: options.Settings,
+    reading: options.Reading,
 ) -> None:
     """Trade a trained agent through some bars, starting flat.
 
@@ -83,12 +71,20 @@ def backtest(
     _wake(device)
     from foxhunt_rt.cli.backtest import run
 
-    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
-    settings = read_settings(config, assignments)
-    run(user_path(agent, "AGENT"), read, user_path(out, "--out"), start, end, settings, device)
+    read = reading.of(data)
+    run(
+        user_path(agent, "AGENT"),
+        read,
+        user_path(out, "--out"),
+        start,
+        end,
+        settings.read(),
+        device,
+    )
 
 
 @app.command()
+@options.grouped
 def study(
     data: options.Data,
     out: options.Out,
@@ -105,14 +101,9 @@ def study(
     epochs: options.Epochs = None,
     seed: options.Seed = None,
     device: options.Device = "auto",
-    config: options.ConfigFile = None,
-    assignments: options.Assignments = None,
-    symbol: options.Symbol = None,
-    timezone: options.Timezone = None,
-    stamped: options.Stamped = "start",
-    bar: options.Bar = None,
-    date_format: options.DateFormat = None,
-    columns: options.Columns = None,
+    *,
+    settings: options.Settings,
+    reading: options.Reading,
 ) -> None:
     """Train each arm with many seeds, and say whether it helps, hurts, or cannot be told.
 
@@ -122,15 +113,16 @@ def study(
         _wake(device)
     from foxhunt_rt.cli.study import run
 
-    settings = read_settings(config, assignments, folds=folds, epochs=epochs, seed=seed)
-    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
+    given = settings.read(folds=folds, epochs=epochs, seed=seed)
+    read = reading.of(data)
     finished = run(
-        read, user_path(out, "--out"), settings, read_arms(arms), seeds, device, scheduler, resume
+        read, user_path(out, "--out"), given, read_arms(arms), seeds, device, scheduler, resume
     )
     raise Exit(0 if finished else 1)
 
 
 @app.command()
+@options.grouped
 def paper(
     agent: options.Agent,
     state: Annotated[Path, Option(metavar="DIR", help="A new folder, or this agent's, to go on.")],
@@ -139,14 +131,9 @@ def paper(
         Option(metavar="DATA...", help="Earlier bars, to warm up the features of a new state."),
     ] = None,
     more_history: Annotated[list[str] | None, Argument(metavar="", hidden=True)] = None,
-    config: options.ConfigFile = None,
-    assignments: options.Assignments = None,
-    symbol: options.Symbol = None,
-    timezone: options.Timezone = None,
-    stamped: options.Stamped = "start",
-    bar: options.Bar = None,
-    date_format: options.DateFormat = None,
-    columns: options.Columns = None,
+    *,
+    settings: options.Settings,
+    reading: options.Reading,
 ) -> None:
     """Answer each JSON bar on standard input with a JSON decision. It places no orders.
 
@@ -157,9 +144,15 @@ def paper(
     if more_history and not history:
         raise InputError(f"Bars to warm up on go after --history: --history {more_history[0]}.")
     data = [*(history or ()), *(more_history or ())]
-    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns) if data else None
-    settings = read_settings(config, assignments)
-    run(user_path(agent, "AGENT"), user_path(state, "--state"), read, settings, timezone, stamped)
+    read = reading.of(data) if data else None
+    run(
+        user_path(agent, "AGENT"),
+        user_path(state, "--state"),
+        read,
+        settings.read(),
+        reading.timezone,
+        reading.stamped,
+    )
 
 
 @app.command()
@@ -168,32 +161,28 @@ def report(
 ) -> None:
     """Build report.html again, from the files of a run, a backtest or a study."""
     from foxhunt_rt.cli.console import say
-    from foxhunt_rt.research.report import write_report
+    from foxhunt_rt.report import write_report
 
     say(f"Report: {write_report(user_path(folder, 'DIR'))}")
 
 
 @app.command()
+@options.grouped
 def inspect(
     data: options.Data,
     as_json: Annotated[bool, Option("--json", help="Print only JSON.")] = False,
-    config: options.ConfigFile = None,
-    assignments: options.Assignments = None,
-    symbol: options.Symbol = None,
-    timezone: options.Timezone = None,
-    stamped: options.Stamped = "start",
-    bar: options.Bar = None,
-    date_format: options.DateFormat = None,
-    columns: options.Columns = None,
+    *,
+    settings: options.Settings,
+    reading: options.Reading,
 ) -> None:
     """Show how the data is read, and whether it is enough to train on."""
     from foxhunt_rt.cli.inspect import run
 
-    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
-    run(read, read_settings(config, assignments), as_json)
+    run(reading.of(data), settings.read(), as_json)
 
 
 @app.command()
+@options.grouped
 def smoke(
     data: Annotated[
         list[str] | None, Argument(metavar="DATA", help="Bars. Default: a planted market.")
@@ -203,14 +192,9 @@ def smoke(
     epochs: options.Epochs = None,
     seed: options.Seed = None,
     device: options.Device = "auto",
-    config: options.ConfigFile = None,
-    assignments: options.Assignments = None,
-    symbol: options.Symbol = None,
-    timezone: options.Timezone = None,
-    stamped: options.Stamped = "start",
-    bar: options.Bar = None,
-    date_format: options.DateFormat = None,
-    columns: options.Columns = None,
+    *,
+    settings: options.Settings,
+    reading: options.Reading,
 ) -> None:
     """Check the system with a small run, and screen H6.
 
@@ -220,9 +204,9 @@ def smoke(
     _wake(device)
     from foxhunt_rt.cli.smoke import run
 
-    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns) if data else None
-    settings = read_settings(config, assignments, folds=folds, epochs=epochs, seed=seed)
-    raise Exit(0 if run(read, out and user_path(out, "--out"), settings, device) else 1)
+    read = reading.of(data) if data else None
+    given = settings.read(folds=folds, epochs=epochs, seed=seed)
+    raise Exit(0 if run(read, out and user_path(out, "--out"), given, device) else 1)
 
 
 @app.command()
@@ -259,29 +243,6 @@ def _wake(device: str) -> None:
     from foxhunt_rt.ops.devices import wake_device
 
     wake_device(device)
-
-
-def _reader(
-    data: list[str],
-    symbol: str | None,
-    timezone: str | None,
-    stamped: str,
-    bar: str | None,
-    date_format: str | None,
-    columns: str | None,
-) -> Callable[[], "Bars"]:
-    """Reading can take long, so a command puts it off until its other arguments have passed."""
-    from foxhunt_rt.market.load import load_bars
-
-    return lambda: load_bars(
-        data,
-        symbol=symbol,
-        timezone=timezone,
-        stamped=stamped,
-        bar=bar,
-        date_format=date_format,
-        columns=columns,
-    )
 
 
 def _fail(problem: Exception | str, status: int) -> NoReturn:

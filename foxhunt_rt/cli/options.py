@@ -1,9 +1,18 @@
 """The arguments and options that commands share."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import partial, wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+
+from foxhunt_rt.cli.settings import read_settings
+
+if TYPE_CHECKING:
+    from foxhunt_rt.market.bars import Bars
 
 Data = Annotated[
     list[str], Argument(metavar="DATA", help="Files or folders of bars, trades or quotes.")
@@ -18,31 +27,76 @@ Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N."
 Folds = Annotated[int | None, Option(metavar="N", help="Walk-forward folds.")]
 Epochs = Annotated[int | None, Option(metavar="N", help="Epochs a fold.")]
 Seed = Annotated[int | None, Option(metavar="S", help="Fixes every random draw.")]
-ConfigFile = Annotated[
-    Path | None, Option("--config", metavar="FILE.toml", help="Settings, as top-level keys.")
-]
-Assignments = Annotated[
-    list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="A setting, such as cost_bps=2. May be repeated."),
-]
 
-Symbol = Annotated[
-    str | None, Option(metavar="NAME", help="The instrument, or a futures root such as ES.")
-]
-Timezone = Annotated[
-    str | None, Option(metavar="ZONE", help="The zone of the data's times, where they state none.")
-]
-Stamped = Annotated[
-    str, Option(metavar="start|end", help="Whether a row's time is its bar's start or end.")
-]
-Bar = Annotated[str | None, Option(metavar="SIZE", help="The size of bar to make, such as 15m.")]
-DateFormat = Annotated[
-    str | None, Option(metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")
-]
-Columns = Annotated[
-    str | None,
-    Option(
-        metavar="LIST",
-        help="Which column is which: time=Stamp,volume=7, or all in order: time,price,size.",
-    ),
-]
+
+@dataclass(frozen=True)
+class Settings:
+    config: Annotated[
+        Path | None, Option("--config", metavar="FILE.toml", help="Settings, as top-level keys.")
+    ] = None
+    assignments: Annotated[
+        list[str] | None,
+        Option(
+            "--set", metavar="KEY=VALUE", help="A setting, such as cost_bps=2. May be repeated."
+        ),
+    ] = None
+
+    def read(self, **flags: int | None) -> dict[str, Any]:
+        return read_settings(self.config, self.assignments, **flags)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The options of `load_bars`."""
+
+    symbol: Annotated[
+        str | None, Option(metavar="NAME", help="The instrument, or a futures root such as ES.")
+    ] = None
+    timezone: Annotated[
+        str | None,
+        Option(metavar="ZONE", help="The zone of the data's times, where they state none."),
+    ] = None
+    stamped: Annotated[
+        str, Option(metavar="start|end", help="Whether a row's time is its bar's start or end.")
+    ] = "start"
+    bar: Annotated[
+        str | None, Option(metavar="SIZE", help="The size of bar to make, such as 15m.")
+    ] = None
+    date_format: Annotated[
+        str | None, Option(metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")
+    ] = None
+    columns: Annotated[
+        str | None,
+        Option(
+            metavar="LIST",
+            help="Which column is which: time=Stamp,volume=7, or all in order: time,price,size.",
+        ),
+    ] = None
+
+    def of(self, data: list[str]) -> Callable[[], "Bars"]:
+        """Reading can take long, so a command puts it off until its other arguments have passed."""
+        from foxhunt_rt.market.load import load_bars
+
+        return partial(load_bars, data, **vars(self))
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a keyword parameter that is a dataclass stand for its fields, each an option."""
+    own = signature(command).parameters
+    groups: dict[str, Any] = {
+        name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)
+    }
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        command(**given)
+
+    parameters = [each for name, each in own.items() if name not in groups]
+    parameters += [
+        each for group in groups.values() for each in signature(group).parameters.values()
+    ]
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

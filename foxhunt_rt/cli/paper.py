@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from foxhunt_rt.agent.agent import Agent
+from foxhunt_rt.agent.reuse import adjusted
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.readers.limits import LINE_BYTES
-from foxhunt_rt.research.paper.trader import PaperTrader
-from foxhunt_rt.research.reuse import adjusted
+from foxhunt_rt.workflows.paper.trader import PaperTrader
 
 
 def run(

@@ -10,8 +10,10 @@ from typing import Self
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from foxhunt_rt.cli.console import say, stderr, warn
-from foxhunt_rt.research.observer import Observer, Stage, kept_of, rewards_of
-from foxhunt_rt.research.summary import EpochSummary
+from foxhunt_rt.cli.tables import show_data
+from foxhunt_rt.evaluation.figures import EpochSummary
+from foxhunt_rt.jobs.observer import Observer, Stage, kept_of, rewards_of
+from foxhunt_rt.market.bars import Bars
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -82,6 +84,9 @@ class Display(Observer):
 
     def __exit__(self, *exception: object) -> None:
         self._hide()
+
+    def loaded(self, bars: Bars) -> None:
+        show_data(bars)
 
     def began(self, device: str, work: Mapping[Stage, int]) -> None:
         self._estimate = Estimate(work, self._clock)

@@ -8,17 +8,15 @@ from typing import Any
 from foxhunt_rt.agent.bridge import bridged_in_tests
 from foxhunt_rt.cli.console import say, stdout
 from foxhunt_rt.cli.progress import Display
-from foxhunt_rt.cli.tables import rate, show_data, show_run, show_saved
+from foxhunt_rt.cli.tables import rate, show_run, show_saved
 from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.figures import EpochSummary, Figures, FoldSummary
+from foxhunt_rt.formatting import number
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.synthetic import planted_market
-from foxhunt_rt.research import audit, h6
-from foxhunt_rt.research.description import describe
-from foxhunt_rt.research.metrics import Figures
-from foxhunt_rt.research.outputs import check_folder
-from foxhunt_rt.research.summary import EpochSummary, FoldSummary
-from foxhunt_rt.research.training import run_training
-from foxhunt_rt.research.words import number
+from foxhunt_rt.results.outputs import check_folder
+from foxhunt_rt.workflows.smoke import audit, h6
+from foxhunt_rt.workflows.train import run_training
 
 SETTINGS = {
     "folds": 1,
@@ -55,12 +53,13 @@ def run(
     if out is not None:
         check_folder(out)
     bars = read() if read else _planted()
-    show_data(describe(bars))
 
     with TemporaryDirectory() as scratch:
         folder = out or Path(scratch)
         with _EpochDetails() as display:
-            summary = run_training(bars, folder, config, device, display, stop_after=_falsifies)
+            summary = run_training(
+                lambda: bars, folder, config, device, display, stop_after=_falsifies
+            )
         faults = list(audit.faults(folder, summary, bars))
 
     show_run(summary)

@@ -6,16 +6,14 @@ from typing import Any
 
 from foxhunt_rt.cli.console import say, stdout
 from foxhunt_rt.cli.progress import Display
-from foxhunt_rt.cli.tables import Rows, show_data, show_saved, side_by_side
+from foxhunt_rt.cli.tables import Rows, show_saved, side_by_side
 from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.figures import EpochSummary
+from foxhunt_rt.evaluation.study.summary import ArmSummary, in_words, title
+from foxhunt_rt.formatting import number
 from foxhunt_rt.market.bars import Bars
-from foxhunt_rt.research.description import describe
-from foxhunt_rt.research.outputs import check_folder
-from foxhunt_rt.research.study.plan import DEFAULT_SEEDS, Arms, Plan
-from foxhunt_rt.research.study.running import run_study
-from foxhunt_rt.research.study.summary import ArmSummary, in_words, title
-from foxhunt_rt.research.summary import EpochSummary
-from foxhunt_rt.research.words import number
+from foxhunt_rt.workflows.study.plan import DEFAULT_SEEDS, Arms, Plan
+from foxhunt_rt.workflows.study.running import run_study
 
 _ARMS_A_TABLE = 4
 _ROWS: Rows[ArmSummary] = (
@@ -51,11 +49,8 @@ def run(
 ) -> bool:
     """Whether every job finished."""
     plan = Plan.of(Config(**settings), arms, DEFAULT_SEEDS if seeds is None else seeds)
-    check_folder(out, "study", resume)
-    bars = read()
-    show_data(describe(bars))
     with _WithoutEpochs() as display:
-        summary = run_study(bars, out, plan, device, scheduler, display, resume=resume)
+        summary = run_study(read, out, plan, device, scheduler, display, resume=resume)
 
     for first in range(0, len(summary["arms"]), _ARMS_A_TABLE):
         _show_arms(summary["arms"][first : first + _ARMS_A_TABLE])

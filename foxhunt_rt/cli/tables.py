@@ -9,11 +9,13 @@ from rich.table import Table
 
 from foxhunt_rt.cli.console import say, stdout
 from foxhunt_rt.config import Config
-from foxhunt_rt.research.cautions import why_flat
-from foxhunt_rt.research.metrics import Figures
-from foxhunt_rt.research.outputs import REPORT
-from foxhunt_rt.research.summary import RunSummary
-from foxhunt_rt.research.words import listed, number
+from foxhunt_rt.evaluation.figures import Figures
+from foxhunt_rt.evaluation.warnings import why_flat
+from foxhunt_rt.formatting import listed, number
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.times import iso
+from foxhunt_rt.results.outputs import REPORT
+from foxhunt_rt.results.summary import RunSummary
 
 T = TypeVar("T")
 Rows = tuple[tuple[str, Callable[[T], str]], ...]  # each label, and how to write its cell
@@ -103,11 +105,9 @@ def legend(horizon: int) -> str:
     )
 
 
-def show_data(data: Mapping[str, Any]) -> None:
-    say(
-        f"Data: {data['source']}: {data['bars']:,} bars of {data['bar_seconds']} s, "
-        f"{minute(data['start'])} to {minute(data['end'])} UTC"
-    )
+def show_data(bars: Bars) -> None:
+    span = " to ".join(minute(iso(time)) for time in bars.time[[0, -1]])
+    say(f"Data: {bars.source}: {len(bars):,} bars of {bars.bar_seconds} s, {span} UTC")
 
 
 def show_saved(out: Path) -> None:

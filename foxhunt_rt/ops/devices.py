@@ -18,6 +18,7 @@ _GPU = re.compile(r"auto|cuda(?::(\d{1,4}))?")
 class ChosenDevice:
     ops: Ops
     reason: str  # which device was taken and why, for the user
+    hardware: str = "cpu"  # bits differ between kinds of card, and not between two of one kind
 
 
 def open_device(name: str = "auto") -> ChosenDevice:
@@ -34,7 +35,7 @@ def open_device(name: str = "auto") -> ChosenDevice:
             return ChosenDevice(ReferenceOps(), f"cpu, because no GPU works here: {problem}")
         raise InputError(f"Cannot use {name}: {problem}. To do without, use device cpu.") from None
     why = "the first GPU" if name == "auto" else "as asked"
-    return ChosenDevice(ops, f"{ops.name} ({ops.device.name}), {why}")
+    return ChosenDevice(ops, f"{ops.name} ({ops.device.name}), {why}", ops.device.name)
 
 
 def wake_device(name: str) -> None:

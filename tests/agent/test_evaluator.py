@@ -31,13 +31,13 @@ def evaluator(ops, **settings):
 def test_a_backtest_sees_the_previous_p_up_unless_told_to_be_neutral(ops, agent, settings, bridged):
     e = evaluator(ops, **settings)
     decisions = e.continuous(*agent, range(400, 432)).decisions
-    last_state = ops.download(e.states[:1])
+    last_state = ops.download(e.predictor.states[:1])
     assert last_state[0, AUX_DIR_PROB_INDEX] == (decisions["p_up"][-2] if bridged else 0.5)
     assert (decisions["p_up"] != 0.5).all()
 
     alone = Agent(Checkpoint(*agent, small_config(), 300, "estimated", ("", "")), ops)
     assert_close(decisions["q"][-1, :3], alone.q_values(last_state)[0])
-    assert_close(decisions["p_up"][-1], alone.p_up(last_state))
+    assert_close(decisions["p_up"][-1], alone.p_up(last_state)[0])
 
 
 def test_every_backtest_starts_afresh_with_one_half_in_slot_121(ops, agent):

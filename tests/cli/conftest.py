@@ -1,6 +1,6 @@
 import pytest
 
-from research.rig import market
+from support.runs import market
 
 
 @pytest.fixture(scope="session")

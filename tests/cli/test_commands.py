@@ -10,7 +10,7 @@ import foxhunt_rt
 from cli.shell import foxhunt
 from foxhunt_rt.cli.console import stdout
 from foxhunt_rt.cli.tables import show_figures
-from research.rig import TINY, TINY_OPTIONS, market
+from support.runs import TINY, TINY_OPTIONS, market
 
 
 @pytest.fixture(scope="module")

@@ -7,10 +7,10 @@ import pytest
 import foxhunt_rt
 from cli.shell import foxhunt
 from foxhunt_rt.market.synthetic import planted_market
-from foxhunt_rt.research.paper.trader import IDLE_BARS
-from paper.desk import messages
+from foxhunt_rt.workflows.paper.trader import IDLE_BARS
 from report.pages import Page, rows_of, text_of
-from research.rig import TINY, market
+from support.runs import TINY, market
+from workflows.paper.desk import messages
 
 REMEDY = "hurdle=0 and select_features=off"
 # A high hurdle, every action tried and no bootstrapping teach even a tiny agent to stay out.
@@ -47,7 +47,7 @@ def test_a_run_ends_with_the_reason_and_its_report_gives_it_once(run):
 
 
 def test_the_features_that_were_selected_are_shown(data, tmp_path, monkeypatch):
-    monkeypatch.setattr("foxhunt_rt.research.worker.selected_features", lambda *_: [0, 5])
+    monkeypatch.setattr("foxhunt_rt.jobs.worker.selected_features", lambda *_: [0, 5])
     done = foxhunt("train", data, "--out", tmp_path, *OPTIONS)
     (fold,) = json.loads((tmp_path / "summary.json").read_text())["folds"]
     names = ", ".join(fold["selected_features"])

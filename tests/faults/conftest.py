@@ -4,7 +4,7 @@ from functools import cache
 import pytest
 
 from faults.rig import perform
-from research.rig import market
+from support.runs import market
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager
 
 import foxhunt_rt
-from research.rig import TINY, market
+from support.runs import TINY, market
 
 PATIENCE = 120  # seconds after which a test that would hang fails
 SETTINGS = {
@@ -19,7 +19,7 @@ PROGRAM = [sys.executable, "-m", "foxhunt_rt"]
 
 # Its children start with the imports done, and with no thread or device of this process.
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["foxhunt_rt.research.api", "scipy.signal", "scipy.stats"])
+FORKS.set_forkserver_preload(["foxhunt_rt.api", "scipy.signal", "scipy.stats"])
 
 
 def perform(command, out, device="cpu", data=None, **changes):

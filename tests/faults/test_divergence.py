@@ -12,11 +12,11 @@ from foxhunt_rt import InputError
 from foxhunt_rt.agent import diagnosis
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.trainer import Trainer
+from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.market.bars import PRICES
 from foxhunt_rt.ops.tensors import unflatten
-from foxhunt_rt.research.divergence import DivergenceError
 from foxhunt_rt.runtime import Device
-from research.rig import DEVICES, market
+from support.runs import DEVICES, market
 
 RESCUED = "before-divergence.safetensors"
 POLICY, AUX = "encoder.blocks.1.fc2.weight", "aux.regime.fc2.bias"

@@ -10,8 +10,8 @@ from cli.shell import foxhunt
 from faults.rig import ENDLESS, PROGRAM, files_of, line_of, perform, stamps_of, started
 from foxhunt_rt import InputError, files
 from foxhunt_rt.files import locked, written_whole
-from foxhunt_rt.research.outputs import claimed
-from research.rig import market
+from foxhunt_rt.results.outputs import claimed
+from support.runs import market
 
 PRIVATELY = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
 

@@ -7,7 +7,7 @@ import pytest
 import foxhunt_rt
 from faults.rig import perform
 from foxhunt_rt.market.bars import PRICES
-from research.rig import DEVICES, market
+from support.runs import DEVICES, market
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

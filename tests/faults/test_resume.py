@@ -12,11 +12,10 @@ import foxhunt_rt
 from cli.shell import foxhunt
 from faults.rig import FORKS, SETTINGS, files_of, line_of, perform, stamps_of, wait_until
 from foxhunt_rt import InputError
+from foxhunt_rt.jobs.worker import Worker
 from foxhunt_rt.ops.devices import open_device
-from foxhunt_rt.research import inputs
-from foxhunt_rt.research.worker import Worker
 from foxhunt_rt.runtime import Device
-from research.rig import DEVICES, market
+from support.runs import DEVICES, market
 
 COMMANDS = ["train", "study"]
 
@@ -176,4 +175,4 @@ def test_other_hardware_and_inputs_that_cannot_be_read_are_refused(unfinished, e
 
 @pytest.mark.fake
 def test_a_card_is_known_by_its_kind_and_not_by_its_number():
-    assert inputs.hardware_of(open_device("cuda").ops) == Device().name
+    assert open_device("cuda").hardware == Device().name

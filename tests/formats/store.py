@@ -14,8 +14,8 @@ HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent))
 
 import foxhunt_rt  # noqa: E402
-from paper.desk import FIRST, messages  # noqa: E402
-from research.rig import TINY, market  # noqa: E402
+from support.runs import TINY, market  # noqa: E402
+from workflows.paper.desk import FIRST, messages  # noqa: E402
 
 folder = HERE / sys.argv[1]
 folder.mkdir()

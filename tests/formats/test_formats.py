@@ -10,9 +10,9 @@ import pytest
 
 import foxhunt_rt
 from foxhunt_rt.agent import checkpoint
-from foxhunt_rt.research import summary
-from foxhunt_rt.research.paper import state
-from foxhunt_rt.research.record import is_finished
+from foxhunt_rt.results import outputs
+from foxhunt_rt.results.job import is_finished
+from foxhunt_rt.workflows.paper import state
 from report.pages import Page
 
 HERE = Path(__file__).parent
@@ -27,7 +27,7 @@ def stored(request, tmp_path):
 
 
 def test_every_format_has_a_stored_folder():
-    newest = max(module.FORMAT_VERSION for module in (checkpoint, summary, state))
+    newest = max(module.FORMAT_VERSION for module in (checkpoint, outputs, state))
     assert list(range(1, newest + 1)) == FORMATS
 
 

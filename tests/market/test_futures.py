@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from foxhunt_rt.market.description import describe
 from foxhunt_rt.market.features import compute_features
 from foxhunt_rt.market.load import load_bars
-from foxhunt_rt.research.description import describe
 from market.samples import assert_refused, assert_same_bars, has_warning
 
 START = pd.Timestamp("2024-12-09", tz="UTC")

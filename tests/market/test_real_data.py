@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from foxhunt_rt.market.description import describe
 from foxhunt_rt.market.load import load_bars
 from foxhunt_rt.market.warnings import data_warnings
-from foxhunt_rt.research.description import describe
 from market.samples import assert_refused, assert_same_bars, has_warning
 
 MONTHLY = "exports/investing_Bitcoin_monthly.csv"

@@ -44,7 +44,7 @@ def test_states_agree_with_the_reference(twins, operation):
         assert_close(tested, oracle)
         assert_equal(tested[live, AUX_DIR_PROB_INDEX], probabilities[live] if bridged else 0.5)
         assert_equal(tested[:, AUX_DIR_PROB_INDEX + 1 :], 0)
-        assert_equal(tested[~live], 0)
+        assert_equal(tested.any(axis=1), live)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -72,10 +72,12 @@ def test_the_account_slots_of_a_worked_trade(device):
     e = Evaluator(ops, DeviceMarket(ops, bars, features), config)
     ops.fill(e.world.scaler, 1)
     ops.upload(e.accounts[:1], single(ACCOUNT, bars_left=3))
-    ops.upload(e.q[:1], np.tile(np.float32([0, 1]), (1, 8, 1)))
+    ops.upload(e.predictor.q[:1], np.tile(np.float32([0, 1]), (1, 8, 1)))
     for _ in range(2):
-        ops.backtest_step(e.world, e.q[:1], e.prev_aux_dir_prob[:1], e.accounts[:1], e.ledger)
-    ops.backtest_state_gather(e.world, e.accounts[:1], None, e.states[:1])
+        ops.backtest_step(
+            e.world, e.predictor.q[:1], e.prev_aux_dir_prob[:1], e.accounts[:1], e.ledger
+        )
+    ops.backtest_state_gather(e.world, e.accounts[:1], None, e.predictor.states[:1])
 
     move, first, second = 125 / 8, 7.5 / 125 * 32, -14 / 132 * 32  # M, and the two rewards
     expected = {
@@ -97,4 +99,4 @@ def test_the_account_slots_of_a_worked_trade(device):
         119: np.tanh(0.25 * 32 / 125),
         120: np.tanh(4 * (first * 63 / 64 + second) / 64),
     }
-    assert_close(ops.download(e.states[:1])[0, list(expected)], list(expected.values()))
+    assert_close(ops.download(e.predictor.states[:1])[0, list(expected)], list(expected.values()))

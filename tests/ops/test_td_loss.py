@@ -25,8 +25,8 @@ def test_the_online_network_picks_and_the_target_network_values(device):
     twins.set("batch.discounts", 0.5)
     (losses, _), (d_q, _) = td_loss(twins)
     # The target is 2, so the errors are 1, inside the Huber delta of 1.5, and -6, beyond it.
-    assert_close(losses, [[0.5], [1.5 * (6 - 0.75)]])
-    assert_close(d_q, np.array([[[0, 1, 0]], [[-1.5, 0, 0]]]) / 16)
+    assert_close(losses, [[0.5] * 8, [1.5 * (6 - 0.75)] * 8])
+    assert_close(d_q, np.array([[[0, 1, 0]] * 8, [[-1.5, 0, 0]] * 8]) / 16)
 
 
 def test_td_loss_agrees_with_the_reference(twins):

@@ -6,9 +6,9 @@ from functools import partial
 import pytest
 
 import foxhunt_rt
-from foxhunt_rt.research.worker import Worker
+from foxhunt_rt.jobs.worker import Worker
 from report.pages import HOSTILE, write_backtest
-from research.rig import TINY, market
+from support.runs import TINY, market
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 
-from foxhunt_rt.research.report import write_report
-from foxhunt_rt.research.tables import Tables
+from foxhunt_rt.report import write_report
+from foxhunt_rt.results.tables import Tables
 
 HOSTILE = "</title></style><script>document.title='run'</script><img src=x>\"&amp;"
 

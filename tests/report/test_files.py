@@ -1,11 +1,8 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
 from cli.shell import foxhunt
-from foxhunt_rt.research.report import write_report
+from foxhunt_rt.report import write_report
 from report.pages import HOSTILE, Page, rewrite, text_of
 
 KINDS = ["run", "backtest", "study"]
@@ -86,11 +83,3 @@ def test_damage_exits_2_with_one_message_and_keeps_the_old_report(copy, kind, fi
 def test_a_folder_that_does_not_exist_is_refused_and_not_made(tmp_path):
     assert foxhunt("report", tmp_path / "absent").status == 2
     assert not list(tmp_path.iterdir())
-
-
-def test_the_report_does_not_wait_for_scipy(copy):
-    source = (
-        "import pathlib, sys; from foxhunt_rt.research.report import write_report;"
-        "write_report(pathlib.Path(sys.argv[1])); assert 'scipy' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", source, copy("run")], check=True)

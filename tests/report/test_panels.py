@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from foxhunt_rt.research.report.axes import Axis
-from foxhunt_rt.research.report.marks import thinned
-from foxhunt_rt.research.statistics import wilson_interval
+from foxhunt_rt.evaluation.statistics import wilson_interval
+from foxhunt_rt.report.axes import Axis
+from foxhunt_rt.report.marks import thinned
 from report.pages import Page, path_of, rows_of, text_of
 
 

@@ -2,9 +2,9 @@ import json
 import shutil
 import weakref
 
-from foxhunt_rt.research.report.page import MOST_ARMS_DRAWN
-from foxhunt_rt.research.study.summary import in_words
-from foxhunt_rt.research.tables import Tables
+from foxhunt_rt.evaluation.study.summary import in_words
+from foxhunt_rt.report.page import MOST_ARMS_DRAWN
+from foxhunt_rt.results.tables import Tables
 from report.pages import HOSTILE, Page, path_of, rewrite, rows_of, text_of
 
 

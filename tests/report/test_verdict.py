@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from foxhunt_rt.research.report.luck import critical_t
 from report.pages import Page, rewrite, rows_of
 
 BARS = 2400  # 100 days, so ten blocks
@@ -36,11 +35,6 @@ def test_a_lead_has_students_interval_over_blocks_corrected_for_three_baselines(
     verdict = Page.of(backtest(STEADY + SWINGS, ridge=2e-5)).root.find(".//*[@id='verdict']")
     interval = f"{low:+.2%} to {high:+.2%}"
     assert rows_of(verdict)[2] == ["ridge", "+4.80%", "+19.20%", interval, "ahead, within luck"]
-
-
-@pytest.mark.parametrize("freedom", [1, 4, 30, 300])
-def test_the_critical_value_is_scipys(freedom):
-    assert critical_t(freedom, 0.98) == pytest.approx(stats.t.ppf(0.99, freedom), rel=1e-4)
 
 
 def test_a_backtest_of_bars_that_the_agent_has_seen_is_not_judged(copy):

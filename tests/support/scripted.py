@@ -16,10 +16,14 @@ def run_script(ops, bars, features, config, lanes, q_by_step):
     accounts["bars_left"] = [len(lane) for lane in lanes]
     ops.upload(e.accounts[:count], accounts)
     for q in q_by_step:
-        q = np.broadcast_to(q, e.q[:count].shape).astype(np.float32)
-        ops.upload(e.q[:count], q)
+        q = np.broadcast_to(q, e.predictor.q[:count].shape).astype(np.float32)
+        ops.upload(e.predictor.q[:count], q)
         ops.upload(e.prev_aux_dir_prob[:count], q[:, 0, 0].copy())
         ops.backtest_step(
-            e.world, e.q[:count], e.prev_aux_dir_prob[:count], e.accounts[:count], e.ledger
+            e.world,
+            e.predictor.q[:count],
+            e.prev_aux_dir_prob[:count],
+            e.accounts[:count],
+            e.ledger,
         )
     return ops.download(e.ledger.decisions), ops.download(e.ledger.trades)

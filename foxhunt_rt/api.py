@@ -1,0 +1,150 @@
+"""The commands, as Python functions."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from foxhunt_rt.agent.agent import Agent, unwrap
+from foxhunt_rt.config import Config
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.files import user_path
+from foxhunt_rt.jobs.observer import Observer
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.load import Data, load_bars
+from foxhunt_rt.market.readers.columns.choice import ColumnsOption
+from foxhunt_rt.market.times import Time
+from foxhunt_rt.results.summary import BacktestSummary, RunSummary, StudySummary
+from foxhunt_rt.workflows.backtest import run_backtest
+from foxhunt_rt.workflows.study.plan import DEFAULT_SEEDS, Arms, Plan
+from foxhunt_rt.workflows.study.running import run_study
+from foxhunt_rt.workflows.train import run_training
+
+
+def train(
+    data: Data,
+    out: str | os.PathLike[str],
+    *,
+    resume: bool = False,
+    config: Config | None = None,
+    device: str = "auto",
+    symbol: str | int | None = None,
+    timezone: str | ZoneInfo | None = None,
+    stamped: str = "start",
+    bar: str | None = None,
+    date_format: str | None = None,
+    columns: ColumnsOption | None = None,
+    **settings: Any,
+) -> RunSummary:
+    """Train, validate and test walk-forward. Returns the dict that `out/summary.json` holds.
+
+    Args:
+        data: What `load_bars` takes; the options from `symbol` to `columns` go there too.
+        out: A folder that holds no results yet.
+        resume: Let `out` hold this same run, whose finished folds are then kept.
+        config: The settings. Any given as keywords, such as `folds=1`, go on top.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+
+    Raises:
+        InputError: The data, a setting, the device or the folder cannot be used.
+        FloatingPointError: Training diverged.
+        OSError: A file could not be written. The run can be resumed.
+    """
+    config = Config(**_stated(config) | settings)
+    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
+    return run_training(read, user_path(out, "out"), config, device, Observer(), resume=resume)
+
+
+def backtest(
+    agent: Agent | str | os.PathLike[str],
+    data: Data,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    start: Time | None = None,
+    end: Time | None = None,
+    config: Config | None = None,
+    device: str | None = None,
+    symbol: str | int | None = None,
+    timezone: str | ZoneInfo | None = None,
+    stamped: str = "start",
+    bar: str | None = None,
+    date_format: str | None = None,
+    columns: ColumnsOption | None = None,
+    **settings: Any,
+) -> BacktestSummary:
+    """Trade a trained agent from flat. Returns the dict that `out/summary.json` holds.
+
+    Args:
+        agent: An `Agent`, or the path of an `agent.safetensors`.
+        data: What `load_bars` takes; the options from `symbol` to `columns` go there too.
+        out: A folder that holds no results yet. Without one, nothing is written.
+        start: The first bar, in UTC unless it states a zone. Earlier bars warm up the features.
+        end: The last bar. A bare date includes its whole day.
+        config: What it was given explicitly replaces the agent's own settings, and keywords go on
+            top. Only the costs, the brackets, `point_value` and `eval_aux` may change.
+        device: By default an `Agent`'s own, and "auto" for a path.
+
+    Raises:
+        InputError: The agent, the data, a setting, the device or the folder cannot be used.
+    """
+    checkpoint, own_device = unwrap(agent)
+    device = own_device if device is None else device
+    folder = None if out is None else user_path(out, "out")
+    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
+    settings = _stated(config) | settings
+    return run_backtest(checkpoint, read, folder, (start, end), settings, device, Observer())
+
+
+def study(
+    data: Data,
+    out: str | os.PathLike[str],
+    *,
+    arms: Arms | None = None,
+    seeds: int = DEFAULT_SEEDS,
+    scheduler: str | None = None,
+    resume: bool = False,
+    config: Config | None = None,
+    device: str = "auto",
+    symbol: str | int | None = None,
+    timezone: str | ZoneInfo | None = None,
+    stamped: str = "start",
+    bar: str | None = None,
+    date_format: str | None = None,
+    columns: ColumnsOption | None = None,
+    **settings: Any,
+) -> StudySummary:
+    """Compare arms over many seeds. Returns the dict that `out/study.json` holds.
+
+    A job that fails is listed under "failures", and raises nothing.
+
+    Args:
+        data: What `load_bars` takes; the options from `symbol` to `columns` go there too.
+        out: A folder that holds no results yet.
+        arms: Each arm's name and settings. The first is the reference. Default: the bridge off
+            and on.
+        seeds: How many times each arm is trained. A verdict needs five.
+        scheduler: The address of a Dask scheduler, whose workers then run the jobs on `device`.
+        resume: Let `out` hold this same study. Finished jobs are kept, and failed ones tried again.
+        config: The settings of all arms. Keywords go on top, and an arm's own on top of those.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+
+    Raises:
+        InputError: The data, a setting, the device or the folder cannot be used.
+        OSError: A file could not be written. The study can be resumed.
+    """
+    plan = Plan.of(Config(**_stated(config) | settings), arms, seeds)
+    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
+    folder = user_path(out, "out")
+    return run_study(read, folder, plan, device, scheduler, Observer(), resume=resume)
+
+
+def _stated(config: Config | None) -> dict[str, Any]:
+    if not isinstance(config, Config | None):
+        raise InputError(f"config must be a Config, such as Config(folds=1), not {config!r}.")
+    return {} if config is None else config.model_dump(exclude_unset=True)
+
+
+def _reader(data: Data, *options: Any) -> Callable[[], Bars]:
+    names = ("symbol", "timezone", "stamped", "bar", "date_format", "columns")
+    return partial(load_bars, data, **dict(zip(names, options, strict=True)))

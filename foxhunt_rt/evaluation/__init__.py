@@ -1,0 +1,1 @@
+"""Folds, baselines, figures, statistics and warnings: arrays in, figures out."""

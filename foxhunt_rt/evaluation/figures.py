@@ -1,0 +1,140 @@
+"""The figures of one window, from no bar beyond it. `docs/commands.md` defines each."""
+
+import math
+from typing import TypedDict
+
+import numpy as np
+
+from foxhunt_rt.agent.evaluator import Backtest
+from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.baselines import as_returns, buy_and_hold
+from foxhunt_rt.evaluation.statistics import (
+    max_drawdown,
+    share,
+    sharpe,
+    trading_days_a_year,
+    wilson_interval,
+)
+from foxhunt_rt.layout import MASKED, NEUTRAL_PROB
+from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.labels import next_bar_labels
+from foxhunt_rt.market.times import iso
+
+
+class Returns(TypedDict):
+    net_return: float
+    pnl: float
+    cash_pnl: float
+    sharpe: float | None
+    max_drawdown: float
+
+
+class Wins(TypedDict):
+    trades: int
+    win_rate: float | None
+    win_rate_interval: list[float] | None
+    gross_win_rate: float | None
+    gross_win_rate_interval: list[float] | None
+
+
+class Calls(TypedDict):
+    aux_dir_acc: float | None
+    aux_dir_acc_interval: list[float] | None
+    aux_dir_base_rate: float | None
+    aux_dir_samples: int
+
+
+class Figures(Returns, Wins, Calls):
+    start: str
+    end: str
+    bars: int
+    mean_reward: float
+    exposure: float
+    buy_and_hold: Returns
+
+
+class EpochSummary(TypedDict):
+    epoch: int  # from 1
+    losses: dict[str, float]
+    train: Figures
+    validation: Figures
+
+
+class FoldSummary(TypedDict):
+    fold: int
+    leak: bool  # a study's control, which was shown the future
+    selected_features: list[str] | None
+    best_epoch: int
+    updates: int
+    env_steps: int
+    train: Figures
+    validation: Figures
+    test: Figures
+    epochs: list[EpochSummary]
+
+
+def merit(epoch: EpochSummary, config: Config) -> float:
+    """What picks the epoch to keep: the mean net reward on validation, less training's hurdle."""
+    validation, hurdle = epoch["validation"], config.hurdle / math.sqrt(epoch["train"]["bars"])
+    return float(validation["mean_reward"] - hurdle * validation["exposure"])
+
+
+def measure(backtest: Backtest, bars: Bars, sigma: Floats, config: Config) -> Figures:
+    window = backtest.window
+    inside, returns = bars[window.start : window.stop], backtest.decisions["net_return"]
+    # A short window may miss every weekend, so the calendar comes from all bars up to its end.
+    days_a_year = trading_days_a_year(bars.time[: window.stop], bars.bar_seconds)
+    # The first bar earns nothing, since the first order fills in the second.
+    rewards = returns[1:] / sigma[window.start : window.stop - 1]
+    held = buy_and_hold(inside, config)
+
+    def earned(pnl: Floats, returns: Floats) -> Returns:
+        return {
+            "net_return": float(returns.sum()),
+            "pnl": float(pnl.sum()),
+            "cash_pnl": float(config.point_value * pnl.sum()),
+            "sharpe": sharpe(inside.time, returns, days_a_year),
+            "max_drawdown": max_drawdown(returns),
+        }
+
+    return {
+        "start": iso(inside.time[0]),
+        "end": iso(inside.time[-1]),
+        "bars": len(window),
+        "mean_reward": float(rewards.sum() / len(window)),
+        "exposure": float(np.abs(backtest.decisions["target"]).mean()),
+        **earned(backtest.decisions["pnl"], returns),
+        **_wins(backtest.trades),
+        **_calls(inside, backtest.decisions["p_up"], config.horizon),
+        "buy_and_hold": earned(held, as_returns(held, inside)),
+    }
+
+
+def _wins(trades: np.ndarray) -> Wins:
+    net, gross = share(trades["pnl"] > 0), share(trades["gross_pnl"] > 0)
+    return {
+        "trades": len(trades),
+        "win_rate": net,
+        "win_rate_interval": wilson_interval(net, len(trades)),
+        "gross_win_rate": gross,
+        "gross_win_rate_interval": wilson_interval(gross, len(trades)),
+    }
+
+
+def call_accuracy(p_up: np.ndarray, labels: np.ndarray) -> float | None:
+    """`aux_dir_acc`: the share of the known directions that p_up called."""
+    return share(((p_up > NEUTRAL_PROB) == labels)[labels != MASKED])
+
+
+def _calls(bars: Bars, p_up: np.ndarray, horizon: int) -> Calls:
+    labels = next_bar_labels(bars, horizon, 0, len(bars))
+    rose = labels[labels != MASKED] == 1
+    accuracy, rises = call_accuracy(p_up, labels), share(rose)
+    # Neighbouring labels share all but one of their bars: only one a horizon is new evidence.
+    samples = math.ceil(len(rose) / horizon)
+    return {
+        "aux_dir_acc": accuracy,
+        "aux_dir_acc_interval": wilson_interval(accuracy, samples),
+        "aux_dir_base_rate": None if rises is None else max(rises, 1 - rises),
+        "aux_dir_samples": samples,
+    }

@@ -1,0 +1,120 @@
+"""Given targets through the simulator on the host, many stretches of the window at a time.
+
+An account soon forgets how it started. So all stretches are run at once, each from where the one
+before it ended on the previous pass, until no start changes. That is the continuous path.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.config import Config
+from foxhunt_rt.layout import FEATURE_DIM
+from foxhunt_rt.market.bars import Bars, Floats, Mask
+from foxhunt_rt.market.features import Features
+from foxhunt_rt.market.scaler import Scaler
+from foxhunt_rt.ops.buffers import World
+from foxhunt_rt.ops.memory import Memory
+from foxhunt_rt.ops.records import ACCOUNT
+from foxhunt_rt.ops.reference.device import ReferenceOps
+from foxhunt_rt.ops.reference.simulator import Simulator, unit_cost
+
+_STRETCH = 256  # bars
+_UNSCALED = Scaler(np.zeros(FEATURE_DIM, np.float32), np.ones(FEATURE_DIM, np.float32))
+
+# Only the state reads these. They fade and never vanish, so they are settled to within a tolerance.
+_RUNNING = ("mean_reward", "drawdown", "turnover")
+_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Fills:
+    """For each bar. Amounts are in price points."""
+
+    accounts: np.ndarray  # at its close, before deciding
+    pnl: Floats  # net
+    costs: Floats
+    traded: Floats  # the value bought and sold
+
+
+class _Metered(Simulator):
+    def __init__(self, world: World, accounts: np.ndarray) -> None:
+        super().__init__(world, accounts, None)
+        self.costs, self.traded = np.zeros((2, len(accounts)))
+
+    def _fill(self, position: np.ndarray, price: np.ndarray) -> None:
+        units = np.abs(position - self._accounts["position"])
+        self.costs += units * unit_cost(self._rules, price)
+        self.traded += units * np.abs(price)
+        super()._fill(position, price)
+
+
+class Simulation:
+    """One window under one config. It runs on the host, whatever device an agent ran on."""
+
+    def __init__(self, bars: Bars, features: Features, window: range, config: Config) -> None:
+        ops, rows = ReferenceOps(), slice(window.start, window.stop)
+        self.window, self.config, self.bars = window, config, bars[rows]
+        market = DeviceMarket(ops, self.bars, Features(features.values[rows], features.sigma[rows]))
+        self.world = market.world(Memory(ops), config, lambda: _UNSCALED)
+        self.outcomes, self.outcome_bars = market.outcomes(config)
+
+    def run(self, targets: Floats) -> Fills:
+        """`targets` has the position decided at each close."""
+        return _walk(self.world, targets, self.outcome_bars)
+
+
+def _walk(world: World, targets: Floats, ends: np.ndarray) -> Fills:
+    """`ends` only says where to cut, and so bears on speed alone."""
+    count = len(targets)
+    path, amounts = np.zeros(count, ACCOUNT), np.zeros((3, count))
+    brackets = world.rules[0]["brackets"]
+    cuts = np.array(_between_trades(targets, ends) if brackets else range(0, count - 1, _STRETCH))
+    starts, stops = np.zeros(len(cuts), ACCOUNT), np.append(cuts[1:], count - 1)
+    starts["bar"] = cuts
+
+    stale = np.ones(len(starts), np.bool_)
+    while stale.any():
+        accounts, until = starts[stale], stops[stale]
+        while len(accounts):
+            simulator = _Metered(world, accounts)
+            simulator.step(targets[accounts["bar"]])
+            path[accounts["bar"]] = accounts
+            amounts[:, accounts["bar"]] = simulator.pnl, simulator.costs, simulator.traded
+            if not (going := accounts["bar"] < until).all():
+                accounts, until = accounts[going], until[going]
+        reached = path[starts["bar"]]
+        stale = _differ(starts, reached, brackets)
+        starts[stale] = reached[stale]
+
+    closing = _Metered(world, path[-1:].copy())
+    closing.finish()
+    amounts[:, -1:] += closing.pnl, closing.costs, closing.traded
+    return Fills(path, *amounts)
+
+
+def _between_trades(targets: Floats, ends: np.ndarray) -> list[int]:
+    """Closes, a stretch or more apart, at which an account should be flat or about to turn.
+
+    One that stays on a side and only times out never forgets when it first entered. Cut anywhere
+    else, it would take as many passes as there are stretches.
+    """
+    sides, bars = np.sign(targets[:-1]), np.arange(len(targets) - 1)
+    turns = np.append(np.flatnonzero(np.diff(sides)) + 1, len(bars))
+    exits = np.where(sides == 0, bars + 1, ends[bars + 1, (sides > 0).astype(np.intp)])
+    following = np.minimum(exits, turns[turns.searchsorted(bars, "right")])
+    cuts, bar = [0], 0
+    while (bar := following.item(bar)) < len(bars):
+        if bar - cuts[-1] >= _STRETCH:
+            cuts.append(bar)
+    return cuts
+
+
+def _differ(one: np.ndarray, other: np.ndarray, brackets: bool) -> Mask:
+    differ = one["position"] != other["position"]
+    if brackets:
+        differ |= (one["position"] != 0) & (one["entry_bar"] != other["entry_bar"])
+    for field in _RUNNING:
+        differ |= np.abs(one[field] - other[field]) > _TOLERANCE
+    return np.asarray(differ)

@@ -1,0 +1,1 @@
+"""The figures of a study's arms, and whether they differ by more than luck."""

@@ -1,0 +1,72 @@
+"""What a reader has to know before believing a study."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.study.summary import ArmSummary, Comparison, Failure
+from foxhunt_rt.evaluation.warnings import FEW_DAYS, FEW_TRADES, why_flat
+
+_ARMS_NAMED = 6
+
+
+def about_study(
+    arms: Sequence[ArmSummary], failures: Sequence[Failure], days: int, featureless: Sequence[str]
+) -> Iterator[str]:
+    """`featureless` names the arms for which no fold selected a feature."""
+    if failures:
+        first = failures[0]
+        yield (
+            f"Jobs that failed: {len(failures):,}, first arm {first['arm']!r}, seed "
+            f"{first['seed']}, fold {first['fold']} ({first['error']}). Their seeds are left out, "
+            "which flatters an arm that fails on its bad ones. The same command with --resume "
+            "tries them again."
+        )
+    if days < FEW_DAYS:
+        yield (
+            f"The tests span {days} days. With under {FEW_DAYS}, Sharpe ratios are mostly noise, "
+            "and the intervals cannot see a dependence between days."
+        )
+    if featureless:
+        yield (
+            f"No feature was selected in any fold of {_arms(featureless)}, as none foretold "
+            "returns in training beyond luck. So the bridge, order flow and whatever else acts "
+            "through the features had little to work with. To test them regardless, set "
+            "select_features=off."
+        )
+    idle: dict[str, list[str]] = defaultdict(list)
+    for arm in arms:
+        if arm["trades"] == 0:
+            idle[why_flat(Config(**arm["config"]))].append(arm["name"])
+    for why, names in idle.items():
+        yield (
+            f"No seed of {_arms(names)} made a trade. Such an arm earns zero, so it beats any that "
+            f"loses money, with no skill. {why}"
+        )
+    for arm in arms:
+        if arm["trades"] and arm["trades"] < FEW_TRADES:
+            yield (
+                f"Arm {arm['name']!r} made too few trades ({arm['trades']:.3g} a seed) for one "
+                "seed to tell skill from luck."
+            )
+
+
+def about_controls(arms: Sequence[ArmSummary], comparisons: Sequence[Comparison]) -> Iterator[str]:
+    controls = set() if arms[0]["leak"] else {arm["name"] for arm in arms if arm["leak"]}
+    for each in comparisons:
+        if (
+            each["arm"] in controls
+            and each["metric"] == "net_return"
+            and each["verdict"] != "helps"
+        ):
+            yield (
+                f"Arm {each['arm']!r} was shown the future, and even that was not found to help. "
+                "So this study could not have found that the bridge helps. Give it more bars, "
+                "seeds or training, or set hurdle=0 if the control seldom trades."
+            )
+
+
+def _arms(names: Sequence[str]) -> str:
+    named = ", ".join(map(repr, names[:_ARMS_NAMED]))
+    more = f" and {len(names) - _ARMS_NAMED:,} more" if len(names) > _ARMS_NAMED else ""
+    return f"arm{'s' if len(names) > 1 else ''} {named}{more}"

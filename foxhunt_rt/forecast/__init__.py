@@ -1,0 +1,1 @@
+"""What the features foretell of returns."""

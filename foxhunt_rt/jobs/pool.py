@@ -1,0 +1,141 @@
+"""Many jobs side by side on one device, reported as if they had run one after another."""
+
+from collections import defaultdict, deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from itertools import groupby
+from queue import SimpleQueue
+from threading import Event
+from traceback import format_tb
+from typing import TypeAlias
+
+from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.figures import EpochSummary
+from foxhunt_rt.jobs.observer import Observer, Stage
+from foxhunt_rt.jobs.task import Task
+from foxhunt_rt.jobs.worker import FoldResult, Worker
+from foxhunt_rt.ops.interface import Ops
+
+Outcome: TypeAlias = FoldResult | Exception
+
+
+def run_pool(
+    ops: Ops, market: DeviceMarket, tasks: Sequence[Task], size: int, observer: Observer
+) -> Generator[Outcome, None, None]:
+    """Yield each task's result, or the error that ended it, in the order of the tasks.
+
+    At most `size` run at once, which changes no bit of any result. `observer` is called on this
+    thread only: with progress as it happens, and with a task's epochs once its turn has come.
+    Closing the generator stops the work under way and gives the workers' memory back.
+    """
+    for shift in _shifts(tasks, size):
+        # Ctrl-C reaches only this thread. So the slow outcome tables are made here, and a lone
+        # worker runs here too, since on the CPU it can go seconds without a report.
+        for task in shift:
+            market.outcomes(task.config)
+        crew = _Crew(ops, market, min(size, len(shift)))
+        try:
+            if crew.size == 1:
+                yield from (crew.run(task, observer) for task in shift)
+            else:
+                yield from _side_by_side(crew, shift, observer)
+        finally:
+            crew.dismiss()
+
+
+def _shifts(tasks: Sequence[Task], size: int) -> Iterator[list[Task]]:
+    """Runs of tasks in which no worker has to change its config.
+
+    A change would free buffers, and each free waits for the whole card. So a shift has one config,
+    or else no more tasks than workers, and memory is freed between shifts, when the card is idle.
+    """
+    shift: list[Task] = []
+    for _, group in groupby(tasks, lambda task: task.config):
+        alike = list(group)
+        if shift and len(shift) + len(alike) > size:
+            yield shift
+            shift = []
+        shift += alike
+    if shift:
+        yield shift
+
+
+class _Crew:
+    """The workers of one shift, each made when a task finds none idle."""
+
+    def __init__(self, ops: Ops, market: DeviceMarket, size: int) -> None:
+        self.size = size
+        self._ops = ops
+        self._market = market
+        self._idle: dict[Config, list[Worker]] = defaultdict(list)
+
+    def run(self, task: Task, observer: Observer) -> Outcome:
+        try:
+            return self._run(task, observer)
+        except Exception as problem:
+            # As text, since its frames would keep the worker's buffers alive.
+            problem.add_note("".join(["In a worker:\n", *format_tb(problem.__traceback__)]))
+            return problem.with_traceback(None)
+
+    def dismiss(self) -> None:
+        self._idle.clear()
+
+    def _run(self, task: Task, observer: Observer) -> FoldResult:
+        worker = self._find_idle(task.config) or Worker(
+            self._ops.share(self.size), self._market, task.config
+        )
+        try:
+            return worker.run(task.fold, task.seed, observer)
+        finally:
+            self._idle[task.config].append(worker)
+
+    def _find_idle(self, config: Config) -> Worker | None:
+        try:
+            return self._idle[config].pop()
+        except IndexError:
+            return None
+
+
+def _side_by_side(crew: _Crew, tasks: list[Task], observer: Observer) -> Iterator[Outcome]:
+    news: SimpleQueue[tuple[Stage, int] | None] = SimpleQueue()
+    stopped = Event()
+    threads = ThreadPoolExecutor(crew.size, "foxhunt_rt-worker")
+
+    def start(task: Task) -> tuple[Future[Outcome], _Relay]:
+        relay = _Relay(news, stopped)
+        future = threads.submit(crew.run, task, relay)
+        future.add_done_callback(lambda _: news.put(None))
+        return future, relay
+
+    try:
+        waiting = deque(map(start, tasks))
+        while waiting:
+            future, relay = waiting.popleft()  # so that results do not pile up here
+            while not (future.done() and news.empty() and not relay.epochs):
+                if relay.epochs:
+                    observer.epoch_ended(*relay.epochs.popleft())
+                elif progress := news.get():
+                    observer.advanced(*progress)
+            yield future.result()
+    finally:
+        stopped.set()
+        threads.shutdown(cancel_futures=True)
+
+
+class _Relay(Observer):
+    """Carries one job's reports to the calling thread, and the order to stop back to the job."""
+
+    def __init__(self, news: SimpleQueue[tuple[Stage, int] | None], stopped: Event) -> None:
+        self.epochs: deque[tuple[int, EpochSummary]] = deque()
+        self._news = news  # shared by all jobs; None only wakes the reader
+        self._stopped = stopped
+
+    def advanced(self, stage: Stage, amount: int) -> None:
+        if self._stopped.is_set():
+            raise CancelledError
+        self._news.put((stage, amount))
+
+    def epoch_ended(self, fold: int, epoch: EpochSummary) -> None:
+        self.epochs.append((fold, epoch))
+        self._news.put(None)

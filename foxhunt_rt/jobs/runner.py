@@ -1,0 +1,74 @@
+"""From tasks to their results, on one device."""
+
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import lru_cache
+from itertools import groupby
+
+from foxhunt_rt.agent.market import DeviceMarket, visible
+from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.baselines import baseline_pnl
+from foxhunt_rt.evaluation.simulation import Simulation
+from foxhunt_rt.jobs.capacity import pool_size
+from foxhunt_rt.jobs.divergence import DivergenceError
+from foxhunt_rt.jobs.observer import Observer
+from foxhunt_rt.jobs.pool import Outcome, run_pool
+from foxhunt_rt.jobs.task import Task
+from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.features import compute_features
+from foxhunt_rt.ops.interface import Ops
+from foxhunt_rt.results.job import JobResult
+from foxhunt_rt.results.tables import Tables
+
+_FOLDS_KEPT = 32  # whose baselines are held for the next seed
+
+# Any error but divergence is put in words, since it may not survive the way back from a cluster.
+Ending = JobResult | DivergenceError | str
+
+
+def run_tasks(
+    ops: Ops, market: DeviceMarket, tasks: Sequence[Task], size: int, observer: Observer
+) -> Generator[JobResult | Exception, None, None]:
+    """As `run_pool`, with each test's tables."""
+
+    @lru_cache(_FOLDS_KEPT)
+    def shared(window: range, config: Config) -> tuple[Simulation, dict[str, Floats]]:
+        simulation = Simulation(market.bars, market.features, window, config)
+        return simulation, baseline_pnl(market.bars, market.features, simulation)
+
+    def finish(task: Task, done: Outcome) -> JobResult | Exception:
+        if isinstance(done, Exception):
+            return done
+        try:
+            tables = Tables.of(done.test, done.checkpoint, *shared(task.fold.test, task.config))
+        except Exception as problem:
+            return problem
+        return JobResult(ops.name, done.summary, tables, done.checkpoint)
+
+    with closing(run_pool(ops, market, tasks, size, observer)) as outcomes:
+        yield from map(finish, tasks, outcomes)
+
+
+def run_batch(
+    ops: Ops, bars: Bars, tasks: Sequence[Task], observer: Observer
+) -> Generator[tuple[int, Ending], None, None]:
+    """Each task's index and ending. Agents are not kept: `train` remakes any from its seed."""
+    for _, group in groupby(enumerate(tasks), lambda each: each[1].config.order_flow):
+        indices, alike = zip(*group, strict=True)
+        seen = visible(bars, alike[0].config)
+        size = pool_size(ops, seen, {task.config for task in alike})
+        market = DeviceMarket(ops, seen, compute_features(seen))
+        with closing(run_tasks(ops, market, alike, size, observer)) as results:
+            yield from zip(indices, map(_ending, results), strict=True)
+        del market  # before the next is sized
+
+
+def failure(problem: Exception) -> str:
+    return f"{type(problem).__name__}: {problem}"
+
+
+def _ending(result: JobResult | Exception) -> Ending:
+    if isinstance(result, JobResult):
+        return replace(result, agent=None)
+    return result if isinstance(result, DivergenceError) else failure(result)

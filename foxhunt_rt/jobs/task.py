@@ -1,0 +1,34 @@
+"""A job, as it is asked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.folds import Fold
+from foxhunt_rt.jobs.observer import Stage
+
+
+@dataclass(frozen=True)
+class Task:
+    """Neighbours with equal configs share workers."""
+
+    config: Config
+    seed: int
+    fold: Fold
+
+    @classmethod
+    def of(cls, config: Config, seed: int, fold: Fold) -> Self:
+        """With the seed taken out of the config, so that it keeps no two tasks apart."""
+        return cls(config.model_copy(update={"seed": 0}), seed, fold)
+
+
+def work_of(tasks: Sequence[Task]) -> dict[Stage, int]:
+    """The totals that the workers' reports will add up to: cycles, bars and bars."""
+    return {
+        "training": sum(t.config.epochs * t.config.cycles_per_epoch for t in tasks),
+        "validating": sum(
+            t.config.epochs * (len(t.fold.train) + len(t.fold.validation)) for t in tasks
+        ),
+        "testing": sum(len(t.fold.test) for t in tasks),
+    }

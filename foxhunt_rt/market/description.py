@@ -1,0 +1,65 @@
+"""The data as `inspect --json` and `summary.json` describe it."""
+
+from bisect import bisect_left
+from typing import Any
+
+import numpy as np
+
+from foxhunt_rt.market.bars import NANOSECONDS, Bars
+from foxhunt_rt.market.times import iso
+
+_GAP = 1.5  # bars; a month's length or a clock change moves a step by less
+
+
+def describe(bars: Bars) -> dict[str, Any]:
+    signed = None if bars.taker_buy_volume is None else 2 * bars.taker_buy_volume - bars.volume
+    flows = {"signed_volume": signed, "order_flow_imbalance": bars.order_flow_imbalance}
+    return {
+        "source": bars.source,
+        "layouts": list(bars.origin.layouts),
+        "symbols": list(dict.fromkeys(symbol for _, symbol in bars.origin.symbols)),
+        "bars": len(bars),
+        "start": iso(bars.time[0]),
+        "end": iso(bars.time[-1]),
+        "bar_seconds": bars.bar_seconds,
+        "first_close": float(bars.close[0]),
+        "last_close": float(bars.close[-1]),
+        "volume": float(bars.volume.sum()),
+        "gaps": _gaps(bars),
+        "repairs": list(bars.origin.repairs),
+        "order_flow": bars.order_flow,
+        **{name: None if flow is None else float(flow.sum()) for name, flow in flows.items()},
+        "rolls": _rolls(bars),
+    }
+
+
+def _gaps(bars: Bars) -> dict[str, Any]:
+    steps = np.diff(bars.time) / np.timedelta64(1, "s")
+    count = int(np.count_nonzero(steps > _GAP * bars.bar_seconds))
+    return {
+        "count": count,
+        "longest_seconds": round(steps.max()) - bars.bar_seconds if count else 0,
+        "longest_after": iso(bars.time[steps.argmax()]) if count else None,
+    }
+
+
+def _rolls(bars: Bars) -> list[dict[str, Any]]:
+    """Where the data has an adjustment, or the contract changes, which it may do at no gap."""
+    since = [time for time, _ in bars.origin.symbols]
+    symbols = [None, *(symbol for _, symbol in bars.origin.symbols)]
+    time = bars.time.view(np.int64)
+    changes = np.searchsorted(time + bars.bar_seconds * NANOSECONDS, since[1:], side="right")
+
+    def held(bar: int) -> str | None:
+        return symbols[bisect_left(since, time[bar] + bars.bar_seconds * NANOSECONDS)]
+
+    changed = {bar for bar in changes if 0 < bar < len(bars) and held(bar - 1) != held(bar)}
+    return [
+        {
+            "time": iso(bars.time[bar]),
+            "adjustment": float(bars.adjustment[bar]),
+            "from": held(bar - 1) if bar in changed else None,
+            "to": held(bar) if bar in changed else None,
+        }
+        for bar in sorted({*np.flatnonzero(bars.adjustment), *changed})
+    ]

@@ -1,0 +1,114 @@
+"""Panels of what the agent learned, and how much of it held on unseen bars."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from foxhunt_rt.evaluation.figures import FoldSummary
+from foxhunt_rt.evaluation.statistics import wilson_interval
+from foxhunt_rt.formatting import counted, listed
+from foxhunt_rt.report.axes import Axis, Unit
+from foxhunt_rt.report.charts import HALF, chart
+from foxhunt_rt.report.evidence import OUTCOMES, Evidence
+from foxhunt_rt.report.marks import Mark, band, level, line, points, whiskers
+from foxhunt_rt.report.markup import Content, Html, absent, pair, panel, table, tag
+
+Key = Literal["mean_reward", "aux_dir_acc", "aux_dir_base_rate"]
+
+_WINDOWS: dict[Literal["train", "validation"], tuple[str, str]] = {
+    "train": ("seen", "in-fold"),
+    "validation": ("unseen", "out of sample (validation)"),
+}
+_MOST_DOTS = 30  # epochs
+
+
+def curves(folds: Sequence[FoldSummary]) -> Html:
+    """`folds` may be those of many seeds."""
+    reward = "A gap that widens is memorisation. Validation picked the epoch, so it flatters too."
+    if len(folds) > 1:
+        reward += f" Lines are means of {len(folds):,} agents, and bands are their range."
+    calls = "How often p_up called the direction."
+    if not math.isnan(base := _tested(folds, "aux_dir_base_rate")):
+        calls += f" Always calling each test's commoner one would score {base:.1%}."
+    return pair(
+        _curve("Mean reward by epoch", folds, "mean_reward", "plain", 0, reward),
+        _curve("aux_dir_acc by epoch", folds, "aux_dir_acc", "percent", 0.5, calls),
+    )
+
+
+def _curve(
+    title: str, folds: Sequence[FoldSummary], key: Key, unit: Unit, chance: float, caption: str
+) -> Html:
+    epochs = [epoch["epoch"] for epoch in folds[0]["epochs"]]
+    marks: list[Mark] = [level(chance, "flat")]
+    for window, (style, label) in _WINDOWS.items():
+        scores = [[epoch[window][key] for epoch in fold["epochs"]] for fold in folds]
+        known = np.ma.masked_invalid(np.array(scores, float))
+        low, mean, high = (of(axis=0).filled(np.nan) for of in (known.min, known.mean, known.max))
+        marks += [band(epochs, low, high, style), line(epochs, mean, f"{style} bold", label)]
+        if len(epochs) <= _MOST_DOTS:
+            marks.append(points(epochs, mean, style))
+    marks.append(level(_tested(folds, key), "agent dashed", "test"))
+    x = Axis.around([epochs], "whole", "epoch")
+    return panel(title, chart(title, marks, x, unit, HALF), caption)
+
+
+def _tested(folds: Sequence[FoldSummary], key: Key) -> float:
+    known = [score for fold in folds if (score := fold["test"][key]) is not None]
+    return sum(known) / len(known) if known else math.nan
+
+
+def selection(folds: Sequence[FoldSummary]) -> Html | None:
+    """`folds` may be those of many seeds, which all select alike."""
+    rows = {
+        f"Fold {fold['fold']}": listed(names)
+        for fold in folds
+        if (names := fold["selected_features"]) is not None
+    }
+    caption = (
+        "Those that foretold the next bar's return beyond luck in the training window, alone or in "
+        "pairs. The agent began with the others shut."
+    )
+    return panel("Selected features", table((), rows.items(), "facts"), caption) if rows else None
+
+
+def calibration(evidence: Evidence) -> Html:
+    title, horizon = "Calibration of p_up", evidence.config["horizon"]
+    bars, said, rises = evidence.calibration[:, evidence.calibration[0] > 0]
+    if not len(bars):
+        return panel(title, absent("No bar of the test has a known direction."))
+    # Labels overlap, and seeds share them.
+    samples = np.ceil(bars / horizon / evidence.seeds).astype(int)
+    low, high = np.array(list(map(wilson_interval, rises / bars, samples))).T
+    marks = [
+        line((0, 1), (0, 1), "flat dashed", "perfect"),
+        whiskers(said / bars, low, high, "agent"),
+        points(said / bars, rises / bars, "agent", "share that rose, with its 95% interval"),
+    ]
+    x, y = (Axis.around([(0, 1)], "percent", name) for name in ("p_up", ""))
+    caption = (
+        f"Whether the close was higher {horizon:,} bars later, by tenths of p_up. Neighbouring "
+        f"labels overlap, so the intervals count one sample in {horizon:,} bars."
+    )
+    return panel(title, chart(title, marks, x, y, HALF), caption)
+
+
+def confusion(evidence: Evidence) -> Html:
+    title, counts = "The outcome head's calls", evidence.confusion
+    if not evidence.exits.any():
+        return panel(title, absent("There were no trades."))
+    if not (total := int(counts.sum())):
+        return panel(title, absent("No trade had an outcome still to come at its entry."))
+    rows: list[list[Content]] = [
+        [name, *(tag("span", f"{n:,}", style=f"--share:{n / counts.max():.2f}") for n in row)]
+        for name, row in zip(OUTCOMES, counts, strict=True)
+    ]
+    head = "Happened", *(f"called {name}" for name in OUTCOMES)
+    caption = (
+        f"Right at {counts.trace() / total:.1%} of {counted(total, 'entry bar')}. Always calling "
+        f"the commonest outcome would score {counts.sum(axis=1).max() / total:.1%}. An outcome is "
+        "what the trade's plan met first, whether or not the agent stayed for it."
+    )
+    return panel(title, table(head, rows, "confusion"), caption)

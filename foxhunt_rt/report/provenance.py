@@ -1,0 +1,42 @@
+"""The data and the settings that a result came from."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from foxhunt_rt.formatting import counted
+from foxhunt_rt.report.markup import Html, panel, table, tag
+from foxhunt_rt.results.summary import Provenance
+
+
+def data(summary: Provenance) -> Html:
+    used = summary["data"]
+    rows = {
+        "Source": used["source"],
+        "Read as": "; ".join(used["layouts"]),
+        "Symbols": ", ".join(used["symbols"]),
+        "Bars": f"{used['bars']:,} of {counted(used['bar_seconds'], 'second')}",
+        "Span": f"{used['start']} to {used['end']}",
+        "Close": f"from {used['first_close']:,.8g} to {used['last_close']:,.8g}",
+        "Gaps and rolls": (
+            f"{counted(used['gaps']['count'], 'gap')}, {counted(len(used['rolls']), 'roll')}"
+        ),
+        "Order flow": used["order_flow"],
+        "Run with": f"foxhunt_rt {summary['version']} on {summary['device'] or 'no device'}",
+    }
+    return panel("Data", table((), (row for row in rows.items() if row[1]), "facts"))
+
+
+def settings(config: Mapping[str, Any], caption: str = "") -> Html:
+    items = (tag("li", key, " ", tag("b", _written(value))) for key, value in config.items())
+    return panel("Settings", tag("ul", items, class_="settings"), caption)
+
+
+def assignments(changes: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={_written(value)}" for key, value in changes.items())
+
+
+def _written(value: Any) -> str:
+    """As `--set` takes it."""
+    if isinstance(value, list):
+        return ",".join(map(_written, value))
+    return value if isinstance(value, str) else str(value).lower().removesuffix(".0")

@@ -1,1 +1,0 @@
-"""Folds, metrics and whole runs: from bars and settings to figures and files."""

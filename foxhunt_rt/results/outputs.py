@@ -1,0 +1,121 @@
+"""The folder of a run, a backtest or a study. Each file in it appears whole."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, Literal
+
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.files import clear_drafts, locked, written_whole
+
+FORMAT_VERSION = 1
+
+SUMMARY = "summary.json"
+AGENT = "agent.safetensors"
+RESCUED = "before-divergence.safetensors"
+BARS = "bars.parquet"
+TRADES = "trades.csv"
+HINDSIGHT = "hindsight.parquet"
+REPORT = "report.html"
+STUDY = "study.json"
+PLAN = "plan.json"
+INPUTS = "inputs.json"
+JOB = "job.json"
+TABLES = (BARS, TRADES, HINDSIGHT)
+
+Command = Literal["train", "study"]  # those that can be resumed
+
+# What each writes first and last.
+_ENDS: dict[Command, tuple[str, str]] = {"train": (INPUTS, SUMMARY), "study": (PLAN, STUDY)}
+_RESULTS = (
+    *(SUMMARY, STUDY, INPUTS, PLAN, REPORT, *TABLES),
+    *(f"fold-*/{name}" for name in (AGENT, RESCUED, JOB, *TABLES)),
+    f"arm-*/*/*/{JOB}",
+)
+
+
+def fold_folder(run: Path, fold: int) -> Path:
+    return run / f"fold-{fold}"
+
+
+def replicate_folder(study: Path, arm: int, seed: int) -> Path:
+    return study / f"arm-{arm}" / f"seed-{seed}"
+
+
+def check_folder(out: Path, command: Command | None = None, resume: bool = False) -> None:
+    """Refuse a folder that holds results or cannot be written, and leave no trace either way.
+
+    With `resume`, the results may be those of the same `command`.
+    """
+    if not isinstance(resume, bool):
+        raise InputError(f"resume must be True or False, not {resume!r}.")
+    try:
+        with _locked(out) if _has_begun(out, command) else nullcontext():
+            _refuse_results(out, command, resume)
+        nearest = next(path for path in (out, *out.parents) if path.exists() or path.is_symlink())
+        tempfile.TemporaryFile(dir=nearest).close()  # nameless, so a kill leaves nothing
+    except OSError as problem:
+        raise InputError(
+            f"Cannot write in {out}: {problem.strerror}. Choose another folder for --out."
+        ) from None
+
+
+@contextmanager
+def claimed(out: Path, command: Command | None = None, resume: bool = False) -> Iterator[None]:
+    """Keep other runs out of the folder meanwhile."""
+    with _locked(out):
+        _refuse_results(out, command, resume)  # a run may have come and gone since the first check
+        # Not every folder below, since another run may be at work in one of those.
+        for folder in (out, *out.glob("fold-*/"), *out.glob("arm-*/seed-*/fold-*/")):
+            clear_drafts(folder)
+        yield
+
+
+def _locked(out: Path) -> AbstractContextManager[None]:
+    return locked(out, f"Another run is writing in {out}. Let it end, or choose another --out.")
+
+
+def _has_begun(out: Path, command: Command | None) -> bool:
+    return command is not None and (out / _ENDS[command][0]).exists()
+
+
+def _refuse_results(out: Path, command: Command | None, resume: bool) -> None:
+    if command and _has_begun(out, command):
+        if resume:
+            return
+        if not (out / _ENDS[command][1]).exists():
+            raise InputError(
+                f"{out} holds unfinished work. Add --resume (in Python, resume=True) to go on with "
+                "it, or choose another --out."
+            )
+        if command == "study" and read_json(out / STUDY).get("failures"):
+            raise InputError(
+                f"{out} holds a study in which jobs failed. Add --resume (in Python, resume=True) "
+                "to try them again, or choose another --out."
+            )
+    for pattern in _RESULTS:
+        for found in sorted(out.glob(pattern)):
+            raise InputError(
+                f"{out} already holds results ({found.relative_to(out)}), which are never "
+                "overwritten. Choose another --out, or delete them."
+            )
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    with written_whole(path) as draft:
+        draft.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content: dict[str, Any] = json.loads(path.read_bytes())
+        is_newer = content["format_version"] > FORMAT_VERSION
+    except (OSError, ValueError, KeyError, TypeError) as problem:
+        raise InputError(
+            f"{path} is missing or damaged ({problem}). Restore it, or run again."
+        ) from None
+    if is_newer:
+        raise InputError(f"{path} is of a newer format than this foxhunt_rt. Upgrade foxhunt_rt.")
+    return content

@@ -1,0 +1,50 @@
+"""What `summary.json` and `study.json` hold."""
+
+from importlib.metadata import version
+from typing import Any, TypedDict
+
+from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.figures import Figures, FoldSummary
+from foxhunt_rt.evaluation.study.summary import ArmSummary, Comparison, Failure
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.description import describe
+from foxhunt_rt.results.outputs import FORMAT_VERSION
+
+
+class Provenance(TypedDict):
+    format_version: int
+    version: str
+    device: str
+    config: dict[str, Any]
+    data: dict[str, Any]
+    warnings: list[str]
+
+
+class RunSummary(Provenance):
+    updates: int
+    env_steps: int
+    test: Figures  # all test windows, end to end
+    folds: list[FoldSummary]
+
+
+class BacktestSummary(Provenance, Figures):
+    out_of_sample: bool  # every bar is later than those that the agent learned from
+
+
+class StudySummary(Provenance):
+    seeds: int
+    blocks: int
+    arms: list[ArmSummary]
+    comparisons: list[Comparison]
+    failures: list[Failure]
+
+
+def provenance(device: str, config: Config, bars: Bars, warnings: list[str]) -> Provenance:
+    return {
+        "format_version": FORMAT_VERSION,
+        "version": version("foxhunt-rt"),
+        "device": device,
+        "config": config.model_dump(mode="json"),
+        "data": describe(bars),
+        "warnings": warnings,
+    }

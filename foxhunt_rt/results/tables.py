@@ -1,0 +1,112 @@
+"""The three tables of a test, in memory and in a folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.agent.evaluator import Backtest
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.evaluation.baselines import as_returns
+from foxhunt_rt.evaluation.outcome_calls import outcome_calls
+from foxhunt_rt.evaluation.simulation import Simulation
+from foxhunt_rt.files import make_folder, written_whole
+from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.labels import next_bar_labels
+from foxhunt_rt.ops.constants import EXIT_REASONS
+from foxhunt_rt.ops.records import DECISION, TRADE
+from foxhunt_rt.results.outputs import BARS, HINDSIGHT, TRADES
+
+_DECIDED = ("target", "position", "pnl", "net_return", "p_up")
+_TRADED = ("side", "entry_price", "exit_price", "stop_price", "target_price", "gross_pnl", "pnl")
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """A row of `bars` holds only what was known at its close. `hindsight` has the same rows."""
+
+    bars: pd.DataFrame
+    trades: pd.DataFrame
+    hindsight: pd.DataFrame
+
+    @classmethod
+    def of(
+        cls, test: Backtest, agent: Checkpoint, simulation: Simulation, baselines: dict[str, Floats]
+    ) -> Self:
+        bars, config, decisions = simulation.bars, simulation.config, test.decisions
+        time, fills = pd.to_datetime(bars.time, utc=True), simulation.run(decisions["target"])
+        outcome, called = outcome_calls(test, agent, simulation, fills.accounts)
+        decided = {
+            "time": time,
+            **{name: decisions[name] for name in _DECIDED},
+            **{f"q_{action}": decisions["q"][:, action] for action in range(len(config.positions))},
+        }
+        traded = {
+            "entry_time": time[test.entry_bars - test.window.start],
+            "exit_time": time[test.trades["exit_bar"] - test.window.start],
+            **{name: test.trades[name] for name in _TRADED},
+            "exit_reason": np.array(EXIT_REASONS)[test.trades["exit_reason"]],
+            "gross_cash_pnl": config.point_value * test.trades["gross_pnl"],
+            "cash_pnl": config.point_value * test.trades["pnl"],
+        }
+        hindsight = {
+            "time": time,
+            "close": bars.close,
+            **{name: as_returns(pnl, bars) for name, pnl in baselines.items()},
+            "rose": next_bar_labels(bars, config.horizon, 0, len(bars)),
+            "gross_return": as_returns(fills.pnl + fills.costs, bars),
+            "turnover": as_returns(fills.traded, bars),
+            "outcome": outcome,
+            "outcome_called": called,
+        }
+        mark = {"leak": True} if config.bridge == "leak" else {}
+        return cls(*(pd.DataFrame(each | mark) for each in (decided, traded, hindsight)))
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            trades = pd.read_csv(folder / TRADES)
+            for name in ("entry_time", "exit_time"):
+                trades[name] = pd.to_datetime(trades[name], utc=True, format="ISO8601")
+            return cls(pd.read_parquet(folder / BARS), trades, pd.read_parquet(folder / HINDSIGHT))
+        except (OSError, ValueError, KeyError) as problem:
+            raise InputError(
+                f"A table in {folder} is missing or damaged ({problem}). Restore it, or run again."
+            ) from None
+
+    @classmethod
+    def end_to_end(cls, parts: list[Self]) -> Self:
+        columns = zip(*((part.bars, part.trades, part.hindsight) for part in parts), strict=True)
+        # A table without rows has no types to join.
+        filled = ([frame for frame in frames if len(frame)] or frames[:1] for frames in columns)
+        return cls(*(pd.concat(frames, ignore_index=True) for frames in filled))
+
+    def backtest(self, bars: Bars) -> Backtest:
+        """The test that these tables were made `of`."""
+
+        def index(times: pd.Series) -> np.ndarray:
+            return np.asarray(bars.time.searchsorted(times.to_numpy("M8[ns]")))
+
+        decisions, trades = np.zeros(len(self.bars), DECISION), np.zeros(len(self.trades), TRADE)
+        for name in _DECIDED:
+            decisions[name] = self.bars[name]
+        q = self.bars.filter(like="q_")
+        decisions["q"][:, : q.shape[1]] = q
+        for name in _TRADED:
+            trades[name] = self.trades[name]
+        trades["exit_bar"] = index(self.trades["exit_time"])
+        trades["exit_reason"] = self.trades["exit_reason"].map(EXIT_REASONS.index)
+        (first,) = index(self.bars["time"][:1]).tolist()
+        window = range(first, first + len(decisions))
+        return Backtest(window, decisions, trades, index(self.trades["entry_time"]))
+
+    def write(self, folder: Path) -> None:
+        make_folder(folder)
+        for name, frame in {BARS: self.bars, HINDSIGHT: self.hindsight}.items():
+            with written_whole(folder / name) as draft:
+                frame.to_parquet(draft, index=False)
+        with written_whole(folder / TRADES) as draft:
+            self.trades.to_csv(draft, index=False)

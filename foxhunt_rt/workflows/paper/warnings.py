@@ -1,0 +1,98 @@
+"""What a paper trader has to know before believing the answers. Each warning has a kind."""
+
+import math
+from collections.abc import Collection, Iterator
+from datetime import datetime
+
+from foxhunt_rt.agent import reuse
+from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.warnings import about_inputs
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.workflows.paper.clock import Clock
+from foxhunt_rt.workflows.paper.feed import Bar
+
+Warnings = Iterator[tuple[str, str]]
+
+_SLOW_RUN = 10  # equal steps, each longer than a bar; a thin market's steps vary
+
+# A jump must be both large, as the logarithm of a ratio of prices, and unusual, in sigmas.
+_SPLIT = 0.2
+_ROLL = 0.005  # between bars that the market did not pause between
+_UNUSUAL = 15
+
+
+def about_source(checkpoint: Checkpoint, config: Config, bars: Bars) -> Warnings:
+    """`bars` are the history or, without one, the first bar."""
+    for number, warning in enumerate(about_inputs(bars, config)):
+        yield f"input {number}", warning
+    for warning in reuse.about_order_flow(checkpoint, bars):
+        yield "order flow", warning
+
+
+def about_warm_up(checkpoint: Checkpoint, history: Bars | None) -> Warnings:
+    for warning in reuse.about_warm_up(
+        checkpoint, history, "Start a new state with more --history"
+    ):
+        yield "warm-up", warning
+
+
+def about_bar(checkpoint: Checkpoint, bar: Bar) -> Warnings:
+    remedy = "Start a new state with bars after"
+    for warning in reuse.about_span(checkpoint, bar.time, bar.time, remedy):
+        yield "seen", warning
+    if bar.is_narrow:
+        yield "narrow", "Some bars' high or low was widened to contain the open and close."
+
+
+def about_message(stamp: datetime, clock: Clock, offered: Collection[str], bar: Bar) -> Warnings:
+    """`offered` is what the feed sent besides prices, and `bar` what was made of it."""
+    if clock.assumes_utc and not stamp.tzinfo:
+        warning = (
+            "The feed's times have no time zone, and were taken as UTC. If they are not, start a "
+            "new state with --timezone."
+        )
+        yield "zone", warning
+    if "volume" not in offered:
+        yield "volume", "The feed has no volume, so it was taken as zero."
+    if unused := [name for name in offered if name not in bar.values]:
+        yield "unused", f"Earlier bars had no {', '.join(unused)}, so the feed's is left out."
+
+
+def about_step(last: Bar, bar: Bar, sigma: float, equal_steps: int, clock: Clock) -> Warnings:
+    """What is legal from one bar to the next, but more often a fault of the feed."""
+    when, step = f"The bar of {bar.time.isoformat()}", bar.time - last.time
+    if _jumps(last, bar, sigma, unbroken=step < 2 * clock.length):
+        warning = (
+            f"{when} has a jump that looks like an unadjusted split, an unmarked futures roll, a "
+            "bad tick or another instrument. It counts as profit or loss. Give a roll's first bar "
+            "its adjustment."
+        )
+        yield "jump", warning
+    if step > clock.longest_pause:
+        warning = (
+            f"{when} follows a hole of more than a week. Features and any position pass over it "
+            "as if it were one bar. Send the bars that were missed before the new ones."
+        )
+        yield "hole", warning
+    if equal_steps == _SLOW_RUN and step > 1.5 * clock.length:
+        warning = (
+            f"Bars keep coming {step.total_seconds():.0f} seconds apart, and the agent was trained "
+            f"on {clock.bar_seconds}-second bars. If they are longer, its decisions mean nothing."
+        )
+        yield "size", warning
+    if last.values["adjustment"] and bar.values["adjustment"]:
+        warning = (
+            "Consecutive bars have an adjustment. It must be the price gap on the first bar after "
+            "a futures roll, and zero elsewhere: not a factor or a running total."
+        )
+        yield "adjustment", warning
+
+
+def _jumps(last: Bar, bar: Bar, sigma: float, unbroken: bool) -> bool:
+    before = last.values["close"] + bar.values["adjustment"]
+    gap, *others = (
+        abs(math.log(bar.values[name] / before)) for name in ("open", "high", "low", "close")
+    )
+    unusual = _UNUSUAL * sigma
+    return max(gap, *others) > max(_SPLIT, unusual) or (unbroken and gap > max(_ROLL, unusual))

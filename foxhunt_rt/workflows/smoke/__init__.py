@@ -1,0 +1,1 @@
+"""The checks that `smoke` makes of a small run."""

@@ -1,0 +1,91 @@
+"""What a study runs."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from foxhunt_rt.config import Config
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.evaluation.folds import Fold, walk_forward
+from foxhunt_rt.evaluation.study.summary import Arm
+from foxhunt_rt.results import outputs
+
+Arms = Mapping[str, Mapping[str, Any]]
+
+DEFAULT_ARMS: Arms = {"baseline": {"bridge": "off"}, "bridge": {"bridge": "on"}}
+DEFAULT_SEEDS = 8
+_MOST_SEEDS, _MOST_ARMS = 10_000, 1000
+
+
+@dataclass(frozen=True)
+class StudyJob:
+    arm: Arm
+    seed: int
+    fold: Fold
+
+    def folder(self, study: Path) -> Path:
+        return outputs.fold_folder(
+            outputs.replicate_folder(study, self.arm.index, self.seed), self.fold.index
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config  # before any arm's settings
+    arms: tuple[Arm, ...]
+    seeds: int
+
+    @classmethod
+    def of(cls, config: Config, arms: Arms | None, seeds: int) -> "Plan":
+        if not isinstance(seeds, int) or isinstance(seeds, bool) or not 1 <= seeds <= _MOST_SEEDS:
+            raise InputError(f"--seeds must be from 1 to {_MOST_SEEDS:,}, not {seeds!r}.")
+        arms = DEFAULT_ARMS if arms is None else arms
+        if not isinstance(arms, Mapping) or not 2 <= len(arms) <= _MOST_ARMS:
+            raise InputError(
+                f"A study compares 2 to {_MOST_ARMS:,} arms, of which the first is the reference. "
+                "Give them like --arm plain --arm short:horizon=50 or, in Python, "
+                "arms={'plain': {}, 'short': {'horizon': 50}}."
+            )
+        made = (_arm(index, *arm, config, seeds) for index, arm in enumerate(arms.items()))
+        return cls(config, tuple(made), seeds)
+
+    def seeds_of(self, arm: Arm) -> range:
+        return range(arm.config.seed, arm.config.seed + self.seeds)
+
+    def jobs(self, bars: int) -> Iterator[StudyJob]:
+        for arm in self.arms:
+            folds = walk_forward(bars, arm.config)
+            yield from (StudyJob(arm, seed, fold) for seed in self.seeds_of(arm) for fold in folds)
+
+    @property
+    def unused(self) -> dict[str, Any]:
+        """Settings that were changed for the whole study, and that every arm changes again."""
+        changed = self.config.model_dump(mode="json", exclude_defaults=True)
+        return {
+            key: value
+            for key, value in changed.items()
+            if all(arm.settings.get(key, value) != value for arm in self.arms)
+        }
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What may not change once the study has begun."""
+        return {
+            # To add seeds until a verdict appears would make that verdict worthless.
+            "seeds": self.seeds,
+            "arms": {arm.name: arm.config.model_dump(mode="json") for arm in self.arms},
+        }
+
+
+def _arm(index: int, name: object, settings: object, base: Config, seeds: int) -> Arm:
+    if not isinstance(name, str) or not name.strip() or not name.isprintable():
+        raise InputError(f"An arm's name must be a line of text, not {name!r}.")
+    if not isinstance(settings, Mapping) or not all(isinstance(key, str) for key in settings):
+        raise InputError(f"Arm {name!r} must be settings like {{'horizon': 50}}, not {settings!r}.")
+    try:
+        config = Config(**dict(base) | dict(settings))
+        Config(seed=config.seed + seeds - 1)
+    except InputError as problem:
+        raise InputError(f"Arm {name!r}: {problem}") from None
+    return Arm(index, name, config, tuple(settings))

@@ -1,0 +1,152 @@
+"""A whole study: the jobs that are still to do, and then the verdicts."""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.intervals import count_blocks
+from foxhunt_rt.evaluation.statistics import count_days, trading_days_a_year
+from foxhunt_rt.evaluation.study.comparisons import compare_arms, summarise_arms
+from foxhunt_rt.evaluation.study.replicates import Replicate
+from foxhunt_rt.evaluation.study.summary import Arm, Failure
+from foxhunt_rt.evaluation.study.warnings import about_controls, about_study
+from foxhunt_rt.evaluation.warnings import about_inputs, about_training
+from foxhunt_rt.jobs.capacity import pool_size
+from foxhunt_rt.jobs.cluster import connected
+from foxhunt_rt.jobs.divergence import DivergenceError
+from foxhunt_rt.jobs.observer import Observer
+from foxhunt_rt.jobs.runner import Ending, failure, run_batch
+from foxhunt_rt.jobs.task import Task, work_of
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.ops.devices import open_device
+from foxhunt_rt.report import write_report
+from foxhunt_rt.results import inputs, outputs
+from foxhunt_rt.results.job import JobResult, is_finished
+from foxhunt_rt.results.summary import StudySummary, provenance
+from foxhunt_rt.results.tables import Tables
+from foxhunt_rt.workflows.study.plan import Plan, StudyJob
+
+_Runner = Callable[[Bars, Sequence[Task], Observer], Generator[tuple[int, Ending], None, None]]
+
+
+def run_study(
+    read: Callable[[], Bars],
+    out: Path,
+    plan: Plan,
+    device: str,
+    scheduler: str | None,
+    observer: Observer,
+    *,
+    resume: bool = False,
+) -> StudySummary:
+    """Run the unfinished jobs of the study in `out`."""
+    outputs.check_folder(out, "study", resume)
+    observer.loaded(bars := read())
+    jobs = list(plan.jobs(len(bars)))
+    with outputs.claimed(out, "study", resume), ExitStack() as stack:
+        run: _Runner
+        if scheduler is None:
+            choice = open_device(device)
+            pool_size(choice.ops, bars, {arm.config for arm in plan.arms})
+            reason, run, hardware = choice.reason, partial(run_batch, choice.ops), {choice.hardware}
+        else:
+            cluster = stack.enter_context(connected(scheduler, device, observer))
+            reason, run, hardware = cluster.reason, cluster.run, cluster.hardware
+        inputs.register(out / outputs.PLAN, bars, hardware, plan.settings)
+        waiting = [job for job in jobs if not is_finished(job.folder(out))]
+        tasks = [Task.of(job.arm.config, job.seed, job.fold) for job in waiting]
+        observer.began(reason, work_of(tasks))
+        if kept := len(jobs) - len(waiting):
+            observer.resumed(kept, len(jobs))
+        warnings = list(dict.fromkeys(_before(bars, plan)))
+        for warning in warnings:
+            observer.warned(warning)
+
+        failures: dict[StudyJob, str] = {}
+        with closing(run(bars, tasks, observer)) as endings:
+            for index, ending in endings:
+                job = waiting[index]
+                match ending:
+                    case JobResult():
+                        ending.write(job.folder(out))
+                    case DivergenceError():
+                        # The study's files do not depend on where they lie.
+                        ending.rescue(job.folder(out), shown_as=job.folder(Path()))
+                        failures[job] = failure(ending)
+                    case str():
+                        failures[job] = ending
+
+        summary = _summarise(bars, out, plan, jobs, failures)
+        for warning in summary["warnings"]:
+            observer.warned(warning)
+        summary["warnings"][:0] = warnings
+        outputs.write_json(out / outputs.STUDY, summary)
+        write_report(out)
+    return summary
+
+
+def _before(bars: Bars, plan: Plan) -> Iterator[str]:
+    for key, value in plan.unused.items():
+        yield f"Every arm has a {key} of its own, so none runs with {key}={value}."
+    firsts: dict[Config, Arm] = {}
+    for arm in plan.arms:
+        if (first := firsts.setdefault(arm.config, arm)) is not arm:
+            yield (
+                f"Arm {arm.name!r} has the same settings as {first.name!r}, so comparing "
+                "them tests nothing. A name sets nothing: write it like --arm baseline:bridge=off."
+            )
+        if arm.leaks:
+            yield (
+                f"LEAK: arm {arm.name!r} is shown the true future direction. It tests the "
+                "instrument, and no trader could earn what it does."
+            )
+        yield from about_inputs(bars, arm.config)
+        yield from about_training(arm.config)
+
+
+def _summarise(
+    bars: Bars, out: Path, plan: Plan, jobs: Sequence[StudyJob], failures: dict[StudyJob, str]
+) -> StudySummary:
+    # Whatever its folds, every arm is tested on the same bars.
+    tested = bars.time[jobs[0].fold.test.start :]
+    days = count_days(tested)
+    blocks = count_blocks(days, len(tested))
+    days_a_year = trading_days_a_year(bars.time, bars.bar_seconds)
+
+    results: dict[Arm, dict[int, Replicate]] = {arm: {} for arm in plan.arms}
+    devices, with_features = set(), set()
+    for (arm, seed), group in groupby(jobs, lambda job: (job.arm, job.seed)):
+        if failures.keys().isdisjoint(folds := list(group)):
+            records = [JobResult.read(job.folder(out)) for job in folds]
+            tables = Tables.end_to_end([record.tables for record in records])
+            results[arm][seed - arm.config.seed] = Replicate.of(
+                seed, tables.bars, tables.trades, tables.hindsight, blocks, days_a_year
+            )
+            devices |= {record.device for record in records}
+            if any(record.summary["selected_features"] != [] for record in records):
+                with_features.add(arm)
+
+    failed: list[Failure] = [
+        {"arm": job.arm.name, "seed": job.seed, "fold": job.fold.index, "error": failures[job]}
+        for job in jobs
+        if job in failures
+    ]
+    arms = list(summarise_arms(results))
+    comparisons = list(compare_arms(results))
+    honest = (arm for arm in plan.arms if results[arm] and not arm.leaks)
+    featureless = [arm.name for arm in honest if arm not in with_features]
+    warnings = [
+        *about_study(arms, failed, days, featureless),
+        *about_controls(arms, comparisons),
+    ]
+    return {
+        **provenance(", ".join(sorted(devices)), plan.config, bars, warnings),
+        "seeds": plan.seeds,
+        "blocks": blocks,
+        "arms": arms,
+        "comparisons": comparisons,
+        "failures": failed,
+    }

@@ -1,0 +1,130 @@
+"""A whole walk-forward run: every fold's job, and the files."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from foxhunt_rt.agent.bridge import refuse_leak
+from foxhunt_rt.agent.market import DeviceMarket, visible
+from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.figures import FoldSummary, measure
+from foxhunt_rt.evaluation.folds import walk_forward
+from foxhunt_rt.evaluation.warnings import (
+    about_fold,
+    about_inputs,
+    about_training,
+    stays_out,
+    why_flat,
+)
+from foxhunt_rt.jobs.capacity import pool_size
+from foxhunt_rt.jobs.divergence import DivergenceError
+from foxhunt_rt.jobs.observer import Observer
+from foxhunt_rt.jobs.runner import run_tasks
+from foxhunt_rt.jobs.task import Task, work_of
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.features import compute_features
+from foxhunt_rt.ops.devices import open_device
+from foxhunt_rt.report import write_report
+from foxhunt_rt.results import inputs, outputs
+from foxhunt_rt.results.job import JobResult, is_finished
+from foxhunt_rt.results.summary import RunSummary, provenance
+from foxhunt_rt.results.tables import Tables
+
+
+def run_training(
+    read: Callable[[], Bars],
+    out: Path,
+    config: Config,
+    device: str,
+    observer: Observer,
+    *,
+    resume: bool = False,
+    stop_after: Callable[[FoldSummary], bool] = lambda fold: False,
+) -> RunSummary:
+    """Train every unfinished fold into `out`.
+
+    Folds run side by side, but end in order: the files and messages are those of a run that took
+    them one at a time, up to a fold that fails or that `stop_after` picks.
+    """
+    refuse_leak(config)
+    outputs.check_folder(out, "train", resume)
+    observer.loaded(bars := read())
+    with outputs.claimed(out, "train", resume):
+        summary = _run(visible(bars, config), out, config, device, observer, stop_after)
+        write_report(out)
+    return summary
+
+
+def _run(
+    bars: Bars,
+    out: Path,
+    config: Config,
+    device: str,
+    observer: Observer,
+    stop_after: Callable[[FoldSummary], bool],
+) -> RunSummary:
+    warnings: list[str] = []
+
+    def warn(news: Iterable[str]) -> None:
+        for warning in news:
+            warnings.append(warning)
+            observer.warned(warning)
+
+    folds = walk_forward(len(bars), config)
+    choice = open_device(device)
+    ops, settings = choice.ops, config.model_dump(mode="json")
+    size = pool_size(ops, bars, [config])
+    inputs.register(out / outputs.INPUTS, bars, [choice.hardware], settings)
+    waiting = [fold for fold in folds if not is_finished(outputs.fold_folder(out, fold.index))]
+    tasks = [Task.of(config, config.seed, fold) for fold in waiting]
+    observer.began(choice.reason, work_of(tasks))
+    if kept := len(folds) - len(waiting):
+        observer.resumed(kept, len(folds))
+    if not waiting and (out / outputs.SUMMARY).exists():
+        stored = cast(RunSummary, outputs.read_json(out / outputs.SUMMARY))
+        warn(stored["warnings"])
+        return stored
+    warn(about_inputs(bars, config))
+    warn(about_training(config))
+
+    market = DeviceMarket(ops, bars, compute_features(bars))
+    records = []
+    with closing(run_tasks(ops, market, tasks, size, observer)) as trained:
+        for fold in folds:
+            folder = outputs.fold_folder(out, fold.index)
+            record = _saved(trained, folder) if fold in waiting else JobResult.read(folder)
+            records.append(replace(record, agent=None))
+            warn(about_fold(record.summary, config))
+            if fold is not folds[-1] and stop_after(record.summary):
+                warn([f"The run stopped after fold {fold.index}, and further folds were skipped."])
+                break
+
+    finished = [record.summary for record in records]
+    if any(map(stays_out, finished)):
+        warn([why_flat(config)])
+    test = Tables.end_to_end([record.tables for record in records]).backtest(bars)
+    summary: RunSummary = {
+        **provenance(ops.name, config, bars, warnings),
+        "updates": sum(fold["updates"] for fold in finished),
+        "env_steps": sum(fold["env_steps"] for fold in finished),
+        "test": measure(test, bars, market.sigma, config),
+        "folds": finished,
+    }
+    outputs.write_json(out / outputs.SUMMARY, summary)
+    return summary
+
+
+def _saved(results: Iterator[JobResult | Exception], folder: Path) -> JobResult:
+    """The next result, once it is on the disk."""
+    result = next(results)
+    if isinstance(result, DivergenceError):
+        result.rescue(folder, shown_as=folder)
+    if isinstance(result, Exception):
+        try:
+            raise result
+        finally:
+            del result  # or this frame and the error would keep each other, and the market
+    result.write(folder)
+    return result

@@ -1,0 +1,140 @@
+import gc
+import re
+
+import numpy as np
+import pytest
+
+import foxhunt_rt
+from foxhunt_rt import Config, InputError
+from foxhunt_rt.agent import market as market_module
+from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.jobs import capacity
+from foxhunt_rt.jobs.capacity import OVERHEAD_BYTES, memory_needed, pool_size
+from foxhunt_rt.jobs.worker import Worker
+from foxhunt_rt.market.features import compute_features
+from foxhunt_rt.ops.cuda.device import CudaOps
+from foxhunt_rt.ops.devices import open_device
+from foxhunt_rt.ops.reference.device import ReferenceOps
+from support.fake_driver import Log
+from support.runs import DEVICES, TINY, TINY_OPTIONS, market
+from support.training import small_job
+
+MIB = 1 << 20
+
+
+def with_free(count, queues=16):
+    ops = ReferenceOps()
+    ops.free_bytes, ops.useful_queues = lambda: count, queues
+    return ops
+
+
+@pytest.mark.fake
+def test_the_dry_run_allocates_nothing_and_counts_every_byte_that_the_real_one_takes():
+    class WithAnotherBuffer(CudaOps):
+        def tape(self, memory, table, rows):
+            memory.filled("another", (rows, 1000), np.float32)
+            return super().tape(memory, table, rows)
+
+    ops, bars = WithAnotherBuffer(open_device("cuda").ops.device), market()
+    configs = [Config(**TINY), Config(**TINY | {"horizon": 5, "envs": 100})]
+    need = memory_needed(ops, bars, configs)
+    assert "cuMemAlloc" not in Log.so_far().calls
+
+    free = ops.free_bytes()
+    shared = DeviceMarket(ops, bars, compute_features(bars))
+    for config in configs:
+        shared.outcomes(config)
+    assert free - ops.free_bytes() == need.shared
+    _kept = Worker(ops, shared, configs[1])
+    assert free - ops.free_bytes() == need.alone - OVERHEAD_BYTES
+
+
+@pytest.mark.gpu
+def test_the_overhead_covers_what_a_card_takes_beside_the_buffers():
+    ops, bars, config = open_device("cuda").ops, market(), Config()
+    shared = DeviceMarket(ops, bars, compute_features(bars))
+    workers = [Worker(ops.share(4), shared, config)]  # the first launches load the kernels
+    workers[0]._trainer.reset(job := small_job(window=range(300, 1000)))
+    workers[0]._trainer.cycle()
+    gc.collect()
+    free = ops.free_bytes()
+    for _ in range(3):
+        workers.append(Worker(ops.share(4), shared, config))
+        workers[-1]._trainer.reset(job)
+        workers[-1]._trainer.cycle()
+    need = memory_needed(ops, bars, [config]).worker
+    assert need / 2 < (free - ops.free_bytes()) / 3 <= need
+
+
+def test_the_dry_run_computes_no_outcome_table(monkeypatch):
+    monkeypatch.delattr(market_module, "trade_outcomes")
+    assert memory_needed(ReferenceOps(), market(), [Config()]).shared == 1000 * (48 + 416 + 10)
+
+
+@pytest.mark.parametrize(("workers", "size"), [(1, 1), (3.99, 3), (4, 4), (100, 16)])
+def test_the_pool_is_as_large_as_fits_and_can_help(workers, size):
+    bars, configs = market(), [Config(envs=10), Config()]
+    need = memory_needed(ReferenceOps(), bars, configs)
+    assert need.largest == Config()
+    assert pool_size(with_free(need.shared + int(workers * need.worker)), bars, configs) == size
+
+
+def test_each_remedy_is_the_largest_value_that_fits():
+    ops, bars = with_free(1024 * MIB), market()
+    with pytest.raises(InputError, match=r"needs 3\.\d\d GiB .* and 1\.00 GiB is free") as refusal:
+        pool_size(ops, bars, [Config(replay_rollouts=100)])
+    remedies = dict(re.findall(r"(\w+) to (\d+)", str(refusal.value)))
+    assert list(remedies) == ["replay_rollouts", "envs", "rollout_steps"]
+    for key, value in remedies.items():
+        assert pool_size(ops, bars, [Config(**{"replay_rollouts": 100, key: value})]) == 1
+        with pytest.raises(InputError):
+            pool_size(ops, bars, [Config(**{"replay_rollouts": 100, key: int(value) + 1})])
+
+
+@pytest.mark.parametrize(("free", "remedy"), [(160, "Lower several of"), (10, "give fewer bars")])
+def test_the_refusal_says_when_no_one_setting_is_enough(free, remedy):
+    with pytest.raises(InputError, match=remedy):
+        pool_size(with_free(free * MIB), market(), [Config(batch_size=2**17, envs=2**14)])
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_run_that_fits_no_machine_is_refused_and_leaves_no_folder(tmp_path, device):
+    settings = TINY | {"envs": 2**20, "replay_rollouts": 100_000}
+    with pytest.raises(InputError, match=f"GiB of memory on {device}.* is free. Lower"):
+        foxhunt_rt.train(market(), tmp_path / "run", device=device, **settings)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_command_exits_2_before_it_allocates_on_too_small_a_card(fake_driver, tmp_path):
+    market().to_frame().to_parquet(data := tmp_path / "bars.parquet")
+    options = ["--out", tmp_path / "run", *TINY_OPTIONS, "--set=replay_rollouts=20000"]
+    run = fake_driver.python("-m", "foxhunt_rt", "train", data, *options, memory=256 * MIB)
+    assert run.returncode == 2
+    assert "on cuda:0, and 256 MiB is free. Lower replay_rollouts to" in run.stderr
+    assert "cuMemAlloc" not in run.log.calls
+
+
+def test_a_backtest_that_does_not_fit_is_refused_before_its_features_are_made(
+    run, tmp_path, monkeypatch
+):
+    def backtest():
+        foxhunt_rt.backtest(run.agent, run.bars, tmp_path / "out", device="cpu")
+
+    monkeypatch.delattr(backtest, "compute_features")
+    monkeypatch.setattr(capacity, "free_host_bytes", lambda: 500 * len(run.bars))
+    with pytest.raises(InputError, match=r"of the host's memory.* earlier --end"):
+        backtest()
+    monkeypatch.setattr(ReferenceOps, "free_bytes", lambda self: OVERHEAD_BYTES + MIB)
+    with pytest.raises(InputError, match=r"needs \d+ MiB .* for 1,000 bars, and 65 MiB is free"):
+        backtest()
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_hosts_memory_limits_the_pool_too(monkeypatch):
+    def size_with(bytes_a_bar):
+        monkeypatch.setattr(capacity, "free_host_bytes", lambda: bytes_a_bar * len(market()))
+        return pool_size(with_free(1 << 40), market(), [Config(**TINY)])
+
+    assert size_with(750) == 3
+    with pytest.raises(InputError, match="of the host's memory"):
+        size_with(500)
