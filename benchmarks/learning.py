@@ -14,7 +14,8 @@ import numpy as np
 
 import foxhunt_rt
 from foxhunt_rt.cli.settings import read_settings
-from foxhunt_rt.evaluation.baselines import as_returns, held_positions, ridge_targets
+from foxhunt_rt.evaluation.account import as_returns
+from foxhunt_rt.evaluation.baselines import held_positions, ridge_targets
 from foxhunt_rt.evaluation.folds import walk_forward
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.market.features import compute_features
@@ -40,7 +41,7 @@ def earnings(kind: str, seed: int, options: argparse.Namespace) -> dict[str, flo
 
     def earned(targets: np.ndarray, **changes: object) -> float:
         simulation = Simulation(bars, features, later, config.model_copy(update=changes))
-        return float(as_returns(simulation.run(targets).pnl, simulation.bars).sum())
+        return float(as_returns(simulation.run(targets).pnl, simulation.bars.close).sum())
 
     return {
         "knowing": earned(knowing, brackets=False),

@@ -82,7 +82,7 @@ def backtest(
         start: The first bar, in UTC unless it states a zone. Earlier bars warm up the features.
         end: The last bar. A bare date includes its whole day.
         config: What it was given explicitly replaces the agent's own settings, and keywords go on
-            top. Only the costs, the brackets, `point_value` and `eval_aux` may change.
+            top. Only costs, brackets, `point_value`, `capital` and `eval_aux` may change.
         device: By default an `Agent`'s own, and "auto" for a path.
 
     Raises:

@@ -50,17 +50,30 @@ class Config(BaseModel):
         0.0, "Further cost of each unit, in price points.", ge=0, le=1e6
     )
     point_value: float = _setting(
-        1.0, "Money a price point of one unit, such as 50 for ES. It only reports.", gt=0, le=1e12
+        1.0,
+        "Money a price point of one unit, such as 50 for ES. It changes no trade.",
+        gt=0,
+        le=1e12,
+    )
+    capital: float | None = _setting(
+        None,
+        "The money that the account starts with, of which returns are a share. Unset, it is the "
+        "worth of the largest position at the first close. It changes no trade.",
+        ge=1e-9,
+        le=1e18,
     )
     brackets: bool = _setting(True, "Enforce each trade's stop, target and time limit.")
     horizon: int = _setting(
-        200, "Bars ahead that the aux labels look, and that size a plan.", ge=2, le=100_000
+        200,
+        "Bars ahead that the direction forecast looks, and that size the brackets.",
+        ge=2,
+        le=100_000,
     )
     target_multiple: float = _setting(
-        1.0, "Distance to the target, in sigma x sqrt(horizon).", gt=0, le=1000
+        1.0, "Distance to the target, in typical moves over the horizon.", gt=0, le=1000
     )
     stop_multiple: float = _setting(
-        1.0, "Distance to the stop, in sigma x sqrt(horizon).", gt=0, le=1000
+        1.0, "Distance to the stop, in typical moves over the horizon.", gt=0, le=1000
     )
     time_limit: int | None = _setting(
         None, "Bars that a trade may last. Unset, it is the horizon.", ge=1, le=100_000
@@ -76,16 +89,17 @@ class Config(BaseModel):
     )
     bridge: Literal["on", "off", "leak"] = _setting(
         "on",
-        "Put the previous step's p_up in slot 121. Off keeps 0.5 there: the baseline. Leak puts "
-        "the true future direction there, as a control that only a study may run.",
+        "Show the agent its own latest forecast of the price's direction. Leak shows it the true "
+        "future direction instead, as a control that only a study may run.",
     )
     eval_aux: Literal["live", "neutral"] = _setting(
-        "live", "In backtests, fill slot 121 as in training (live) or with 0.5 (neutral)."
+        "live", "In backtests, show that forecast as in training (live), or even odds (neutral)."
     )
     aux_weight: float = _setting(
         1.0,
-        "Scales the aux gradients. Adam nearly cancels a scale, so this acts mainly at zero, "
-        "which freezes the aux heads, and through the clip.",
+        "Scales the gradients of the side forecasts: direction, volatility and outcome. Adam "
+        "nearly cancels a scale, so this acts mainly at zero, which freezes them, and through the "
+        "clip.",
         ge=0,
         le=1e6,
     )
@@ -118,7 +132,7 @@ class Config(BaseModel):
     tau: float = _setting(0.02, "Share that the target network moves an update.", gt=0, le=1)
     huber_delta: float = _setting(5.0, "TD error beyond which the loss is linear.", gt=0, le=1e6)
     grad_clip: float = _setting(
-        10.0, "Largest gradient norm, for the policy and the aux side apart.", gt=0, le=1e12
+        10.0, "Largest gradient norm, for the policy and the side forecasts apart.", gt=0, le=1e12
     )
     epsilon: float = _setting(0.1, "Chance of a random action in a rollout.", ge=0, le=1)
     noise_sigma: float = _setting(
@@ -141,6 +155,10 @@ class Config(BaseModel):
         """A trade's time limit."""
         return self.time_limit or self.horizon
 
+    @property
+    def largest_position(self) -> float:
+        return max(map(abs, self.positions))
+
     @field_validator("*", mode="before")
     @classmethod
     def _as_people_write_it(cls, value: Any, info: ValidationInfo) -> Any:
@@ -150,7 +168,7 @@ class Config(BaseModel):
             case "bridge", _:
                 word = str(value).lower()
                 return {"true": "on", "false": "off"}.get(word, word)
-            case "time_limit", str() if value.lower() in ("none", "null"):
+            case "time_limit" | "capital", str() if value.lower() in ("none", "null"):
                 return None
             case str(name), bool() if cls.model_fields[name].annotation is not bool:
                 raise ValueError("it is not a switch")  # and would pass for the number 0 or 1

@@ -11,3 +11,12 @@ def listed(names: list[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def amount(value: float | None, sign: str = "") -> str:
+    """Money or price points. Two decimals would show nothing of a currency pair's."""
+    return number(value, sign + (",.2f" if abs(value or 0) >= 100 else ".5g"))
+
+
+def minute(time: str) -> str:
+    return time[: len("2025-01-01T00:00")].replace("T", " ")

@@ -1,16 +1,14 @@
 """Trades that broke even, which rounding would otherwise call wins or losses."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 _ROUNDING = 1e-12  # of a position's value: far above float64's error, and far below any tick
 
 
-def zero_break_evens(trades: np.ndarray, positions: Sequence[float]) -> np.ndarray:
+def zero_break_evens(trades: np.ndarray, largest_position: float) -> np.ndarray:
     """A copy of the TRADEs in which each PnL within rounding of zero is exactly zero."""
     snapped = trades.copy()
-    rounding = _ROUNDING * trades["entry_price"] * max(map(abs, positions))
+    rounding = _ROUNDING * trades["entry_price"] * largest_position
     for name in ("gross_pnl", "pnl"):
         snapped[name][np.abs(trades[name]) <= rounding] = 0
     return snapped

@@ -127,7 +127,7 @@ class Evaluator:
         trades = self._ops.download(self.ledger.trades[rows])
         (opened,) = np.nonzero(trades["side"])
         decisions = self._ops.download(self.ledger.decisions[rows])
-        closed = zero_break_evens(trades[opened], self._config.positions)
+        closed = zero_break_evens(trades[opened], self._config.largest_position)
         return Backtest(window, decisions, closed, window.start + opened)
 
 

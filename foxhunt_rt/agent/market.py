@@ -104,7 +104,7 @@ def trading_rules(config: Config) -> np.ndarray:
     return single(
         RULES,
         positions=np.pad(config.positions, (0, MAX_ACTIONS - len(config.positions))),
-        largest_position=max(map(abs, config.positions)),
+        largest_position=config.largest_position,
         cost_rate=config.cost_bps / 10_000,
         cost_per_unit=config.cost_per_unit,
         target_multiple=config.target_multiple,

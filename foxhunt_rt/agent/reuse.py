@@ -18,6 +18,7 @@ ADJUSTABLE = (
     "cost_bps",
     "cost_per_unit",
     "point_value",
+    "capital",
     "brackets",
     "target_multiple",
     "stop_multiple",

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from foxhunt_rt.agent.checkpoint import Checkpoint
-from foxhunt_rt.cli.console import say, stdout
 from foxhunt_rt.cli.progress import Display
-from foxhunt_rt.cli.tables import legend, show_figures, show_saved
+from foxhunt_rt.cli.tables import show_saved, show_test
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.workflows.backtest import run_backtest
 
@@ -24,7 +23,5 @@ def run(
     checkpoint = Checkpoint.load(agent)
     with Display() as display:
         summary = run_backtest(checkpoint, read, out, (start, end), settings, device, display)
-    show_figures(str(agent), {"backtest": summary})
-    say()
-    stdout.print(legend(summary["config"]["horizon"]))
+    show_test("The backtest", out, summary, summary)
     show_saved(out)

@@ -6,9 +6,10 @@ from datetime import timedelta
 from typing import Any
 
 from foxhunt_rt.cli.console import say, warn
-from foxhunt_rt.cli.tables import minute, show_data
+from foxhunt_rt.cli.tables import show_data
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.folds import bars_needed, too_few_bars
+from foxhunt_rt.formatting import minute
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.description import describe
 from foxhunt_rt.market.notes import listing

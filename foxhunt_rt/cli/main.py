@@ -66,7 +66,7 @@ def backtest(
     """Trade a trained agent through some bars, starting flat.
 
     Bars before --start warm up the features. Settings default to the agent's own, and only the
-    costs, the brackets, point_value and eval_aux may change.
+    costs, the brackets, point_value, capital and eval_aux may change.
     """
     _wake(device)
     from foxhunt_rt.cli.backtest import run
@@ -107,7 +107,8 @@ def study(
 ) -> None:
     """Train each arm with many seeds, and say whether it helps, hurts, or cannot be told.
 
-    The default arms are baseline (the bridge off) and bridge. It exits 1 if a job failed.
+    An arm is a set of settings. By default they are baseline and bridge: the agent without and with
+    sight of its own forecast of the price's direction. It exits 1 if a job failed.
     """
     if scheduler is None:
         _wake(device)
@@ -196,10 +197,10 @@ def smoke(
     settings: options.Settings,
     reading: options.Reading,
 ) -> None:
-    """Check the system with a small run, and screen H6.
+    """Check the system with a small run: by default, one fold of three epochs.
 
-    By default that is one fold of three epochs. It exits 1 only if the system is broken, whatever
-    the screen says.
+    It also screens H6, the question of whether an agent wins more trades when shown its own
+    forecast of the price's direction. It exits 1 only if the system is broken.
     """
     _wake(device)
     from foxhunt_rt.cli.smoke import run

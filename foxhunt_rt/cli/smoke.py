@@ -8,12 +8,13 @@ from typing import Any
 from foxhunt_rt.agent.bridge import bridged_in_tests
 from foxhunt_rt.cli.console import say, stdout
 from foxhunt_rt.cli.progress import Display
-from foxhunt_rt.cli.tables import rate, show_run, show_saved
+from foxhunt_rt.cli.tables import show_run, show_saved
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.figures import EpochSummary, Figures, FoldSummary
 from foxhunt_rt.formatting import number
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.synthetic import planted_market
+from foxhunt_rt.report.rows import rate
 from foxhunt_rt.results.outputs import check_folder
 from foxhunt_rt.workflows.smoke import audit, h6
 from foxhunt_rt.workflows.train import run_training
@@ -38,6 +39,12 @@ _PLANTED_IC = 0.3  # strong enough to learn in so few updates, and far beyond an
 # that one side does not win by itself. It was picked from the bars alone, before any training.
 _PLANTED_SEED = 449
 
+_LOSSES = {
+    "td": "trading",
+    "next_bar": "direction",
+    "regime": "volatility",
+    "trade_outcome": "outcome",
+}
 _READINGS: dict[h6.Verdict, str] = {
     "passes": f"above {h6.PASSES_ABOVE:.1%}",
     "inconclusive": f"between {h6.FALSIFIED_UP_TO:.1%} and {h6.PASSES_ABOVE:.1%}",
@@ -61,15 +68,15 @@ def run(
                 lambda: bars, folder, config, device, display, stop_after=_falsifies
             )
         faults = list(audit.faults(folder, summary, bars))
+        show_run(folder, summary)
 
-    show_run(summary)
     say()
     _show_screen(summary["folds"][0]["test"], config)
     if read is None:
         say("This market has a strong planted drift: it says nothing of H6 on real ones.")
-    say()
     if out is not None:
         show_saved(out)
+    say()
     for fault in faults:
         say(f"The system is broken. {fault}", "red")
     if not faults:
@@ -87,37 +94,43 @@ def _falsifies(fold: FoldSummary) -> bool:
 
 def _show_screen(test: Figures, config: Config) -> None:
     screen = h6.screen(test)
+    stdout.print(
+        "H6 is a research question: does the agent win more of its trades when it is shown its own "
+        "forecast of the price's direction? This screen is a first, rough look at it."
+    )
     say(f"H6 screen: {screen.verdict}", "bold")
     if not bridged_in_tests(config):
-        say("Slot 121 was 0.5 in the test, so this is the baseline and no test of H6.", "yellow")
+        say(
+            "The forecast was not shown in the test, so this is the baseline and no test of H6.",
+            "yellow",
+        )
     if not test["trades"]:
         say("Fold 0's test made no trades, so there is no win rate to judge.")
         return
     say(
-        f"Fold 0's test: gross WR {rate(test, 'gross_win_rate')} of {test['trades']:,} trades, "
-        f"{_READINGS[screen.verdict]}."
+        f"Before costs, fold 0's test won {rate(test, 'gross_win_rate')} of "
+        f"{test['trades']:,} trades: {_READINGS[screen.verdict]}."
     )
     if not screen.supported:
         say("The interval is too wide to support that reading.", "yellow")
     stdout.print(
-        f"WR is not profit: the net return was {test['net_return']:+.2%}. An agent that takes "
-        "gains early and lets losses run wins most trades with no skill. The seed alone moves WR "
-        "by 2 to 5 points, and one run cannot tell what the bridge adds: that takes many seeds, "
-        "with bridge=on and bridge=off."
+        f"A win rate is not profit: the total return was {test['total_return']:+.2%}. An agent "
+        "that takes gains early and lets losses run wins most trades with no skill. The seed alone "
+        "moves a win rate by 2 to 5 points, so what the forecast adds takes a study to tell."
     )
 
 
 class _EpochDetails(Display):
     def epoch_ended(self, fold: int, epoch: EpochSummary) -> None:
-        losses = ", ".join(f"{name} {loss:.3f}" for name, loss in epoch["losses"].items())
-        windows = {"in-fold": epoch["train"], "out of sample": epoch["validation"]}
+        losses = ", ".join(f"{_LOSSES[name]} {loss:.3f}" for name, loss in epoch["losses"].items())
+        windows = {"training": epoch["train"], "validation": epoch["validation"]}
         with self.paused():
-            say(f"Fold {fold}, epoch {epoch['epoch']} (out of sample: validation)", "bold")
-            say(f"  losses         {losses}")
+            say(f"Fold {fold}, epoch {epoch['epoch']}", "bold")
+            say(f"  losses      {losses}")
             for name, figures in windows.items():
                 calls = rate(figures, "aux_dir_acc")
                 base = number(figures["aux_dir_base_rate"], ".1%")
-                say(f"  {name:<14} aux_dir_acc {calls}, base rate {base}")
+                say(f"  {name:<11} direction accuracy {calls}, base rate {base}")
             for name, figures in windows.items():
                 wins = f"{rate(figures, 'gross_win_rate')} of {figures['trades']:,} trades"
-                say(f"  {name:<14} gross WR    {wins}")
+                say(f"  {name:<11} win rate before costs {wins}")

@@ -16,5 +16,5 @@ def run(
 ) -> None:
     with Display() as display:
         summary = run_training(read, out, Config(**settings), device, display, resume=resume)
-    show_run(summary)
+    show_run(out, summary)
     show_saved(out)

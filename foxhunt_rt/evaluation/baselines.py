@@ -8,13 +8,14 @@ from foxhunt_rt.agent.market import trading_rules
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.folds import Fold, can_train, fold_before
 from foxhunt_rt.evaluation.simulation import Simulation
-from foxhunt_rt.forecast.regression import unit_rewards
 from foxhunt_rt.forecast.ridge import ridge_forecasts
 from foxhunt_rt.market.bars import Bars, Floats
 from foxhunt_rt.market.features import Features
 from foxhunt_rt.ops.reference.simulator import unit_cost
 
-_THRESHOLDS = (np.inf, 2.0, 1.0, 0.5, 0.25, 0.0)  # in standard deviations of the forecast
+BASELINES = {"flat": "flat", "buy_and_hold": "buy-and-hold", "ridge": "ridge"}  # key: name
+
+_THRESHOLDS = (2.0, 1.0, 0.5, 0.25, 0.0)  # in standard deviations of the forecast
 
 
 def buy_and_hold(bars: Bars, config: Config) -> Floats:
@@ -41,23 +42,18 @@ def ridge_targets(bars: Bars, features: Features, fold: Fold, config: Config) ->
     """The position to take at each test bar's close.
 
     It forecasts the return over as many bars as the agent's discount looks ahead, and holds the
-    side of the latest forecast beyond a threshold. Validation picks that and the penalty.
+    side of the latest forecast beyond a threshold. Of the penalties and thresholds, it takes the
+    pair that the simulator pays best on validation. Ties go to the most cautious.
     """
     reach = min(round(1 / (1 - config.gamma)), config.horizon)
     validation, test = ridge_forecasts(
         bars, features, reach, fold.train, fold.validation, fold.test
     )
-    rewards = unit_rewards(bars, features.sigma, fold.validation)
-    rows = np.array(fold.validation[:-1])
-    costs = unit_cost(trading_rules(config)[0], bars.close[rows]) / bars.close[rows]
-    costs /= features.sigma[rows]
-
-    def worth(choice: tuple[int, float]) -> float:
-        """On validation, close to close and without brackets. Ties go to the most cautious."""
-        held = held_positions(validation[choice[0]], choice[1], config)[:-1]
-        return float(held @ rewards - np.abs(np.diff(held, prepend=0)) @ costs)
-
-    penalty, threshold = max(product(range(len(test)), _THRESHOLDS), key=worth)
+    choices = [(0, np.inf), *product(range(len(test)), _THRESHOLDS)]  # the first stays out
+    rewards = Simulation(bars, features, fold.validation, config).total_rewards(
+        held_positions(validation[penalty], threshold, config) for penalty, threshold in choices
+    )
+    penalty, threshold = choices[np.argmax(rewards)]
     return held_positions(test[penalty], threshold, config)
 
 
@@ -67,8 +63,3 @@ def held_positions(forecast: Floats, threshold: float, config: Config) -> Floats
     latest = np.maximum.accumulate(np.arange(len(sides)) * (sides != 0))
     flat, long, short = min(config.positions, key=abs), max(config.positions), min(config.positions)
     return np.array([flat, long, short])[sides[latest[1:]]]
-
-
-def as_returns(points: Floats, bars: Bars) -> Floats:
-    """Each bar's amount over the previous close. Nothing is traded in a window's first bar."""
-    return np.asarray(points / np.append(1.0, bars.close[:-1]))

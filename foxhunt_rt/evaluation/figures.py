@@ -1,17 +1,17 @@
-"""The figures of one window, from no bar beyond it. `docs/commands.md` defines each."""
+"""The figures of one window, from no bar beyond it. `docs/files.md` defines each."""
 
 import math
+from collections.abc import Callable
 from typing import TypedDict
 
 import numpy as np
 
 from foxhunt_rt.agent.evaluator import Backtest
 from foxhunt_rt.config import Config
-from foxhunt_rt.evaluation.baselines import as_returns, buy_and_hold
+from foxhunt_rt.evaluation.account import Account, Earnings
+from foxhunt_rt.evaluation.baselines import buy_and_hold
 from foxhunt_rt.evaluation.statistics import (
-    max_drawdown,
     share,
-    sharpe,
     trading_days_a_year,
     wilson_interval,
 )
@@ -19,14 +19,6 @@ from foxhunt_rt.layout import MASKED, NEUTRAL_PROB
 from foxhunt_rt.market.bars import Bars, Floats
 from foxhunt_rt.market.labels import next_bar_labels
 from foxhunt_rt.market.times import iso
-
-
-class Returns(TypedDict):
-    net_return: float
-    pnl: float
-    cash_pnl: float
-    sharpe: float | None
-    max_drawdown: float
 
 
 class Wins(TypedDict):
@@ -44,13 +36,18 @@ class Calls(TypedDict):
     aux_dir_samples: int
 
 
-class Figures(Returns, Wins, Calls):
+class Figures(Earnings, Wins, Calls):
     start: str
     end: str
     bars: int
     mean_reward: float
     exposure: float
-    buy_and_hold: Returns
+    buy_and_hold: Earnings
+
+
+class TestFigures(Figures):
+    flat: Earnings
+    ridge: Earnings | None  # None with too few earlier bars to fit it
 
 
 class EpochSummary(TypedDict):
@@ -60,7 +57,7 @@ class EpochSummary(TypedDict):
     validation: Figures
 
 
-class FoldSummary(TypedDict):
+class TrainingSummary(TypedDict):
     fold: int
     leak: bool  # a study's control, which was shown the future
     selected_features: list[str] | None
@@ -69,8 +66,11 @@ class FoldSummary(TypedDict):
     env_steps: int
     train: Figures
     validation: Figures
-    test: Figures
     epochs: list[EpochSummary]
+
+
+class FoldSummary(TrainingSummary):
+    test: TestFigures
 
 
 def merit(epoch: EpochSummary, config: Config) -> float:
@@ -80,34 +80,39 @@ def merit(epoch: EpochSummary, config: Config) -> float:
 
 
 def measure(backtest: Backtest, bars: Bars, sigma: Floats, config: Config) -> Figures:
-    window = backtest.window
-    inside, returns = bars[window.start : window.stop], backtest.decisions["net_return"]
-    # A short window may miss every weekend, so the calendar comes from all bars up to its end.
-    days_a_year = trading_days_a_year(bars.time[: window.stop], bars.bar_seconds)
+    window, decisions = backtest.window, backtest.decisions
+    inside, earned = bars[window.start : window.stop], _earnings_in(window, bars, config)
     # The first bar earns nothing, since the first order fills in the second.
-    rewards = returns[1:] / sigma[window.start : window.stop - 1]
-    held = buy_and_hold(inside, config)
-
-    def earned(pnl: Floats, returns: Floats) -> Returns:
-        return {
-            "net_return": float(returns.sum()),
-            "pnl": float(pnl.sum()),
-            "cash_pnl": float(config.point_value * pnl.sum()),
-            "sharpe": sharpe(inside.time, returns, days_a_year),
-            "max_drawdown": max_drawdown(returns),
-        }
-
+    rewards = decisions["net_return"][1:] / sigma[window.start : window.stop - 1]
     return {
         "start": iso(inside.time[0]),
         "end": iso(inside.time[-1]),
         "bars": len(window),
         "mean_reward": float(rewards.sum() / len(window)),
-        "exposure": float(np.abs(backtest.decisions["target"]).mean()),
-        **earned(backtest.decisions["pnl"], returns),
+        "exposure": float(np.abs(decisions["target"]).mean()),
+        **earned(decisions["pnl"]),
         **_wins(backtest.trades),
-        **_calls(inside, backtest.decisions["p_up"], config.horizon),
-        "buy_and_hold": earned(held, as_returns(held, inside)),
+        **_calls(inside, decisions["p_up"], config.horizon),
+        "buy_and_hold": earned(buy_and_hold(inside, config)),
     }
+
+
+def measure_test(
+    test: Backtest, bars: Bars, sigma: Floats, config: Config, ridge: Floats | None
+) -> TestFigures:
+    earned = _earnings_in(test.window, bars, config)
+    return {
+        **measure(test, bars, sigma, config),
+        "flat": earned(np.zeros(len(test.window))),
+        "ridge": None if ridge is None else earned(ridge),
+    }
+
+
+def _earnings_in(window: range, bars: Bars, config: Config) -> Callable[[Floats], Earnings]:
+    # A short window may miss every weekend, so the calendar comes from all bars up to its end.
+    days_a_year = trading_days_a_year(bars.time[: window.stop], bars.bar_seconds)
+    inside = bars[window.start : window.stop]
+    return lambda pnl: Account(inside.time, inside.close, pnl, config).earnings(days_a_year)
 
 
 def _wins(trades: np.ndarray) -> Wins:

@@ -20,7 +20,7 @@ class Uncertainty:
 
 @dataclass(frozen=True)
 class Lead:
-    baseline: float  # its net return
+    baseline: float  # its own total
     difference: float
     reach: float  # of the interval, to either side
 

@@ -1,49 +1,52 @@
-"""The warning that an agent does far better on the bars that it learned from."""
+"""The warnings that a kept agent did far better on its training bars than in its test."""
 
 import math
 from collections.abc import Iterator, Sequence
 from statistics import fmean
-from typing import Any
 
+from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.figures import Figures, FoldSummary
+from foxhunt_rt.formatting import amount
 
-_SURVIVING = 0.5  # of the in-fold edge; with less than this share left, it was memorised
-_ERRORS = 2  # standard errors, by which the fall must pass the luck of the unseen bars
-
-Pairs = Sequence[tuple[Figures, Figures]]  # in-fold, and out of sample
-
-
-def memorisation(folds: Sequence[FoldSummary], config: dict[str, Any]) -> str | None:
-    """What shows it, if anything. `folds` may be those of many seeds."""
-    # Validation may keep an early epoch precisely because the later ones memorised.
-    lasts = [fold["epochs"][-1] for fold in folds]
-    views = {
-        ("At the kept epoch", "in the test"): [(fold["train"], fold["test"]) for fold in folds],
-        ("At the last epoch", "on validation"): [(e["train"], e["validation"]) for e in lasts],
-    }
-    for (when, where), pairs in views.items():
-        if pairs and (falls := list(_falls(pairs, max(map(abs, config["positions"]))))):
-            return f"{when}, " + ", and ".join(f"{fall} {where}" for fall in falls) + "."
-    return None
+_SURVIVING = 0.5  # of the edge in training; with less than this share left, it was memorised
+_ERRORS = 2  # standard errors, by which the fall must pass the luck of the test
 
 
-def _falls(pairs: Pairs, units: float) -> Iterator[str]:
-    # Seeds share their windows, so they add no new bars.
-    windows = {unseen["start"]: unseen for _, unseen in pairs}.values()
+def about_memorisation(
+    who: str, folds: Sequence[FoldSummary], accuracy: float | None, config: Config
+) -> Iterator[str]:
+    """`folds` may be those of many seeds. `accuracy` is their tests', as the tables show it."""
+    trained, tested = [fold["train"] for fold in folds], [fold["test"] for fold in folds]
+    windows = {test["start"]: test for test in tested}.values()  # seeds add no new bars
+    if not windows:
+        return
 
-    inside, outside = (fmean(pair[side]["mean_reward"] for pair in pairs) for side in (0, 1))
-    if _fell(inside, outside, units / math.sqrt(sum(window["bars"] for window in windows))):
-        yield f"the mean reward is {inside:+.4f} in-fold but {outside:+.4f}"
+    # The reward has a known noise, but it is money that the reader sees. Both must have fallen.
+    before, after = (fmean(each["mean_reward"] for each in side) for side in (trained, tested))
+    error = config.largest_position / math.sqrt(sum(window["bars"] for window in windows))
+    cash_before, cash_after = _cash_a_bar(trained), _cash_a_bar(tested)
+    if _fell(before, after, error) and _fell(cash_before, cash_after, 0):
+        yield (
+            f"{who} earned {amount(cash_before, '+')} a bar on its training bars, but "
+            f"{amount(cash_after, '+')} in the test. That is the mark of memorisation, or of a "
+            "market that has changed. Judge by the test alone."
+        )
 
-    calls = [(seen["aux_dir_acc"], unseen["aux_dir_acc"]) for seen, unseen in pairs]
-    if known := [(a, b) for a, b in calls if a is not None and b is not None]:
-        inside, outside = map(fmean, zip(*known, strict=True))
-        samples = sum(window["aux_dir_samples"] for window in windows)
-        if _fell(inside - 0.5, outside - 0.5, 0.5 / math.sqrt(samples)):
-            yield f"aux_dir_acc is {inside:.1%} in-fold but {outside:.1%}"
+    known = [score for each in trained if (score := each["aux_dir_acc"]) is not None]
+    samples = sum(window["aux_dir_samples"] for window in windows)
+    if not (known and samples) or accuracy is None:
+        return
+    if _fell(fmean(known) - 0.5, accuracy - 0.5, 0.5 / math.sqrt(samples)):
+        yield (
+            f"{who} called the price's direction on {fmean(known):.1%} of its training bars, but "
+            f"on {accuracy:.1%} in the test. That is the mark of memorisation in its direction "
+            "forecast, and says nothing of what its trades earned."
+        )
 
 
-def _fell(inside: float, outside: float, error: float) -> bool:
-    return (
-        inside > 0 and outside < _SURVIVING * inside and inside - max(outside, 0) > _ERRORS * error
-    )
+def _cash_a_bar(windows: Sequence[Figures]) -> float:
+    return sum(each["cash_pnl"] for each in windows) / sum(each["bars"] for each in windows)
+
+
+def _fell(before: float, after: float, error: float) -> bool:
+    return before > 0 and after < _SURVIVING * before and before - max(after, 0) > _ERRORS * error

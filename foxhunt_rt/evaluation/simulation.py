@@ -4,7 +4,9 @@ An account soon forgets how it started. So all stretches are run at once, each f
 before it ended on the previous pass, until no start changes. That is the continuous path.
 """
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -21,6 +23,7 @@ from foxhunt_rt.ops.reference.device import ReferenceOps
 from foxhunt_rt.ops.reference.simulator import Simulator, unit_cost
 
 _STRETCH = 256  # bars
+_BARS_AT_ONCE = 1 << 19  # over all candidates; each takes 160 bytes
 _UNSCALED = Scaler(np.zeros(FEATURE_DIM, np.float32), np.ones(FEATURE_DIM, np.float32))
 
 # Only the state reads these. They fade and never vanish, so they are settled to within a tolerance.
@@ -62,36 +65,51 @@ class Simulation:
 
     def run(self, targets: Floats) -> Fills:
         """`targets` has the position decided at each close."""
-        return _walk(self.world, targets, self.outcome_bars)
+        accounts, (pnl, costs, traded) = self._walk(targets[None], _RUNNING)
+        return Fills(accounts[0], pnl[0], costs[0], traded[0])
 
+    def total_rewards(self, candidates: Iterable[Floats]) -> list[float]:
+        """What each series of targets earns, net, in sigmas. They run side by side."""
+        moves = (self.bars.close * self.world.bars["sigma"])[:-1]
+        waiting, totals = iter(candidates), []
+        while some := list(islice(waiting, max(_BARS_AT_ONCE // len(self.bars), 1))):
+            _, (pnl, _, _) = self._walk(np.array(some), running=())
+            totals += (pnl[:, 1:] / moves).sum(axis=1).tolist()
+        return totals
 
-def _walk(world: World, targets: Floats, ends: np.ndarray) -> Fills:
-    """`ends` only says where to cut, and so bears on speed alone."""
-    count = len(targets)
-    path, amounts = np.zeros(count, ACCOUNT), np.zeros((3, count))
-    brackets = world.rules[0]["brackets"]
-    cuts = np.array(_between_trades(targets, ends) if brackets else range(0, count - 1, _STRETCH))
-    starts, stops = np.zeros(len(cuts), ACCOUNT), np.append(cuts[1:], count - 1)
-    starts["bar"] = cuts
+    def _walk(self, targets: Floats, running: Sequence[str]) -> tuple[np.ndarray, Floats]:
+        """The accounts, and the PnL, costs and value traded, of each row and bar of `targets`."""
+        path, amounts = np.zeros(targets.shape, ACCOUNT), np.zeros((3, *targets.shape))
+        cuts = [self._cuts(row) for row in targets]
+        rows = np.arange(len(cuts)).repeat(list(map(len, cuts)))
+        stops = np.concatenate([[*each[1:], len(self.bars) - 1] for each in cuts])
+        starts = np.zeros(len(rows), ACCOUNT)
+        starts["bar"] = np.concatenate(cuts)
 
-    stale = np.ones(len(starts), np.bool_)
-    while stale.any():
-        accounts, until = starts[stale], stops[stale]
-        while len(accounts):
-            simulator = _Metered(world, accounts)
-            simulator.step(targets[accounts["bar"]])
-            path[accounts["bar"]] = accounts
-            amounts[:, accounts["bar"]] = simulator.pnl, simulator.costs, simulator.traded
-            if not (going := accounts["bar"] < until).all():
-                accounts, until = accounts[going], until[going]
-        reached = path[starts["bar"]]
-        stale = _differ(starts, reached, brackets)
-        starts[stale] = reached[stale]
+        stale = np.ones(len(starts), np.bool_)
+        while stale.any():
+            accounts, row, until = starts[stale], rows[stale], stops[stale]
+            while len(accounts):
+                simulator = _Metered(self.world, accounts)
+                simulator.step(targets[row, accounts["bar"]])
+                path[row, accounts["bar"]] = accounts
+                amounts[:, row, accounts["bar"]] = simulator.pnl, simulator.costs, simulator.traded
+                if not (going := accounts["bar"] < until).all():
+                    accounts, row, until = accounts[going], row[going], until[going]
+            reached = path[rows, starts["bar"]]
+            stale = _differ(starts, reached, self.config.brackets, running)
+            starts[stale] = reached[stale]
 
-    closing = _Metered(world, path[-1:].copy())
-    closing.finish()
-    amounts[:, -1:] += closing.pnl, closing.costs, closing.traded
-    return Fills(path, *amounts)
+        closing = _Metered(self.world, path[:, -1].copy())
+        closing.finish()
+        amounts[:, :, -1] += closing.pnl, closing.costs, closing.traded
+        return path, amounts
+
+    def _cuts(self, targets: Floats) -> Sequence[int]:
+        """Where the stretches start, which bears on speed alone."""
+        if self.config.brackets:
+            return _between_trades(targets, self.outcome_bars)
+        return range(0, len(targets) - 1, _STRETCH)
 
 
 def _between_trades(targets: Floats, ends: np.ndarray) -> list[int]:
@@ -111,10 +129,10 @@ def _between_trades(targets: Floats, ends: np.ndarray) -> list[int]:
     return cuts
 
 
-def _differ(one: np.ndarray, other: np.ndarray, brackets: bool) -> Mask:
+def _differ(one: np.ndarray, other: np.ndarray, brackets: bool, running: Sequence[str]) -> Mask:
     differ = one["position"] != other["position"]
     if brackets:
         differ |= (one["position"] != 0) & (one["entry_bar"] != other["entry_bar"])
-    for field in _RUNNING:
+    for field in running:
         differ |= np.abs(one[field] - other[field]) > _TOLERANCE
     return np.asarray(differ)

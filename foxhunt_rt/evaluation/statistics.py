@@ -10,7 +10,7 @@ from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.warnings import holes
 
 _Z = NormalDist().inv_cdf(0.975)
-_DAYS_A_YEAR = 365.25
+DAYS_A_YEAR = 365.25
 _DAY = np.timedelta64(1, "D")
 
 
@@ -33,7 +33,7 @@ def trading_days_a_year(times: NDArray[np.datetime64], bar_seconds: int) -> floa
     # A hole in the history says nothing of the market's calendar.
     steps = np.diff(times.astype("datetime64[D]").view(np.int64))[~holes(times, bar_seconds)]
     elapsed = int(steps.sum())
-    return _DAYS_A_YEAR * (int(np.count_nonzero(steps)) / elapsed if elapsed else 1.0)
+    return DAYS_A_YEAR * (int(np.count_nonzero(steps)) / elapsed if elapsed else 1.0)
 
 
 def sharpe(times: NDArray[np.datetime64], returns: Floats, days_a_year: float) -> float | None:
@@ -59,11 +59,7 @@ def _first_of_each_day(times: NDArray[np.datetime64]) -> NDArray[np.intp]:
     return np.unique(times.searchsorted(midnights))
 
 
-def drawdowns(returns: Floats) -> Floats:
-    """Each fall of the running sum from an earlier peak, or from its start at zero."""
-    equity = np.cumsum(returns)
-    return np.asarray(np.maximum.accumulate(np.maximum(equity, 0)) - equity)
-
-
 def max_drawdown(returns: Floats) -> float:
-    return float(drawdowns(returns).max(initial=0))
+    """The deepest fall of the running sum from an earlier peak, or from its start at zero."""
+    total = np.cumsum(returns)
+    return float((np.maximum.accumulate(np.maximum(total, 0)) - total).max(initial=0))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.account import Money
 from foxhunt_rt.evaluation.figures import Figures, FoldSummary, merit
 from foxhunt_rt.market.bars import Bars
 
@@ -18,13 +19,23 @@ def about_inputs(bars: Bars, config: Config) -> Iterator[str]:
             "Costs are zero, so these results are better than any real trading would be. Set "
             "cost_bps or cost_per_unit."
         )
+    yield from about_size(config)
 
 
-def about_training(config: Config) -> Iterator[str]:
-    if config.bridge == "on":
+def about_size(config: Config) -> Iterator[str]:
+    if config.largest_position != 1:
         yield (
-            "Slot 121 is an in-sample prediction during training, so the policy may learn to "
-            "trust it more than it deserves out of sample."
+            f"The agent's largest position is {config.largest_position:g} units, and buy-and-hold "
+            "is one unit on the same capital. So their returns differ by size as well as by "
+            "skill: compare their Sharpe ratios."
+        )
+
+
+def about_account(figures: Money) -> Iterator[str]:
+    if figures["ruined"]:
+        yield (
+            "The account was ruined: its equity fell to zero or below. The figures go on as if it "
+            "could still trade, which it could not. Give it more capital, or smaller positions."
         )
 
 
@@ -68,5 +79,5 @@ def about_test(name: str, figures: Figures) -> Iterator[str]:
     span = datetime.fromisoformat(figures["end"]) - datetime.fromisoformat(figures["start"])
     if figures["sharpe"] is not None and span.days < FEW_DAYS:
         yield f"{name} spans under {FEW_DAYS} days, so its Sharpe ratio is mostly noise."
-    if figures["win_rate"] > 0.5 and figures["net_return"] < 0:
+    if figures["win_rate"] > 0.5 and figures["cash_pnl"] < 0:
         yield f"{name} won most of its trades and still lost money: the losers were larger."

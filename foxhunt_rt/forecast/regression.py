@@ -21,8 +21,8 @@ def regressors(features: Features, scaler: Scaler, window: range) -> Iterator[tu
         yield rows, np.column_stack([scaled, np.ones(len(values))])
 
 
-def unit_rewards(bars: Bars, sigma: Floats, window: range) -> Floats:
-    """What one unit earns, in sigmas, from each close but the window's last to the next."""
-    inside = bars[window.start : window.stop]
-    returns = (np.diff(inside.close) - inside.adjustment[1:]) / inside.close[:-1]
-    return np.asarray(returns / sigma[window.start : window.stop - 1])
+def unit_rewards(bars: Bars, sigma: Floats, window: range, to: Floats | None = None) -> Floats:
+    """What a unit earns, in sigmas, from each close to the next bar's close, or its `to`."""
+    these, nexts = slice(window.start, window.stop - 1), slice(window.start + 1, window.stop)
+    moves = (bars.close if to is None else to)[nexts] - bars.close[these] - bars.adjustment[nexts]
+    return moves / bars.close[these] / sigma[these]

@@ -14,13 +14,15 @@ _PENALTIES = (10.0, 1.0, 0.1, 0.01)  # for each row
 def ridge_forecasts(
     bars: Bars, features: Features, reach: int, train: range, *windows: range
 ) -> list[Floats]:
-    """Of the next `reach` bars' return: for each window, a row for each penalty, strongest first.
+    """For each window, a row for each penalty, strongest first.
 
-    A forecast is in its own standard deviations over `train`.
+    A forecast is of the return from the next open, the first price that an order can get, to the
+    close `reach` bars ahead. It is in its own standard deviations over `train`.
     """
     scaler = Scaler.fit(features.values[train.start : train.stop])
     earned = np.append(0.0, np.cumsum(unit_rewards(bars, features.sigma, train)))
     ahead = earned[reach:] - earned[:-reach]
+    ahead -= unit_rewards(bars, features.sigma, train, to=bars.open)[: len(ahead)]
     gram, moment = np.zeros((FEATURE_DIM + 1, FEATURE_DIM + 1)), np.zeros(FEATURE_DIM + 1)
     for block, x in regressors(features, scaler, train[: len(ahead)]):
         gram += x.T @ x / len(ahead)

@@ -38,7 +38,7 @@ class Observer:
 
 def rewards_of(epoch: EpochSummary) -> str:
     return (
-        f"epoch {epoch['epoch']}: mean net reward {epoch['train']['mean_reward']:+.4f} in-fold, "
+        f"epoch {epoch['epoch']}: mean reward {epoch['train']['mean_reward']:+.4f} in training, "
         f"{epoch['validation']['mean_reward']:+.4f} on validation"
     )
 

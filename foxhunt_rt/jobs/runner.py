@@ -30,7 +30,7 @@ Ending = JobResult | DivergenceError | str
 def run_tasks(
     ops: Ops, market: DeviceMarket, tasks: Sequence[Task], size: int, observer: Observer
 ) -> Generator[JobResult | Exception, None, None]:
-    """As `run_pool`, with each test's tables."""
+    """As `run_pool`, with each test's tables and figures."""
 
     @lru_cache(_FOLDS_KEPT)
     def shared(window: range, config: Config) -> tuple[Simulation, dict[str, Floats]]:
@@ -42,9 +42,10 @@ def run_tasks(
             return done
         try:
             tables = Tables.of(done.test, done.checkpoint, *shared(task.fold.test, task.config))
+            test = tables.figures(market.bars, market.sigma, task.config)
         except Exception as problem:
             return problem
-        return JobResult(ops.name, done.summary, tables, done.checkpoint)
+        return JobResult(ops.name, {**done.summary, "test": test}, tables, done.checkpoint)
 
     with closing(run_pool(ops, market, tasks, size, observer)) as outcomes:
         yield from map(finish, tasks, outcomes)

@@ -14,7 +14,7 @@ from foxhunt_rt.agent.job import Job
 from foxhunt_rt.agent.market import DeviceMarket
 from foxhunt_rt.agent.trainer import Trainer
 from foxhunt_rt.config import Config
-from foxhunt_rt.evaluation.figures import EpochSummary, FoldSummary, measure, merit
+from foxhunt_rt.evaluation.figures import EpochSummary, TrainingSummary, measure, merit
 from foxhunt_rt.evaluation.folds import Fold
 from foxhunt_rt.forecast.selection import selected_features
 from foxhunt_rt.jobs.divergence import DivergenceError
@@ -30,7 +30,7 @@ _quietly = np.errstate(over="ignore", invalid="ignore")
 
 @dataclass(frozen=True)
 class FoldResult:
-    summary: FoldSummary
+    summary: TrainingSummary
     checkpoint: Checkpoint
     test: Backtest
 
@@ -73,7 +73,7 @@ class Worker:
         test = self._evaluator.continuous(kept.weights, scaler, fold.test, advance)
         updates, env_steps = self._trainer.progress()
         names = feature_names(self._market.bars.has_book)
-        summary: FoldSummary = {
+        summary: TrainingSummary = {
             "fold": fold.index,
             "leak": self._config.bridge == "leak",
             "selected_features": None if job.selected is None else [names[i] for i in job.selected],
@@ -82,7 +82,6 @@ class Worker:
             "env_steps": env_steps,
             "train": best["train"],
             "validation": best["validation"],
-            "test": self._measure(test),
             "epochs": history,
         }
         return FoldResult(summary, kept, test)

@@ -2,50 +2,43 @@
 
 from collections.abc import Sequence
 
-from foxhunt_rt.evaluation.study.summary import ArmSummary, Comparison, Metric, title
+from foxhunt_rt.evaluation.study.summary import (
+    METRICS,
+    ArmSummary,
+    Comparison,
+    Metric,
+    title,
+    verdicts,
+)
 from foxhunt_rt.formatting import number
 from foxhunt_rt.report.axes import Axis
 from foxhunt_rt.report.charts import legend, ruler, strip
 from foxhunt_rt.report.marks import Mark, line, points, uprights
 from foxhunt_rt.report.markup import Content, Html, absent, panel, table, tag
 from foxhunt_rt.report.provenance import assignments
+from foxhunt_rt.report.rows import ABOUT_ACCOUNTS, ABOUT_ARMS, ARM, cells
 from foxhunt_rt.report.verdict import TONES
 from foxhunt_rt.results.summary import StudySummary
 
-METRICS: dict[Metric, str] = {"net_return": "Net return", "win_rate": "Win rate"}
+_ARMS_A_TABLE = 6
 
 
 def figures(study: StudySummary) -> Html:
-    rows = [_figures(arm, study["seeds"]) for arm in study["arms"]]
-    caption = (
-        "Of the test windows, as means over the seeds that finished. The first arm is the "
-        "reference. The deflated Sharpe ratio is the confidence that an arm beats the luckiest of "
-        "this many arms with no skill."
+    groups = (
+        study["arms"][at : at + _ARMS_A_TABLE] for at in range(0, len(study["arms"]), _ARMS_A_TABLE)
     )
-    return panel("The arms", table(rows[0], (row.values() for row in rows), "arms"), caption)
+    return panel("The arms", map(_side_by_side, groups), f"{ABOUT_ARMS} {ABOUT_ACCOUNTS}")
 
 
-def _figures(arm: ArmSummary, seeds: int) -> dict[str, Content]:
-    return {
-        "Arm": (title(arm), tag("small", assignments(arm["settings"]))),
-        "Seeds": f"{len(arm['replicates']):,} of {seeds:,}",
-        "Net return": tag("b", number(arm["net_return"], "+.2%")),
-        "Flat": number(arm["baselines"]["flat"], ".0%"),
-        "Buy-and-hold": number(arm["baselines"]["buy_and_hold"], "+.2%"),
-        "Ridge": number(arm["baselines"]["ridge"], "+.2%"),
-        "Break-even, bps": number(arm["break_even_bps"], "+.2f"),
-        "Sharpe": number(arm["sharpe"], "+.2f"),
-        "Deflated Sharpe": number(arm["deflated_sharpe"], ".3f"),
-        "Trades": number(arm["trades"], ",.0f"),
-        "WR, net": number(arm["win_rate"], ".1%"),
-        "WR, gross": number(arm["gross_win_rate"], ".1%"),
-        "aux_dir_acc": number(arm["aux_dir_acc"], ".1%"),
-    }
+def _side_by_side(arms: Sequence[ArmSummary]) -> Html:
+    head = ((title(arm), tag("small", assignments(arm["settings"]))) for arm in arms)
+    return table(("", *head), cells(ARM, {arm["name"]: arm for arm in arms}), "figures")
 
 
 def intervals(study: StudySummary, metric: Metric) -> Html:
-    chosen = [each for each in study["comparisons"] if each["metric"] == metric]
-    heading = f"{METRICS[metric]}: the difference from {title(study['arms'][0])}"
+    shown = verdicts(study["total_return_comparisons"], study["comparisons"])
+    chosen = [each for each in shown if each["metric"] == metric]
+    heading = f"{METRICS[metric].capitalize()}: the difference from {title(study['arms'][0])}"
     titles = {arm["name"]: title(arm) for arm in study["arms"]}
     rows = [(titles[each["arm"]], _interval(each), _reading(each)) for each in chosen]
     caption = (
@@ -72,7 +65,7 @@ def _reading(comparison: Comparison) -> Content:
 
 
 def seeds(study: StudySummary, metric: Metric) -> Html:
-    heading, rows, marks = f"{METRICS[metric]}: the spread over seeds", [], []
+    heading, rows, marks = f"{METRICS[metric].capitalize()}: the spread over seeds", [], []
     for arm in study["arms"]:
         scores = [score for each in arm["replicates"] if (score := each[metric]) is not None]
         if scores and (overall := arm[metric]) is not None:

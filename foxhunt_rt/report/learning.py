@@ -11,30 +11,33 @@ from foxhunt_rt.evaluation.statistics import wilson_interval
 from foxhunt_rt.formatting import counted, listed
 from foxhunt_rt.report.axes import Axis, Unit
 from foxhunt_rt.report.charts import HALF, chart
-from foxhunt_rt.report.evidence import OUTCOMES, Evidence
 from foxhunt_rt.report.marks import Mark, band, level, line, points, whiskers
 from foxhunt_rt.report.markup import Content, Html, absent, pair, panel, table, tag
+from foxhunt_rt.report.tested import OUTCOMES, Tested
 
 Key = Literal["mean_reward", "aux_dir_acc", "aux_dir_base_rate"]
 
 _WINDOWS: dict[Literal["train", "validation"], tuple[str, str]] = {
-    "train": ("seen", "in-fold"),
-    "validation": ("unseen", "out of sample (validation)"),
+    "train": ("seen", "training"),
+    "validation": ("unseen", "validation"),
 }
 _MOST_DOTS = 30  # epochs
 
 
 def curves(folds: Sequence[FoldSummary]) -> Html:
     """`folds` may be those of many seeds."""
-    reward = "A gap that widens is memorisation. Validation picked the epoch, so it flatters too."
+    reward = (
+        "A reward is a bar's profit after costs, in typical moves of the price. A gap that widens "
+        "is memorisation. Validation picked the epoch, so it flatters too."
+    )
     if len(folds) > 1:
         reward += f" Lines are means of {len(folds):,} agents, and bands are their range."
-    calls = "How often p_up called the direction."
+    calls = "How often the agent foretold whether the price would rise."
     if not math.isnan(base := _tested(folds, "aux_dir_base_rate")):
         calls += f" Always calling each test's commoner one would score {base:.1%}."
     return pair(
         _curve("Mean reward by epoch", folds, "mean_reward", "plain", 0, reward),
-        _curve("aux_dir_acc by epoch", folds, "aux_dir_acc", "percent", 0.5, calls),
+        _curve("Direction accuracy by epoch", folds, "aux_dir_acc", "percent", 0.5, calls),
     )
 
 
@@ -74,30 +77,31 @@ def selection(folds: Sequence[FoldSummary]) -> Html | None:
     return panel("Selected features", table((), rows.items(), "facts"), caption) if rows else None
 
 
-def calibration(evidence: Evidence) -> Html:
-    title, horizon = "Calibration of p_up", evidence.config["horizon"]
-    bars, said, rises = evidence.calibration[:, evidence.calibration[0] > 0]
+def calibration(tested: Tested) -> Html:
+    title, horizon = "Calibration of the direction forecast", tested.config.horizon
+    bars, said, rises = tested.calibration[:, tested.calibration[0] > 0]
     if not len(bars):
         return panel(title, absent("No bar of the test has a known direction."))
     # Labels overlap, and seeds share them.
-    samples = np.ceil(bars / horizon / evidence.seeds).astype(int)
+    samples = np.ceil(bars / horizon / tested.seeds).astype(int)
     low, high = np.array(list(map(wilson_interval, rises / bars, samples))).T
     marks = [
         line((0, 1), (0, 1), "flat dashed", "perfect"),
         whiskers(said / bars, low, high, "agent"),
         points(said / bars, rises / bars, "agent", "share that rose, with its 95% interval"),
     ]
-    x, y = (Axis.around([(0, 1)], "percent", name) for name in ("p_up", ""))
+    x, y = (Axis.around([(0, 1)], "percent", name) for name in ("forecast chance of a rise", ""))
     caption = (
-        f"Whether the close was higher {horizon:,} bars later, by tenths of p_up. Neighbouring "
-        f"labels overlap, so the intervals count one sample in {horizon:,} bars."
+        f"Whether the close was higher {horizon:,} bars later, against the chance that the agent "
+        "gave it. Neighbouring forecasts overlap, so the intervals count one sample in "
+        f"{horizon:,} bars."
     )
     return panel(title, chart(title, marks, x, y, HALF), caption)
 
 
-def confusion(evidence: Evidence) -> Html:
-    title, counts = "The outcome head's calls", evidence.confusion
-    if not evidence.exits.any():
+def confusion(tested: Tested) -> Html:
+    title, counts = "Forecasts of each trade's outcome", tested.confusion
+    if not tested.exits.any():
         return panel(title, absent("There were no trades."))
     if not (total := int(counts.sum())):
         return panel(title, absent("No trade had an outcome still to come at its entry."))
@@ -109,6 +113,7 @@ def confusion(evidence: Evidence) -> Html:
     caption = (
         f"Right at {counts.trace() / total:.1%} of {counted(total, 'entry bar')}. Always calling "
         f"the commonest outcome would score {counts.sum(axis=1).max() / total:.1%}. An outcome is "
-        "what the trade's plan met first, whether or not the agent stayed for it."
+        "the target, stop or time limit that the market reached first, whether or not the agent "
+        "stayed for it."
     )
     return panel(title, table(head, rows, "confusion"), caption)

@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import cast
+from typing import Any
 
+from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.figures import FoldSummary
-from foxhunt_rt.evaluation.memorisation import memorisation
-from foxhunt_rt.evaluation.study.summary import ArmSummary, title
+from foxhunt_rt.evaluation.memorisation import about_memorisation
+from foxhunt_rt.evaluation.study.summary import METRICS, arms_of, title, verdicts
 from foxhunt_rt.files import written_whole
 from foxhunt_rt.formatting import counted
 from foxhunt_rt.report import arms, learning, provenance, trading, verdict
-from foxhunt_rt.report.evidence import Evidence, Window
 from foxhunt_rt.report.markup import Content, Html, absent, pair, tag
+from foxhunt_rt.report.tested import Tested
 from foxhunt_rt.results import outputs
-from foxhunt_rt.results.summary import BacktestSummary, Provenance, RunSummary, StudySummary
+from foxhunt_rt.results.reading import StoredSeed, tests_in
+from foxhunt_rt.results.summary import Provenance, StudySummary
+from foxhunt_rt.results.upgrade import read_study, read_summary
 
 MOST_ARMS_DRAWN = 12
 _ARMS_OPEN = 2
@@ -40,7 +43,7 @@ def write_report(folder: Path) -> Path:
 
 def _page_of(folder: Path) -> Html:
     if (folder / outputs.STUDY).exists():
-        study = cast(StudySummary, outputs.read_json(folder / outputs.STUDY))
+        study = read_study(folder)
         kind = f"Study of {len(study['arms']):,} arms and {counted(study['seeds'], 'seed')}"
         return _page(kind, study, _study(folder, study), "Before each arm's own.")
     if not (folder / outputs.SUMMARY).exists():
@@ -50,12 +53,9 @@ def _page_of(folder: Path) -> Html:
             f"{folder} holds no finished results: it has no {outputs.SUMMARY} or {outputs.STUDY}. "
             "Give the --out of a train, a backtest or a study."
         )
-    summary = outputs.read_json(folder / outputs.SUMMARY)
-    if "folds" in summary:
-        run = cast(RunSummary, summary)
-        return _page(f"Run of {counted(len(run['folds']), 'fold')}", run, _run(folder, run))
-    backtest = cast(BacktestSummary, summary)
-    return _page("Backtest", backtest, _backtest(folder, backtest))
+    summary = read_summary(folder)
+    kind = f"Run of {counted(len(summary['folds']), 'fold')}" if "folds" in summary else "Backtest"
+    return _page(kind, summary, _test(folder, summary))
 
 
 def _page(kind: str, summary: Provenance, results: Content, of_settings: str = "") -> Html:
@@ -76,45 +76,41 @@ def _page(kind: str, summary: Provenance, results: Content, of_settings: str = "
     return tag("html", tag("head", head), tag("body", body), lang="en")
 
 
-def _run(folder: Path, run: RunSummary) -> Iterator[Content]:
-    evidence = Evidence(run["config"], [_windows(folder, run["folds"])])
-    yield verdict.of_test(evidence, run["test"], out_of_sample=True)
-    memorised = {"The agent": memorisation(run["folds"], run["config"])}
-    yield verdict.warning_list(run["warnings"], memorised)
-    yield verdict.key_figures(evidence, run["test"])
-    yield _panels(evidence, run["folds"])
-
-
-def _backtest(folder: Path, backtest: BacktestSummary) -> Iterator[Content]:
-    evidence = Evidence(backtest["config"], [[Window(folder, backtest)]])
-    yield verdict.of_test(evidence, backtest, out_of_sample=backtest["out_of_sample"])
-    yield verdict.warning_list(backtest["warnings"], {})
-    yield verdict.key_figures(evidence, backtest)
-    yield _panels(evidence, [])
+def _test(folder: Path, summary: Any) -> Iterator[Content]:
+    """Of a run or a backtest."""
+    config, test, folds = (
+        Config(**summary["config"]),
+        summary.get("test", summary),
+        summary.get("folds", []),
+    )
+    tested = Tested(config, summary["data"], [tests_in(folder, summary)])
+    memorised = about_memorisation("The agent", folds, test["aux_dir_acc"], config)
+    yield verdict.of_test(verdict.verdict_of(summary, tested.accounts), test)
+    yield verdict.warning_list([*memorised, *summary["warnings"]])
+    yield verdict.key_figures(test, config.horizon)
+    yield _panels(tested, folds)
 
 
 def _study(folder: Path, study: StudySummary) -> Iterator[Content]:
-    drawn = _worth_drawing(study)
-    memorised, sections = {}, []
-    for index, arm in enumerate(study["arms"]):
-        seeds = dict(_replicates(folder, index, arm))
-        folds = [fold for seed in seeds.values() for fold in seed]
-        memorised[f"Arm {arm['name']!r}"] = memorisation(folds, arm["config"])
+    drawn, sections = _worth_drawing(study), []
+    memorised: list[str] = []
+    for planned, arm in zip(arms_of(study["arms"]), study["arms"], strict=True):
+        index, config = planned.index, planned.config
+        seeds = [StoredSeed.read(folder, planned, each["seed"]) for each in arm["replicates"]]
+        folds = [fold for seed in seeds for fold in seed.folds]
+        memorised += about_memorisation(f"Arm {arm['name']!r}", folds, arm["aux_dir_acc"], config)
         if index in drawn:
             body: Content = absent("No seed of this arm finished.")
             if seeds:
-                windows = [_windows(*seed) for seed in seeds.items()]
-                body = _panels(Evidence(arm["config"], windows), folds)
+                body = _panels(Tested(config, study["data"], [seed.tests for seed in seeds]), folds)
             label = title(arm), tag("small", provenance.assignments(arm["settings"]))
             is_open = "" if index in drawn[:_ARMS_OPEN] else None
             sections.append(tag("details", tag("summary", label), body, class_="arm", open=is_open))
 
     yield verdict.of_study(study)
-    yield verdict.warning_list(study["warnings"], memorised)
+    yield verdict.warning_list([*memorised, *study["warnings"]])
     yield tag("h2", "The arms side by side"), arms.figures(study)
-    yield (
-        panel(study, metric) for panel in (arms.intervals, arms.seeds) for metric in arms.METRICS
-    )
+    yield (panel(study, metric) for panel in (arms.intervals, arms.seeds) for metric in METRICS)
     yield tag("h2", "Arm by arm")
     if len(drawn) < len(study["arms"]):
         yield tag(
@@ -126,32 +122,20 @@ def _study(folder: Path, study: StudySummary) -> Iterator[Content]:
 
 
 def _worth_drawing(study: StudySummary) -> list[int]:
-    decided = {each["arm"] for each in study["comparisons"] if each["verdict"] != "inconclusive"}
+    shown = verdicts(study["total_return_comparisons"], study["comparisons"])
+    decided = {each["arm"] for each in shown if each["verdict"] != "inconclusive"}
     names = [arm["name"] for arm in study["arms"]]
     others = sorted(range(1, len(names)), key=lambda index: names[index] not in decided)
     return [0, *others][:MOST_ARMS_DRAWN]
 
 
-def _replicates(
-    study: Path, index: int, arm: ArmSummary
-) -> Iterator[tuple[Path, list[FoldSummary]]]:
-    for replicate in arm["replicates"]:
-        folder = outputs.replicate_folder(study, index, replicate["seed"])
-        jobs = (outputs.fold_folder(folder, fold) for fold in range(arm["config"]["folds"]))
-        yield folder, [outputs.read_json(job / outputs.JOB)["summary"] for job in jobs]
-
-
-def _windows(folder: Path, folds: Sequence[FoldSummary]) -> list[Window]:
-    return [Window(outputs.fold_folder(folder, fold["fold"]), fold["test"]) for fold in folds]
-
-
-def _panels(evidence: Evidence, folds: Sequence[FoldSummary]) -> Content:
+def _panels(tested: Tested, folds: Sequence[FoldSummary]) -> Content:
     return (
-        trading.equity(evidence),
-        trading.drawdown(evidence),
-        trading.price(evidence),
+        trading.equity(tested),
+        trading.drawdown(tested),
+        trading.price(tested),
         learning.selection(folds),
         learning.curves(folds) if folds else None,
-        pair(learning.calibration(evidence), learning.confusion(evidence)),
-        pair(trading.exits(evidence), trading.costs(evidence)),
+        pair(learning.calibration(tested), learning.confusion(tested)),
+        pair(trading.exits(tested), trading.costs(tested)),
     )

@@ -2,48 +2,62 @@
 
 import numpy as np
 
-from foxhunt_rt.formatting import number
+from foxhunt_rt.evaluation.baselines import BASELINES
+from foxhunt_rt.formatting import amount, number
+from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.ops.constants import EXIT_REASONS
 from foxhunt_rt.report.axes import Axis, Unit
 from foxhunt_rt.report.charts import HALF, LOW, WIDE, Frame, chart
-from foxhunt_rt.report.evidence import BASELINES, Evidence, Spread
 from foxhunt_rt.report.marks import Mark, band, level, line, points, uprights
 from foxhunt_rt.report.markup import Html, absent, panel, table, tag
+from foxhunt_rt.report.tested import Spread, Tested
 
 MOST_TRADE_MARKS = 150
 
 
-def equity(evidence: Evidence) -> Html:
-    bars = np.arange(len(evidence.time))
+def equity(tested: Tested) -> Html:
+    bars, curve, baselines = np.arange(len(tested.time)), tested.equity, tested.accounts.baselines
+
+    def label(who: str, equity: Floats) -> str:
+        return f"{who} {equity[-1] / tested.capital - 1:+.2%}"
+
     marks = [
-        line(bars, returns.cumsum(), key, f"{BASELINES[key]} {returns.sum():+.2%}")
-        for key, returns in evidence.baselines.items()
+        line(bars, account.equity, key, label(BASELINES[key], account.equity))
+        for key, account in baselines.items()
     ]
-    who = "agent" if evidence.seeds == 1 else f"mean of {evidence.seeds:,} seeds"
-    label = f"{who} {evidence.equity.mean[-1]:+.2%}"
-    marks += [*_range(evidence.equity), line(bars, evidence.equity.mean, "agent bold", label)]
-    caption = "The running sum of net returns, all at the same costs. " + (
-        "Ridge is a linear model of the agent's features."
-        if "ridge" in evidence.baselines
-        else "There were too few earlier bars to fit ridge."
+    who = "agent" if tested.seeds == 1 else f"mean of {tested.seeds:,} seeds"
+    marks += [*_range(curve), line(bars, curve.mean, "agent bold", label(who, curve.mean))]
+    caption = (
+        f"The capital of {amount(tested.capital)}, plus each one's profit so far at the same costs."
     )
-    if evidence.borders:
-        caption += " Buy-and-hold, like the others, starts and ends each fold flat."
-    return _over_time("Net equity", evidence, marks, "percent", WIDE, caption)
+    if "ridge" not in baselines:
+        caption += " There were too few earlier bars to fit ridge."
+    if tested.borders:
+        caption += " The agent and ridge start and end each fold flat, and buy-and-hold holds on."
+    return _over_time("Equity", tested, marks, "plain", WIDE, caption)
 
 
-def drawdown(evidence: Evidence) -> Html:
-    bars, fall = np.arange(len(evidence.time)), evidence.drawdown
-    marks = [*(_range(fall) or [band(bars, fall.mean, 0, "agent")]), line(bars, fall.mean, "agent")]
-    caption = f"The fall from the highest equity so far. The deepest is {abs(fall.low.min()):.2%}"
-    caption += "." if evidence.seeds == 1 else ", in the worst seed. The line is the seeds' mean."
-    return _over_time("Drawdown", evidence, marks, "percent", LOW, caption)
+def drawdown(tested: Tested) -> Html:
+    bars, fall = np.arange(len(tested.time)), tested.drawdown
+    marks = [
+        line(bars, -account.drawdowns, key, BASELINES[key])
+        for key, account in tested.accounts.baselines.items()
+        if key != "flat"
+    ]
+    marks += _range(fall) or [band(bars, fall.mean, 0, "agent")]
+    marks.append(line(bars, fall.mean, "agent bold", "agent"))
+    caption = (
+        "The fall from the highest equity so far, as a share of that peak. The agent's deepest is "
+        f"{abs(fall.low.min()):.2%}"
+    )
+    caption += "." if tested.seeds == 1 else ", in the worst seed. Its line is the seeds' mean."
+    return _over_time("Drawdown", tested, marks, "percent", LOW, caption)
 
 
-def price(evidence: Evidence) -> Html:
-    trades, close = evidence.first.trades, evidence.first.hindsight["close"].to_numpy()
+def price(tested: Tested) -> Html:
+    trades, close = tested.first.trades, tested.first.hindsight["close"].to_numpy()
     entries, exits = (
-        evidence.time.searchsorted(trades[name].to_numpy("M8[ns]"))
+        tested.time.searchsorted(trades[name].to_numpy("M8[ns]"))
         for name in ("entry_time", "exit_time")
     )
     shown = trades
@@ -65,16 +79,16 @@ def price(evidence: Evidence) -> Html:
         )
     else:
         caption = "Every trade is marked." if len(trades) else "There were no trades."
-    if evidence.seeds > 1:
+    if tested.seeds > 1:
         caption += " This is the first seed alone."
-    return _over_time("Price and trades", evidence, marks, "plain", WIDE, caption)
+    return _over_time("Price and trades", tested, marks, "plain", WIDE, caption)
 
 
-def exits(evidence: Evidence) -> Html:
-    title, total = "Exits by reason", evidence.exits[:, 0].sum()
+def exits(tested: Tested) -> Html:
+    title, total = "Exits by reason", tested.exits[:, 0].sum()
     if not total:
         return panel(title, absent("There were no trades."))
-    largest = np.abs(evidence.exits[:, 2]).max() or 1.0
+    largest = np.abs(tested.exits[:, 2]).max() or 1.0
     decimals = max(4 - int(np.log10(largest)), 0)
     rows = (
         (
@@ -84,28 +98,30 @@ def exits(evidence: Evidence) -> Html:
             number(wins / trades if trades else None, ".1%"),
             f"{pnl:+,.{decimals}f}",
         )
-        for reason, (trades, wins, pnl) in zip(EXIT_REASONS, evidence.exits, strict=True)
+        for reason, (trades, wins, pnl) in zip(EXIT_REASONS, tested.exits, strict=True)
     )
-    caption = "Net of costs, with PnL in price points"
-    caption += "." if evidence.seeds == 1 else f", summed over {evidence.seeds:,} seeds."
-    return panel(title, table(("Reason", "Share", "Trades", "Won", "PnL"), rows, "exits"), caption)
+    caption = "After costs, with the profit in money"
+    caption += "." if tested.seeds == 1 else f", summed over {tested.seeds:,} seeds."
+    return panel(
+        title, table(("Reason", "Share", "Trades", "Won", "Profit"), rows, "exits"), caption
+    )
 
 
-def costs(evidence: Evidence) -> Html:
-    title, even = "Cost sensitivity", evidence.break_even_bps
+def costs(tested: Tested) -> Html:
+    title, even = "Cost sensitivity", tested.break_even_bps
     if even is None:
         return panel(title, absent("There were no trades, so costs change nothing."))
-    net = evidence.equity.mean[-1]
-    paid = max(1e4 * (evidence.gross_return - net * evidence.seeds) / evidence.turnover, 0)
+    net = tested.equity.mean[-1] / tested.capital - 1
+    paid = max(1e4 * (tested.gross - net * tested.seeds) / tested.traded, 0)
     span = [0, max(2 * paid, 1.5 * even, 1)]
     marks = [
         level(0, "flat"),
-        line(span, evidence.net_return_at(span), "agent bold"),
+        line(span, tested.total_return_at(span), "agent bold"),
         points(paid, net, "agent", f"charged: {paid:.2f} bps"),
     ]
     if even > 0:
         marks.append(points(even, 0, "unseen", f"break-even: {even:.2f} bps"))
-    caption = "The net return of the same trades at other costs. " + (
+    caption = "The total return of the same trades at other costs. " + (
         f"They break even at {even:.2f} bps."
         if even > 0
         else "They make no money even at no cost, so no cost breaks even."
@@ -121,8 +137,8 @@ def _range(spread: Spread) -> list[Mark]:
 
 
 def _over_time(
-    title: str, evidence: Evidence, marks: list[Mark], unit: Unit, frame: Frame, caption: str
+    title: str, tested: Tested, marks: list[Mark], unit: Unit, frame: Frame, caption: str
 ) -> Html:
-    if evidence.borders:
-        marks = [uprights(evidence.borders, "border", "fold border"), *marks]
-    return panel(title, chart(title, marks, Axis.of_bars(evidence.time), unit, frame), caption)
+    if tested.borders:
+        marks = [uprights(tested.borders, "border", "fold border"), *marks]
+    return panel(title, chart(title, marks, Axis.of_bars(tested.time), unit, frame), caption)

@@ -7,6 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
+from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import COLUMNS, Bars
 from foxhunt_rt.market.times import iso
@@ -17,7 +20,7 @@ _CHANGES_NAMED = 4
 
 
 def register(
-    path: Path, bars: Bars, hardware: Collection[str], settings: Mapping[str, Any]
+    path: Path, bars: Bars, hardware: Collection[str], settings: Config | Mapping[str, Any]
 ) -> None:
     """Write the inputs down or, if `path` has them already, refuse any change to them."""
     inputs = {
@@ -28,7 +31,7 @@ def register(
         "settings": settings,
     }
     if not path.exists():
-        outputs.write_json(path, inputs)
+        outputs.write_json(path, to_jsonable_python(inputs))
         return
     try:
         changes = list(islice(_changes(outputs.read_json(path), inputs), _CHANGES_NAMED))
@@ -80,6 +83,9 @@ def _data_change(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
 
 def _differences(old: Any, new: Any, *keys: str) -> Iterator[str]:
     name = ".".join(keys) or "settings"
+    if isinstance(new, Config):  # a setting that is newer than the file had its default
+        new = new.model_dump(mode="json")
+        old = Config().model_dump(mode="json") | old
     if not isinstance(new, Mapping):
         if old != new:
             yield f"{name}={old}, not {new}"

@@ -18,6 +18,7 @@ RESCUED = "before-divergence.safetensors"
 BARS = "bars.parquet"
 TRADES = "trades.csv"
 HINDSIGHT = "hindsight.parquet"
+EQUITY = "equity.parquet"
 REPORT = "report.html"
 STUDY = "study.json"
 PLAN = "plan.json"
@@ -30,7 +31,7 @@ Command = Literal["train", "study"]  # those that can be resumed
 # What each writes first and last.
 _ENDS: dict[Command, tuple[str, str]] = {"train": (INPUTS, SUMMARY), "study": (PLAN, STUDY)}
 _RESULTS = (
-    *(SUMMARY, STUDY, INPUTS, PLAN, REPORT, *TABLES),
+    *(SUMMARY, STUDY, INPUTS, PLAN, EQUITY, REPORT, *TABLES),
     *(f"fold-*/{name}" for name in (AGENT, RESCUED, JOB, *TABLES)),
     f"arm-*/*/*/{JOB}",
 )

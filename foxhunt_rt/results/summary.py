@@ -4,7 +4,7 @@ from importlib.metadata import version
 from typing import Any, TypedDict
 
 from foxhunt_rt.config import Config
-from foxhunt_rt.evaluation.figures import Figures, FoldSummary
+from foxhunt_rt.evaluation.figures import FoldSummary, TestFigures
 from foxhunt_rt.evaluation.study.summary import ArmSummary, Comparison, Failure
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.description import describe
@@ -23,11 +23,11 @@ class Provenance(TypedDict):
 class RunSummary(Provenance):
     updates: int
     env_steps: int
-    test: Figures  # all test windows, end to end
+    test: TestFigures  # all test windows, end to end
     folds: list[FoldSummary]
 
 
-class BacktestSummary(Provenance, Figures):
+class BacktestSummary(Provenance, TestFigures):
     out_of_sample: bool  # every bar is later than those that the agent learned from
 
 
@@ -35,7 +35,8 @@ class StudySummary(Provenance):
     seeds: int
     blocks: int
     arms: list[ArmSummary]
-    comparisons: list[Comparison]
+    total_return_comparisons: list[Comparison]
+    comparisons: list[Comparison]  # each arm's on net return, and then on win rate
     failures: list[Failure]
 
 

@@ -1,16 +1,20 @@
 """The three tables of a test, in memory and in a folder."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.evaluator import Backtest
+from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.evaluation.baselines import as_returns
+from foxhunt_rt.evaluation.account import Account, Accounts, as_points, as_returns
+from foxhunt_rt.evaluation.baselines import BASELINES
+from foxhunt_rt.evaluation.figures import TestFigures, measure_test
 from foxhunt_rt.evaluation.outcome_calls import outcome_calls
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.files import make_folder, written_whole
@@ -18,7 +22,7 @@ from foxhunt_rt.market.bars import Bars, Floats
 from foxhunt_rt.market.labels import next_bar_labels
 from foxhunt_rt.ops.constants import EXIT_REASONS
 from foxhunt_rt.ops.records import DECISION, TRADE
-from foxhunt_rt.results.outputs import BARS, HINDSIGHT, TRADES
+from foxhunt_rt.results.outputs import BARS, EQUITY, HINDSIGHT, TRADES
 
 _DECIDED = ("target", "position", "pnl", "net_return", "p_up")
 _TRADED = ("side", "entry_price", "exit_price", "stop_price", "target_price", "gross_pnl", "pnl")
@@ -55,10 +59,10 @@ class Tables:
         hindsight = {
             "time": time,
             "close": bars.close,
-            **{name: as_returns(pnl, bars) for name, pnl in baselines.items()},
+            **{name: as_returns(pnl, bars.close) for name, pnl in baselines.items()},
             "rose": next_bar_labels(bars, config.horizon, 0, len(bars)),
-            "gross_return": as_returns(fills.pnl + fills.costs, bars),
-            "turnover": as_returns(fills.traded, bars),
+            "gross_return": as_returns(fills.pnl + fills.costs, bars.close),
+            "turnover": as_returns(fills.traded, bars.close),
             "outcome": outcome,
             "outcome_called": called,
         }
@@ -83,6 +87,41 @@ class Tables:
         # A table without rows has no types to join.
         filled = ([frame for frame in frames if len(frame)] or frames[:1] for frames in columns)
         return cls(*(pd.concat(frames, ignore_index=True) for frames in filled))
+
+    def points(self, column: str) -> Floats:
+        """A column of `hindsight` that is a share of the previous close, in price points."""
+        return as_points(self.hindsight[column].to_numpy(), self.hindsight["close"].to_numpy())
+
+    def figures(self, bars: Bars, sigma: Floats, config: Config) -> TestFigures:
+        return measure_test(self.backtest(bars), bars, sigma, config, self._ridge())
+
+    def accounts(self, config: Config, data: Mapping[str, Any]) -> Accounts:
+        """The agent's, and each baseline's that there is. `data` is as `describe` gives it."""
+        time, close = self.bars["time"].to_numpy("M8[ns]"), self.hindsight["close"].to_numpy()
+        baselines = {
+            "flat": np.zeros(len(time)),
+            "buy_and_hold": self._held_throughout(data["rolls"]),
+            "ridge": self._ridge(),
+        }
+        return Accounts(
+            Account(time, close, self.bars["pnl"].to_numpy(), config),
+            {
+                key: Account(time, close, pnl, config)
+                for key, pnl in baselines.items()
+                if pnl is not None
+            },
+        )
+
+    def _ridge(self) -> Floats | None:
+        return self.points("ridge") if self.hindsight["ridge"].notna().all() else None
+
+    def _held_throughout(self, rolls: Sequence[Mapping[str, Any]]) -> Floats:
+        """`hindsight` sells at each fold's end and buys again, which no holder would."""
+        gaps = {pd.Timestamp(roll["time"]): roll["adjustment"] for roll in rolls}
+        moves = self.hindsight["close"].diff() - self.bars["time"].map(gaps).fillna(0)
+        pnl = self.points("buy_and_hold")
+        pnl[2:-1] = moves[2:-1]  # the rest are the purchase and the sale
+        return pnl
 
     def backtest(self, bars: Bars) -> Backtest:
         """The test that these tables were made `of`."""
@@ -110,3 +149,13 @@ class Tables:
                 frame.to_parquet(draft, index=False)
         with written_whole(folder / TRADES) as draft:
             self.trades.to_csv(draft, index=False)
+
+
+def write_equity(folder: Path, accounts: Accounts) -> None:
+    agent, baselines = accounts
+    columns = {key: baselines[key].equity if key in baselines else np.nan for key in BASELINES}
+    frame = pd.DataFrame(
+        {"time": pd.to_datetime(agent.time, utc=True), "equity": agent.equity, **columns}
+    )
+    with written_whole(folder / EQUITY) as draft:
+        frame.to_parquet(draft, index=False)

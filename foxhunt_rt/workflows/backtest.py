@@ -12,10 +12,10 @@ from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.evaluator import Evaluator
 from foxhunt_rt.agent.market import DeviceMarket, visible
 from foxhunt_rt.errors import WriteError
+from foxhunt_rt.evaluation.account import Accounts
 from foxhunt_rt.evaluation.baselines import baseline_pnl
-from foxhunt_rt.evaluation.figures import measure
 from foxhunt_rt.evaluation.simulation import Simulation
-from foxhunt_rt.evaluation.warnings import about_inputs, about_test, why_flat
+from foxhunt_rt.evaluation.warnings import about_account, about_inputs, about_test, why_flat
 from foxhunt_rt.jobs.capacity import check_backtest_fits
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.market.bars import Bars
@@ -25,7 +25,7 @@ from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.report import write_report
 from foxhunt_rt.results import outputs
 from foxhunt_rt.results.summary import BacktestSummary, provenance
-from foxhunt_rt.results.tables import Tables
+from foxhunt_rt.results.tables import Tables, write_equity
 
 
 def run_backtest(
@@ -54,7 +54,10 @@ def run_backtest(
         backtest = Evaluator(choice.ops, market, config).continuous(
             checkpoint.weights, checkpoint.scaler, window, partial(observer.advanced, "testing")
         )
-        figures = measure(backtest, known, market.sigma, config)
+        simulation = Simulation(known, market.features, window, config)
+        baselines = baseline_pnl(known, market.features, simulation)
+        tables = Tables.of(backtest, checkpoint, simulation, baselines)
+        figures = tables.figures(known, market.sigma, config)
         start, end = map(datetime.fromisoformat, (figures["start"], figures["end"]))
         earlier = bars[: window.start] if window.start else None
         warnings = [
@@ -63,6 +66,7 @@ def run_backtest(
             *reuse.about_span(checkpoint, start, end, "Give a --start after"),
             *reuse.about_warm_up(checkpoint, earlier, "Give the training data too, and a --start"),
             *about_test("The backtest", figures),
+            *about_account(figures),
         ]
         if not figures["trades"]:
             warnings.append(why_flat(config))
@@ -75,20 +79,19 @@ def run_backtest(
             "out_of_sample": reuse.is_out_of_sample(checkpoint, start),
         }
         if out is not None:
-            simulation = Simulation(known, market.features, window, config)
-            baselines = baseline_pnl(known, market.features, simulation)
-            _write(out, Tables.of(backtest, checkpoint, simulation, baselines), summary)
+            _write(out, tables, tables.accounts(config, summary["data"]), summary)
     return summary
 
 
-def _write(out: Path, tables: Tables, summary: BacktestSummary) -> None:
+def _write(out: Path, tables: Tables, accounts: Accounts, summary: BacktestSummary) -> None:
     try:
         tables.write(out)
+        write_equity(out, accounts)
         outputs.write_json(out / outputs.SUMMARY, summary)
         write_report(out)
     except (WriteError, KeyboardInterrupt):
         # A backtest has no --resume, so what it left would only bar the next attempt.
-        for name in (outputs.SUMMARY, outputs.REPORT, *outputs.TABLES):
+        for name in (outputs.SUMMARY, outputs.REPORT, outputs.EQUITY, *outputs.TABLES):
             with suppress(OSError):
                 (out / name).unlink()
         raise

@@ -4,17 +4,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 from foxhunt_rt.agent.bridge import refuse_leak
 from foxhunt_rt.agent.market import DeviceMarket, visible
 from foxhunt_rt.config import Config
-from foxhunt_rt.evaluation.figures import FoldSummary, measure
+from foxhunt_rt.evaluation.figures import FoldSummary
 from foxhunt_rt.evaluation.folds import walk_forward
 from foxhunt_rt.evaluation.warnings import (
+    about_account,
     about_fold,
     about_inputs,
-    about_training,
     stays_out,
     why_flat,
 )
@@ -24,13 +23,15 @@ from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.runner import run_tasks
 from foxhunt_rt.jobs.task import Task, work_of
 from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.description import describe
 from foxhunt_rt.market.features import compute_features
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.report import write_report
 from foxhunt_rt.results import inputs, outputs
 from foxhunt_rt.results.job import JobResult, is_finished
 from foxhunt_rt.results.summary import RunSummary, provenance
-from foxhunt_rt.results.tables import Tables
+from foxhunt_rt.results.tables import Tables, write_equity
+from foxhunt_rt.results.upgrade import OLD_RIDGE, is_old, read_summary, upgrade_fold
 
 
 def run_training(
@@ -74,28 +75,30 @@ def _run(
 
     folds = walk_forward(len(bars), config)
     choice = open_device(device)
-    ops, settings = choice.ops, config.model_dump(mode="json")
+    ops = choice.ops
     size = pool_size(ops, bars, [config])
-    inputs.register(out / outputs.INPUTS, bars, [choice.hardware], settings)
+    inputs.register(out / outputs.INPUTS, bars, [choice.hardware], config)
     waiting = [fold for fold in folds if not is_finished(outputs.fold_folder(out, fold.index))]
     tasks = [Task.of(config, config.seed, fold) for fold in waiting]
     observer.began(choice.reason, work_of(tasks))
     if kept := len(folds) - len(waiting):
         observer.resumed(kept, len(folds))
     if not waiting and (out / outputs.SUMMARY).exists():
-        stored = cast(RunSummary, outputs.read_json(out / outputs.SUMMARY))
+        stored: RunSummary = read_summary(out)
         warn(stored["warnings"])
         return stored
     warn(about_inputs(bars, config))
-    warn(about_training(config))
 
     market = DeviceMarket(ops, bars, compute_features(bars))
-    records = []
+    records, data = [], describe(bars)
     with closing(run_tasks(ops, market, tasks, size, observer)) as trained:
         for fold in folds:
             folder = outputs.fold_folder(out, fold.index)
             record = _saved(trained, folder) if fold in waiting else JobResult.read(folder)
             records.append(replace(record, agent=None))
+            if is_old(record.summary):
+                upgrade_fold(record.summary, folder, config, data)
+                warn({OLD_RIDGE} - {*warnings})
             warn(about_fold(record.summary, config))
             if fold is not folds[-1] and stop_after(record.summary):
                 warn([f"The run stopped after fold {fold.index}, and further folds were skipped."])
@@ -104,14 +107,17 @@ def _run(
     finished = [record.summary for record in records]
     if any(map(stays_out, finished)):
         warn([why_flat(config)])
-    test = Tables.end_to_end([record.tables for record in records]).backtest(bars)
+    tables = Tables.end_to_end([record.tables for record in records])
+    test = tables.figures(bars, market.sigma, config)
+    warn(about_account(test))
     summary: RunSummary = {
         **provenance(ops.name, config, bars, warnings),
         "updates": sum(fold["updates"] for fold in finished),
         "env_steps": sum(fold["env_steps"] for fold in finished),
-        "test": measure(test, bars, market.sigma, config),
+        "test": test,
         "folds": finished,
     }
+    write_equity(out, tables.accounts(config, data))
     outputs.write_json(out / outputs.SUMMARY, summary)
     return summary
 

@@ -120,7 +120,7 @@ def test_a_backtest_that_does_not_fit_is_refused_before_its_features_are_made(
     def backtest():
         foxhunt_rt.backtest(run.agent, run.bars, tmp_path / "out", device="cpu")
 
-    monkeypatch.delattr(backtest, "compute_features")
+    monkeypatch.delattr("foxhunt_rt.workflows.backtest.compute_features")
     monkeypatch.setattr(capacity, "free_host_bytes", lambda: 500 * len(run.bars))
     with pytest.raises(InputError, match=r"of the host's memory.* earlier --end"):
         backtest()

@@ -7,15 +7,15 @@ import numpy as np
 
 from foxhunt_rt.evaluation.deflated_sharpe import deflated_sharpe
 from foxhunt_rt.evaluation.intervals import effective_count, uncertainty
-from foxhunt_rt.evaluation.study.replicates import TOTALS, Replicate
-from foxhunt_rt.evaluation.study.summary import Arm, ArmSummary, Comparison, Metric, Verdict
+from foxhunt_rt.evaluation.study.replicates import Replicate
+from foxhunt_rt.evaluation.study.summary import METRICS, Arm, ArmSummary, Comparison, Effect, Metric
 from foxhunt_rt.market.bars import Floats
 
 FEWEST_SEEDS = 5
 FEWEST_TRADES = 20  # a seed, on average, for a verdict on WR
 FEWEST_IN_EFFECT = 3  # seeds, and blocks, over which those trades are spread
 
-_METRICS: tuple[Metric, ...] = ("net_return", "win_rate")
+_TOTALS = ("gross", "traded", "buy_and_hold", "ridge")
 
 Results = Mapping[Arm, Mapping[int, Replicate]]  # the replicates that finished, by their number
 
@@ -31,7 +31,8 @@ def summarise_arms(results: Results) -> Iterator[ArmSummary]:
     for arm, numbered in results.items():
         replicates = list(numbered.values())
         summaries = [each.summary for each in replicates]
-        totals = {name: _mean(each.totals[name] for each in replicates) for name in TOTALS}
+        totals = {name: _mean(each.totals[name] for each in replicates) for name in _TOTALS}
+        baselines = replicates[0].baselines if replicates else {}  # the same for every seed
         trades = sum(each.trades.sum() for each in replicates)
         deflated = [
             deflated_sharpe(each.track, len(ratios), spread)
@@ -44,6 +45,11 @@ def summarise_arms(results: Results) -> Iterator[ArmSummary]:
             "leak": arm.leaks,
             "settings": arm.settings,
             "config": arm.config.model_dump(mode="json"),
+            "capital": summaries[0]["capital"] if summaries else None,
+            "total_return": _mean(each["total_return"] for each in summaries),
+            "annual_return": _mean(each["annual_return"] for each in summaries),
+            "equity_drawdown": _mean(each["equity_drawdown"] for each in summaries),
+            "ruined": any(each["ruined"] for each in summaries),
             "net_return": _mean(each["net_return"] for each in summaries),
             "sharpe": _mean_with_zeros([each["sharpe"] for each in summaries]),
             "trades": _mean(each["trades"] for each in summaries),
@@ -51,19 +57,22 @@ def summarise_arms(results: Results) -> Iterator[ArmSummary]:
             "gross_win_rate": _ratio(sum(each.gross_wins.sum() for each in replicates), trades),
             "aux_dir_acc": _mean(each["aux_dir_acc"] for each in summaries),
             "baselines": {"flat": 0.0, **{key: totals[key] for key in ("buy_and_hold", "ridge")}},
-            "break_even_bps": _ratio(1e4 * (totals["gross_return"] or 0), totals["turnover"]),
+            "flat": baselines.get("flat"),
+            "buy_and_hold": baselines.get("buy_and_hold"),
+            "ridge": baselines.get("ridge"),
+            "break_even_bps": _ratio(1e4 * (totals["gross"] or 0), totals["traded"]),
             "deflated_sharpe": _mean_with_zeros(deflated),
             "replicates": summaries,
         }
 
 
-def compare_arms(results: Results) -> Iterator[Comparison]:
+def compare_arms(results: Results, *metrics: Metric) -> Iterator[Comparison]:
     reference, *others = results
     for arm in others:
         shared = sorted(results[arm].keys() & results[reference].keys())
         sides = {side: [results[side][number] for number in shared] for side in (arm, reference)}
-        for metric in _METRICS:
-            yield _compare(sides, metric, len(_METRICS) * len(others))
+        for metric in metrics:
+            yield _compare(sides, metric, len(METRICS) * len(others))
 
 
 def _compare(
@@ -76,7 +85,7 @@ def _compare(
     if ours is not None and theirs is not None:
         difference = float((ours - theirs).sum(axis=1).mean())
 
-    verdict: Verdict = "inconclusive"
+    verdict: Effect = "inconclusive"
     if seeds < FEWEST_SEEDS:
         reason = f"A verdict needs {FEWEST_SEEDS} seeds that finished, and there are {seeds}."
     elif metric == "win_rate" and (shortage := next(_shortages(sides), None)):
@@ -113,8 +122,8 @@ def _compare(
 
 def _parts(replicates: Sequence[Replicate], metric: Metric) -> Floats | None:
     """(seeds, blocks), such that the metric is the mean over seeds of the sum over blocks."""
-    if metric == "net_return":
-        return np.array([each.returns for each in replicates]) if replicates else None
+    if metric != "win_rate":
+        return np.array([each.returns[metric] for each in replicates]) if replicates else None
     wins = np.array([each.wins for each in replicates])
     trades = _trades(replicates)
     if not trades.any():

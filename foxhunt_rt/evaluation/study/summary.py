@@ -1,12 +1,16 @@
 """An arm, and what a study finds of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
 from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.account import Money
 
-Metric = Literal["net_return", "win_rate"]
-Verdict = Literal["helps", "hurts", "inconclusive"]
+Metric = Literal["total_return", "win_rate", "net_return"]
+Effect = Literal["helps", "hurts", "inconclusive"]
+
+METRICS: dict[Metric, str] = {"total_return": "total return", "win_rate": "win rate"}  # as shown
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,11 @@ class Arm:
 
 
 class Scores(TypedDict):
+    capital: float | None
+    total_return: float | None
+    annual_return: float | None
+    equity_drawdown: float | None
+    ruined: bool
     net_return: float | None
     sharpe: float | None
     trades: float | None
@@ -41,13 +50,16 @@ class ReplicateSummary(Scores):
 
 
 class ArmSummary(Scores):
-    """Means over the seeds, but for win rates, which are over all their trades."""
+    """Means over the seeds, but win rates are over all their trades, and `ruined` is of any."""
 
     name: str
     leak: bool  # it was shown the future
     settings: dict[str, Any]
     config: dict[str, Any]
     baselines: dict[str, float | None]  # the net return of flat, buy_and_hold and ridge
+    flat: Money | None
+    buy_and_hold: Money | None
+    ridge: Money | None
     break_even_bps: float | None
     deflated_sharpe: float | None
     replicates: list[ReplicateSummary]  # those whose every fold finished
@@ -60,7 +72,7 @@ class Comparison(TypedDict):
     difference: float | None
     interval: list[float] | None
     smallest_effect: float | None
-    verdict: Verdict
+    verdict: Effect
     reason: str
     seeds: int
     paired: bool
@@ -74,12 +86,25 @@ class Failure(TypedDict):
     error: str
 
 
+def arms_of(summaries: Sequence[ArmSummary]) -> list[Arm]:
+    return [
+        Arm(index, arm["name"], Config(**arm["config"]), tuple(arm["settings"]))
+        for index, arm in enumerate(summaries)
+    ]
+
+
+def verdicts(on_money: Sequence[Comparison], others: Sequence[Comparison]) -> list[Comparison]:
+    """Those that are shown, arm by arm."""
+    on_wins = [each for each in others if each["metric"] == "win_rate"]
+    return [each for pair in zip(on_money, on_wins, strict=True) for each in pair]
+
+
 def title(arm: ArmSummary) -> str:
     return f"{arm['name']} (LEAK)" if arm["leak"] else arm["name"]
 
 
 def in_words(comparison: Comparison) -> str:
-    metric = {"net_return": "net return", "win_rate": "win rate"}[comparison["metric"]]
+    metric = METRICS[comparison["metric"]]
     arm, reference, verdict = comparison["arm"], comparison["reference"], comparison["verdict"]
     text = "LEAK, a control that was shown the future: " if comparison["leak"] else ""
     text += (

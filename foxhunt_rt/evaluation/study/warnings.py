@@ -51,14 +51,18 @@ def about_study(
             )
 
 
-def about_controls(arms: Sequence[ArmSummary], comparisons: Sequence[Comparison]) -> Iterator[str]:
+def about_ruin(arms: Sequence[ArmSummary]) -> Iterator[str]:
+    if ruined := [arm["name"] for arm in arms if arm["ruined"]]:
+        yield (
+            f"Seeds of {_arms(ruined)} were ruined: their equity fell to zero or below. The "
+            "figures go on as if they could still trade. Give more capital, or smaller positions."
+        )
+
+
+def about_controls(arms: Sequence[ArmSummary], on_money: Sequence[Comparison]) -> Iterator[str]:
     controls = set() if arms[0]["leak"] else {arm["name"] for arm in arms if arm["leak"]}
-    for each in comparisons:
-        if (
-            each["arm"] in controls
-            and each["metric"] == "net_return"
-            and each["verdict"] != "helps"
-        ):
+    for each in on_money:
+        if each["arm"] in controls and each["verdict"] != "helps":
             yield (
                 f"Arm {each['arm']!r} was shown the future, and even that was not found to help. "
                 "So this study could not have found that the bridge helps. Give it more bars, "

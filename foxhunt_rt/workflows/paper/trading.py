@@ -19,7 +19,7 @@ from foxhunt_rt.workflows.paper.clock import Clock, read_stamp, seconds_between
 from foxhunt_rt.workflows.paper.feed import ORDER_FLOW, Bar, Message
 from foxhunt_rt.workflows.paper.state import State
 
-_TRADING_SETTINGS = (*ADJUSTABLE, "positions", "horizon", "bridge", "order_flow")
+_TRADING_SETTINGS = {*ADJUSTABLE, "positions", "horizon", "bridge", "order_flow"} - {"capital"}
 
 
 class Trading:
@@ -34,7 +34,7 @@ class Trading:
     def begin(self, history: Bars | None) -> State:
         state = State(
             agent=_digest(self._checkpoint),
-            settings=self._config.model_dump(mode="json", include=set(_TRADING_SETTINGS)),
+            settings=self._config.model_dump(mode="json", include=_TRADING_SETTINGS),
             warnings=dict(warnings.about_warm_up(self._checkpoint, history)),
         )
         if history is None:

@@ -48,7 +48,7 @@ def _fold_faults(folder: Path, fold: FoldSummary, bars: Bars, device: str) -> It
     if not table["p_up"].between(0, 1).all():
         yield "p_up is not a probability."
     # Each sum rounds at the size of the positions' value, which can dwarf the PnL.
-    rounding = 1e-12 * len(window) * bars.close.max() * max(map(abs, config.positions))
+    rounding = 1e-12 * len(window) * bars.close.max() * config.largest_position
     by_trade, by_bar = trades["pnl"].sum(), table["pnl"].sum()
     if not abs(by_trade - by_bar) <= rounding:
         yield f"the trades' PnL sums to {by_trade}, and the bars' to {by_bar}."

@@ -74,7 +74,7 @@ class Plan:
         return {
             # To add seeds until a verdict appears would make that verdict worthless.
             "seeds": self.seeds,
-            "arms": {arm.name: arm.config.model_dump(mode="json") for arm in self.arms},
+            "arms": {arm.name: arm.config for arm in self.arms},
         }
 
 

@@ -12,8 +12,8 @@ from foxhunt_rt.evaluation.statistics import count_days, trading_days_a_year
 from foxhunt_rt.evaluation.study.comparisons import compare_arms, summarise_arms
 from foxhunt_rt.evaluation.study.replicates import Replicate
 from foxhunt_rt.evaluation.study.summary import Arm, Failure
-from foxhunt_rt.evaluation.study.warnings import about_controls, about_study
-from foxhunt_rt.evaluation.warnings import about_inputs, about_training
+from foxhunt_rt.evaluation.study.warnings import about_controls, about_ruin, about_study
+from foxhunt_rt.evaluation.warnings import about_inputs
 from foxhunt_rt.jobs.capacity import pool_size
 from foxhunt_rt.jobs.cluster import connected
 from foxhunt_rt.jobs.divergence import DivergenceError
@@ -21,12 +21,14 @@ from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.runner import Ending, failure, run_batch
 from foxhunt_rt.jobs.task import Task, work_of
 from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.description import describe
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.report import write_report
 from foxhunt_rt.results import inputs, outputs
 from foxhunt_rt.results.job import JobResult, is_finished
+from foxhunt_rt.results.reading import StoredSeed
 from foxhunt_rt.results.summary import StudySummary, provenance
-from foxhunt_rt.results.tables import Tables
+from foxhunt_rt.results.upgrade import OLD_RIDGE, is_old
 from foxhunt_rt.workflows.study.plan import Plan, StudyJob
 
 _Runner = Callable[[Bars, Sequence[Task], Observer], Generator[tuple[int, Ending], None, None]]
@@ -104,7 +106,6 @@ def _before(bars: Bars, plan: Plan) -> Iterator[str]:
                 "instrument, and no trader could earn what it does."
             )
         yield from about_inputs(bars, arm.config)
-        yield from about_training(arm.config)
 
 
 def _summarise(
@@ -116,17 +117,17 @@ def _summarise(
     blocks = count_blocks(days, len(tested))
     days_a_year = trading_days_a_year(bars.time, bars.bar_seconds)
 
+    data = describe(bars)
     results: dict[Arm, dict[int, Replicate]] = {arm: {} for arm in plan.arms}
-    devices, with_features = set(), set()
+    devices, with_features, inherited = set(), set(), []
     for (arm, seed), group in groupby(jobs, lambda job: (job.arm, job.seed)):
-        if failures.keys().isdisjoint(folds := list(group)):
-            records = [JobResult.read(job.folder(out)) for job in folds]
-            tables = Tables.end_to_end([record.tables for record in records])
-            results[arm][seed - arm.config.seed] = Replicate.of(
-                seed, tables.bars, tables.trades, tables.hindsight, blocks, days_a_year
-            )
-            devices |= {record.device for record in records}
-            if any(record.summary["selected_features"] != [] for record in records):
+        if failures.keys().isdisjoint(group):
+            stored = StoredSeed.read(out, arm, seed)
+            results[arm][seed - arm.config.seed] = stored.replicate(data, blocks, days_a_year)
+            devices |= stored.devices
+            if any(map(is_old, stored.folds)):
+                inherited = [OLD_RIDGE]
+            if any(fold["selected_features"] != [] for fold in stored.folds):
                 with_features.add(arm)
 
     failed: list[Failure] = [
@@ -135,18 +136,21 @@ def _summarise(
         if job in failures
     ]
     arms = list(summarise_arms(results))
-    comparisons = list(compare_arms(results))
+    on_money = list(compare_arms(results, "total_return"))
     honest = (arm for arm in plan.arms if results[arm] and not arm.leaks)
     featureless = [arm.name for arm in honest if arm not in with_features]
     warnings = [
         *about_study(arms, failed, days, featureless),
-        *about_controls(arms, comparisons),
+        *about_ruin(arms),
+        *about_controls(arms, on_money),
+        *inherited,
     ]
     return {
         **provenance(", ".join(sorted(devices)), plan.config, bars, warnings),
         "seeds": plan.seeds,
         "blocks": blocks,
         "arms": arms,
-        "comparisons": comparisons,
+        "total_return_comparisons": on_money,
+        "comparisons": list(compare_arms(results, "net_return", "win_rate")),
         "failures": failed,
     }

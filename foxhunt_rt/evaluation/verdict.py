@@ -1,0 +1,76 @@
+"""What one test shows, in a sentence: whether it made money, and whether that could be luck."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from foxhunt_rt.evaluation.account import Account, Accounts
+from foxhunt_rt.evaluation.baselines import BASELINES
+from foxhunt_rt.evaluation.intervals import Lead, count_blocks, lead_over
+from foxhunt_rt.evaluation.statistics import count_days
+from foxhunt_rt.evaluation.warnings import FEW_TRADES
+from foxhunt_rt.formatting import amount
+
+Tone = Literal["good", "bad", "unsure"]
+
+_ROUNDING = 1e-12  # of a position's worth
+
+
+@dataclass(frozen=True)
+class Verdict:
+    headline: str
+    tone: Tone
+    balance: str  # what became of the capital
+    leads: dict[str, Lead]  # over each baseline, in total return
+    is_judged: bool  # whether the leads' intervals mean anything
+
+
+def judge(accounts: Accounts, trades: int, *, out_of_sample: bool) -> Verdict:
+    agent, baselines = accounts
+    blocks = count_blocks(count_days(agent.time), len(agent.time))
+    leads = {
+        key: lead_over(baseline.gains, agent.gains, blocks, len(baselines))
+        for key, baseline in baselines.items()
+    }
+    money, result = agent.money(), _result(agent)
+    balance = (
+        f"The account went from {amount(agent.capital)} to {amount(agent.equity[-1])}, a total "
+        f"return of {money['total_return']:+.2%}."
+    )
+
+    tone: Tone = "unsure"
+    is_judged = out_of_sample and trades >= FEW_TRADES and not money["ruined"]
+    if not trades:
+        headline = "The agent made no trades, so the test neither made nor lost money."
+    elif money["ruined"]:
+        day = agent.time[(agent.equity <= 0).argmax()].astype("M8[D]")
+        headline, tone = f"The account was ruined: its equity fell to zero on {day}.", "bad"
+    elif not out_of_sample:
+        headline = f"The backtest {result}, but it is not out of sample and shows nothing."
+    elif not is_judged:
+        headline = f"The test {result}, on too few trades to tell skill from luck."
+    else:
+        headline, tone = _against_luck(f"The test {result}", leads)
+    return Verdict(headline, tone, balance, leads, is_judged)
+
+
+def _result(agent: Account) -> str:
+    config, pnl = agent.config, agent.pnl.sum()
+    result = "made money" if pnl > 0 else "lost money"
+    if abs(pnl) <= _ROUNDING * config.largest_position * agent.close.max():
+        result = "broke even"
+    is_free = config.cost_bps == config.cost_per_unit == 0
+    return f"{result} with no costs charged" if is_free else result
+
+
+def _against_luck(result: str, leads: Mapping[str, Lead]) -> tuple[str, Tone]:
+    if not leads["flat"].is_clear:
+        return f"{result}, but that cannot be told from luck.", "unsure"
+    clear = f"{result}, more than luck would explain."
+    if leads["flat"].difference < 0:
+        return clear, "bad"
+    if better := [BASELINES[key] for key, lead in leads.items() if lead.difference < 0]:
+        return f"{clear} But {' and '.join(better)} made more.", "unsure"
+    if close := [BASELINES[key] for key, lead in leads.items() if not lead.is_clear]:
+        return f"{clear} But its lead over {' and '.join(close)} could be luck.", "unsure"
+    return f"{clear} It beat every baseline.", "good"

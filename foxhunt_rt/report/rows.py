@@ -1,0 +1,121 @@
+"""The rows of the tables of figures, which the terminal and the page share."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from foxhunt_rt.evaluation.baselines import BASELINES
+from foxhunt_rt.formatting import amount, minute, number
+
+Figures = Mapping[str, Any]
+Cell = Callable[[Figures], str]
+Rows = Mapping[str, Cell]  # by label; one that is indented qualifies the row above
+
+
+def rate(figures: Figures, key: str) -> str:
+    """A rate is never shown without its interval."""
+    if figures[key] is None:
+        return "n/a"
+    low, high = figures[f"{key}_interval"]
+    return f"{figures[key]:.1%} ({100 * low:.1f}-{100 * high:.1f})"
+
+
+def _shown(key: str, form: str) -> Cell:
+    return lambda figures: number(figures[key], form)
+
+
+def _return_of(baseline: str) -> Cell:
+    def cell(figures: Figures) -> str:
+        if baseline not in figures:  # only a test has ridge
+            return ""
+        return _total_return(figures[baseline]) if figures[baseline] else "n/a"
+
+    return cell
+
+
+def _agents_alone(cell: Cell) -> Cell:
+    return lambda figures: cell(figures) if "trades" in figures else ""
+
+
+def _total_return(figures: Figures) -> str:
+    return ("ruined, " if figures["ruined"] else "") + number(figures["total_return"], "+.2%")
+
+
+_CAPITAL: Rows = {"capital": lambda figures: amount(figures["capital"])}
+_RETURNS: Rows = {
+    "total return": _total_return,
+    "  buy-and-hold": _return_of("buy_and_hold"),
+    "  ridge": _return_of("ridge"),
+}
+_RISK: Rows = {
+    "max drawdown": _shown("equity_drawdown", ".2%"),
+    "Sharpe ratio": _shown("sharpe", "+.2f"),
+}
+_TRADING: Rows = {
+    "trades": _shown("trades", ","),
+    "win rate": lambda figures: rate(figures, "win_rate"),
+    "  before costs": lambda figures: rate(figures, "gross_win_rate"),
+    "direction accuracy": lambda figures: rate(figures, "aux_dir_acc"),
+    "  base rate": _shown("aux_dir_base_rate", ".1%"),
+}
+
+# A column for the agent, and one for each baseline.
+TEST: Rows = {
+    **_CAPITAL,
+    "profit": lambda figures: amount(figures["cash_pnl"], "+"),
+    "  in price points": lambda figures: amount(figures["pnl"], "+"),
+    "total return": _total_return,
+    "annual return": _shown("annual_return", "+.2%"),
+    **_RISK,
+    **{label: _agents_alone(cell) for label, cell in _TRADING.items()},
+}
+# A column for each of a fold's windows.
+WINDOW: Rows = {
+    "from (UTC)": lambda figures: minute(figures["start"]),
+    "to": lambda figures: minute(figures["end"]),
+    **_CAPITAL,
+    **_RETURNS,
+    **_RISK,
+    **_TRADING,
+}
+ARM: Rows = {
+    "seeds": lambda arm: f"{len(arm['replicates']):,}",
+    **_CAPITAL,
+    **_RETURNS,
+    "annual return": _shown("annual_return", "+.2%"),
+    **_RISK,
+    "  deflated": _shown("deflated_sharpe", ".3f"),
+    "break-even cost, bps": _shown("break_even_bps", "+.2f"),
+    "trades": _shown("trades", ",.0f"),
+    "win rate": _shown("win_rate", ".1%"),
+    "  before costs": _shown("gross_win_rate", ".1%"),
+    "direction accuracy": _shown("aux_dir_acc", ".1%"),
+}
+
+ABOUT_ARMS = (
+    "These are of the tests, as means over the seeds that finished. The first arm is the "
+    "reference. The deflated Sharpe ratio is the confidence that an arm beats the luckiest of this "
+    "many arms with no skill. Direction accuracy is how often the agent foretold whether the price "
+    "would rise."
+)
+ABOUT_ACCOUNTS = (
+    "Returns are shares of the capital, after costs. An annual return needs half a year. "
+    "Buy-and-hold is one unit, and ridge is a linear model of the agent's features."
+)
+
+
+def about_rates(horizon: int) -> str:
+    return (
+        f"Direction accuracy is how often the agent foretold whether the price would be higher "
+        f"{horizon:,} bars later. Always naming the commoner direction would score the base rate. "
+        "Parentheses hold 95% intervals."
+    )
+
+
+def agent_and_baselines(test: Figures) -> dict[str, Figures]:
+    """The columns of TEST. Flat's would be all zeros."""
+    known = (key for key in BASELINES if key != "flat" and test[key])
+    return {"agent": test, **{BASELINES[key]: test[key] for key in known}}
+
+
+def cells(rows: Rows, columns: Mapping[str, Figures]) -> Iterator[list[str]]:
+    return ([label, *map(cell, columns.values())] for label, cell in rows.items())

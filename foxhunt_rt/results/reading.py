@@ -1,0 +1,69 @@
+"""The tests of a run, a backtest or a study's arm, read back from their folders."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from foxhunt_rt.evaluation.figures import Figures, FoldSummary
+from foxhunt_rt.evaluation.study.replicates import Replicate
+from foxhunt_rt.evaluation.study.summary import Arm
+from foxhunt_rt.results import outputs
+from foxhunt_rt.results.tables import Tables
+
+
+@dataclass(frozen=True)
+class StoredTest:
+    """A test's folder, and the figures that were recorded of it."""
+
+    folder: Path
+    figures: Figures
+
+    def read(self) -> Tables:
+        tables = Tables.read(self.folder)
+        bars, trades = self.figures["bars"], self.figures["trades"]
+        if (len(tables.bars), len(tables.hindsight), len(tables.trades)) != (bars, bars, trades):
+            raise ValueError(f"{self.folder} should have {bars:,} bars and {trades:,} trades")
+        return tables
+
+
+def fold_tests(folder: Path, folds: Iterable[FoldSummary]) -> list[StoredTest]:
+    return [StoredTest(outputs.fold_folder(folder, fold["fold"]), fold["test"]) for fold in folds]
+
+
+def tests_in(folder: Path, summary: Any) -> list[StoredTest]:
+    """Of a run or a backtest."""
+    if "folds" in summary:
+        return fold_tests(folder, summary["folds"])
+    return [StoredTest(folder, summary)]
+
+
+def end_to_end(tests: Iterable[StoredTest]) -> Tables:
+    return Tables.end_to_end([test.read() for test in tests])
+
+
+@dataclass(frozen=True)
+class StoredSeed:
+    """One seed of a study's arm, all of whose jobs finished."""
+
+    arm: Arm
+    seed: int
+    folds: Sequence[FoldSummary]
+    tests: Sequence[StoredTest]
+    devices: set[str]
+
+    @classmethod
+    def read(cls, study: Path, arm: Arm, seed: int) -> "StoredSeed":
+        folder = outputs.replicate_folder(study, arm.index, seed)
+        paths = (outputs.fold_folder(folder, k) / outputs.JOB for k in range(arm.config.folds))
+        jobs = list(map(outputs.read_json, paths))
+        folds = [job["summary"] for job in jobs]
+        return cls(arm, seed, folds, fold_tests(folder, folds), {job["device"] for job in jobs})
+
+    def replicate(self, data: Mapping[str, Any], blocks: int, days_a_year: float) -> Replicate:
+        tables = end_to_end(self.tests)
+        accounts, bars = (
+            tables.accounts(self.arm.config, data),
+            tables.hindsight.assign(p_up=tables.bars["p_up"]),
+        )
+        return Replicate.of(self.seed, accounts, bars, tables.trades, blocks, days_a_year)
