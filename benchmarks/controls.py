@@ -18,7 +18,7 @@ from cuda.bindings import driver
 import foxhunt_rt
 from foxhunt_rt.cli.settings import read_settings
 from foxhunt_rt.market.synthetic import planted_market
-from foxhunt_rt.results.summary import StudySummary
+from foxhunt_rt.results.summary import StudySummary, verdicts
 
 SETTINGS = {"folds": 1, "epochs": 3, "cost_bps": 0.5}
 
@@ -40,7 +40,7 @@ CONTROLS = {
         arms={"these": {}, "those": {"seed": 1000}},
         settings={"hurdle": 0, "select_features": False},
     ),
-    # In these two, the net return's verdict should be "helps".
+    # In these two, the total return's verdict should be "helps".
     "flow": Control("drift", 270_000, 20, {"blind": {"order_flow": "hidden"}, "seeing": {}}),
     "leak": Control("drift", 270_000, 5, {"off": {"bridge": "off"}, "leak": {"bridge": "leak"}}),
 }
@@ -66,22 +66,22 @@ def study(control: Control, options: argparse.Namespace, market_seed: int) -> St
         )
     if summary["failures"]:
         raise RuntimeError(summary["failures"][0]["error"])
-    verdicts = (f"{each['metric']} {each['verdict']}" for each in summary["comparisons"])
-    print(f"{summary['data']['source']}: {', '.join(verdicts)}", file=sys.stderr)
+    found = (f"{each['metric']} {each['verdict']}" for each in verdicts(summary))
+    print(f"{summary['data']['source']}: {', '.join(found)}", file=sys.stderr)
     return summary
 
 
 def show(studies: list[StudySummary]) -> None:
     for arms in zip(*(each["arms"] for each in studies), strict=True):
-        earned, trades = (fmean(arm[key] for arm in arms) for key in ("net_return", "trades"))
-        print(f"  {arms[0]['name']:12}{earned:+8.1%} in {trades:,.0f} trades, on average")
-    comparisons = (comparison for each in studies for comparison in each["comparisons"])
-    verdicts = Counter(
+        earned, trades = (fmean(arm[key] for arm in arms) for key in ("total_return", "trades"))
+        print(f"  {arms[0]['name']:14}{earned:+8.1%} in {trades:,.0f} trades, on average")
+    comparisons = (comparison for each in studies for comparison in verdicts(each))
+    counts = Counter(
         (each["metric"], each["verdict"] if each["interval"] else "not judged")
         for each in comparisons
     )
-    for (metric, verdict), count in sorted(verdicts.items()):
-        print(f"  {metric:12}{verdict:14}{count:4}")
+    for (metric, verdict), count in sorted(counts.items()):
+        print(f"  {metric:14}{verdict:14}{count:4}")
 
 
 def main() -> None:

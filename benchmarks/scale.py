@@ -38,7 +38,7 @@ STAGES = {
     "training": ["jobs.worker.Worker._cycle", "agent.trainer.Trainer.average_weights"],
     "validation": ["agent.evaluator.Evaluator.in_lanes"],
     "test": ["agent.evaluator.Evaluator.continuous"],
-    "figures": ["jobs.worker.measure", "workflows.train.measure"],
+    "figures": ["jobs.worker.measure", "results.tables.Tables.figures"],
     "baselines": ["jobs.runner.Simulation", "jobs.runner.baseline_pnl", "results.tables.Tables.of"],
     "files": [
         "results.tables.Tables.write",

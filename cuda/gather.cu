@@ -1,4 +1,4 @@
-// Assemble the 128-slot state of each account. `docs/state.md` describes the slots.
+// Assemble the 128-slot state of each account. `docs/reference/state.md` describes the slots.
 //
 // One warp describes the block's accounts, a lane each, while the others scale their bars'
 // features. Then a warp lays out each state.

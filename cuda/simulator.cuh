@@ -1,4 +1,4 @@
-// The simulator, for one account in one thread. `docs/simulator.md` gives its rules in words.
+// The simulator, for one account in one thread. `docs/reference/simulator.md` gives its rules.
 //
 // `reference/simulator.py` does the same float64 operations in the same order. Sources that step
 // an account are built without fused multiply-add, so the two agree to the bit.

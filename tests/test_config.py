@@ -18,6 +18,8 @@ from foxhunt_rt import Config, InputError
         ({"epochs": 1.5}, "epochs cannot be 1.5"),
         ({"cost_bps": True}, "cost_bps cannot be True: it is not a switch."),
         ({"cost_per_unit": float("inf")}, "finite"),
+        ({"capital": 0}, "capital cannot be 0"),
+        ({"capital": "1,000"}, "capital cannot be '1,000'"),
         ({"bridge": "maybe"}, "it should be 'on', 'off' or 'leak'"),
         ({"positions": [1]}, "at least 2 items"),
         ({"positions": range(8)}, "at most 7 items"),
@@ -66,5 +68,5 @@ def test_the_manual_lists_every_setting_with_its_default_and_help():
             for kind in ("ge", "gt", "le", "lt", "min_length", "max_length")
             if hasattr(limit, kind)
         }
-        stated = re.findall(r"\d[\d,]*(?:e\d+)?", values.replace("2^63", str(2**63)))
+        stated = re.findall(r"\d[\d,]*(?:e-?\d+)?", values.replace("2^63", str(2**63)))
         assert limits <= {float(number.replace(",", "")) for number in stated}, key

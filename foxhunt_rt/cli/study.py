@@ -9,9 +9,10 @@ from foxhunt_rt.cli.progress import Display
 from foxhunt_rt.cli.tables import show_saved, show_table
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.figures import EpochSummary
-from foxhunt_rt.evaluation.study.summary import in_words, title, verdicts
+from foxhunt_rt.evaluation.study.summary import in_words, title
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.report import rows
+from foxhunt_rt.results.summary import verdicts
 from foxhunt_rt.workflows.study.plan import DEFAULT_SEEDS, Arms, Plan
 from foxhunt_rt.workflows.study.running import run_study
 
@@ -43,7 +44,7 @@ def run(
         show_table(None, rows.ARM, {title(arm): arm for arm in arms_shown})
     say()
     stdout.print(rows.ABOUT_ARMS, rows.ABOUT_ACCOUNTS)
-    for comparison in verdicts(summary["total_return_comparisons"], summary["comparisons"]):
+    for comparison in verdicts(summary):
         say()
         stdout.print(in_words(comparison))
     show_saved(out)

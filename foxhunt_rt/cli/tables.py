@@ -42,7 +42,8 @@ def show_run(folder: Path, run: RunSummary) -> None:
             stdout.print(f"Selected features: {listed(names)}")
     say()
     stdout.print(
-        "Judge by the test alone: the agent learned in training, and validation picked its epoch."
+        "Judge by the test alone: the agent learned in training, and its reward on validation "
+        f"picked the epoch. {rows.ABOUT_REWARDS} Each window's returns are on its own capital."
     )
     folds = len(run["folds"])
     show_test("The test" if folds == 1 else f"All {folds} tests", folder, run, run["test"])

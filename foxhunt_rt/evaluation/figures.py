@@ -1,4 +1,4 @@
-"""The figures of one window, from no bar beyond it. `docs/files.md` defines each."""
+"""The figures of one window, from no bar beyond it. `docs/reference/files.md` defines each."""
 
 import math
 from collections.abc import Callable

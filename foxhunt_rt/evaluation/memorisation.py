@@ -32,14 +32,17 @@ def about_memorisation(
             "market that has changed. Judge by the test alone."
         )
 
-    known = [score for each in trained if (score := each["aux_dir_acc"]) is not None]
+    calls = [(each["aux_dir_acc"], each["aux_dir_base_rate"]) for each in trained]
+    known = [(score, base) for score, base in calls if score is not None and base is not None]
     samples = sum(window["aux_dir_samples"] for window in windows)
     if not (known and samples) or accuracy is None:
         return
-    if _fell(fmean(known) - 0.5, accuracy - 0.5, 0.5 / math.sqrt(samples)):
+    # To name the commoner direction every time takes no memory, however the test then goes.
+    score, base = map(fmean, zip(*known, strict=True))
+    if _fell(score - base, accuracy - 0.5, 0.5 / math.sqrt(samples)):
         yield (
-            f"{who} called the price's direction on {fmean(known):.1%} of its training bars, but "
-            f"on {accuracy:.1%} in the test. That is the mark of memorisation in its direction "
+            f"{who} called the price's direction on {score:.1%} of its training bars, but on "
+            f"{accuracy:.1%} in the test. That is the mark of memorisation in its direction "
             "forecast, and says nothing of what its trades earned."
         )
 

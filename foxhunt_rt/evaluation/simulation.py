@@ -24,6 +24,7 @@ from foxhunt_rt.ops.reference.simulator import Simulator, unit_cost
 
 _STRETCH = 256  # bars
 _BARS_AT_ONCE = 1 << 19  # over all candidates; each takes 160 bytes
+_BYTES = np.dtype(f"V{ACCOUNT.itemsize}")  # which NumPy copies whole, and not field by field
 _UNSCALED = Scaler(np.zeros(FEATURE_DIM, np.float32), np.ones(FEATURE_DIM, np.float32))
 
 # Only the state reads these. They fade and never vanish, so they are settled to within a tolerance.
@@ -86,18 +87,22 @@ class Simulation:
         starts = np.zeros(len(rows), ACCOUNT)
         starts["bar"] = np.concatenate(cuts)
 
-        stale = np.ones(len(starts), np.bool_)
+        stale, brackets, may_rejoin = np.ones(len(starts), np.bool_), self.config.brackets, False
         while stale.any():
             accounts, row, until = starts[stale], rows[stale], stops[stale]
             while len(accounts):
                 simulator = _Metered(self.world, accounts)
                 simulator.step(targets[row, accounts["bar"]])
-                path[row, accounts["bar"]] = accounts
-                amounts[:, row, accounts["bar"]] = simulator.pnl, simulator.costs, simulator.traded
-                if not (going := accounts["bar"] < until).all():
-                    accounts, row, until = accounts[going], row[going], until[going]
-            reached = path[rows, starts["bar"]]
-            stale = _differ(starts, reached, self.config.brackets, running)
+                here, going = (row, accounts["bar"]), accounts["bar"] < until
+                if may_rejoin:
+                    going &= _differ(accounts, path[here], brackets, running)
+                path.view(_BYTES)[here] = accounts.view(_BYTES)
+                amounts[:, *here] = simulator.pnl, simulator.costs, simulator.traded
+                if not going.all():
+                    accounts, row, until = accounts.compress(going), row[going], until[going]
+            # From where it meets its path of the previous pass, a stretch earns what it did then.
+            reached, may_rejoin = path[rows, starts["bar"]], not running
+            stale = _differ(starts, reached, brackets, running)
             starts[stale] = reached[stale]
 
         closing = _Metered(self.world, path[:, -1].copy())

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from foxhunt_rt.config import Config
-from foxhunt_rt.evaluation.account import Money
+from foxhunt_rt.evaluation.account import Earnings
 from foxhunt_rt.evaluation.figures import Figures, FoldSummary, merit
 from foxhunt_rt.market.bars import Bars
 
@@ -19,7 +19,6 @@ def about_inputs(bars: Bars, config: Config) -> Iterator[str]:
             "Costs are zero, so these results are better than any real trading would be. Set "
             "cost_bps or cost_per_unit."
         )
-    yield from about_size(config)
 
 
 def about_size(config: Config) -> Iterator[str]:
@@ -31,11 +30,16 @@ def about_size(config: Config) -> Iterator[str]:
         )
 
 
-def about_account(figures: Money) -> Iterator[str]:
+def about_account(figures: Earnings) -> Iterator[str]:
     if figures["ruined"]:
         yield (
             "The account was ruined: its equity fell to zero or below. The figures go on as if it "
             "could still trade, which it could not. Give it more capital, or smaller positions."
+        )
+    if figures["cash_pnl"] < 0 < (figures["sharpe"] or 0):
+        yield (
+            "The Sharpe ratio is positive although money was lost. It takes each bar's profit as a "
+            "share of that bar's price, and the losses came when the price was high."
         )
 
 

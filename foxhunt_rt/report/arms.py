@@ -2,14 +2,7 @@
 
 from collections.abc import Sequence
 
-from foxhunt_rt.evaluation.study.summary import (
-    METRICS,
-    ArmSummary,
-    Comparison,
-    Metric,
-    title,
-    verdicts,
-)
+from foxhunt_rt.evaluation.study.summary import METRICS, ArmSummary, Comparison, Metric, title
 from foxhunt_rt.formatting import number
 from foxhunt_rt.report.axes import Axis
 from foxhunt_rt.report.charts import legend, ruler, strip
@@ -18,7 +11,7 @@ from foxhunt_rt.report.markup import Content, Html, absent, panel, table, tag
 from foxhunt_rt.report.provenance import assignments
 from foxhunt_rt.report.rows import ABOUT_ACCOUNTS, ABOUT_ARMS, ARM, cells
 from foxhunt_rt.report.verdict import TONES
-from foxhunt_rt.results.summary import StudySummary
+from foxhunt_rt.results.summary import StudySummary, verdicts
 
 _ARMS_A_TABLE = 6
 
@@ -36,8 +29,7 @@ def _side_by_side(arms: Sequence[ArmSummary]) -> Html:
 
 
 def intervals(study: StudySummary, metric: Metric) -> Html:
-    shown = verdicts(study["total_return_comparisons"], study["comparisons"])
-    chosen = [each for each in shown if each["metric"] == metric]
+    chosen = [each for each in verdicts(study) if each["metric"] == metric]
     heading = f"{METRICS[metric].capitalize()}: the difference from {title(study['arms'][0])}"
     titles = {arm["name"]: title(arm) for arm in study["arms"]}
     rows = [(titles[each["arm"]], _interval(each), _reading(each)) for each in chosen]

@@ -13,6 +13,7 @@ from foxhunt_rt.report.axes import Axis, Unit
 from foxhunt_rt.report.charts import HALF, chart
 from foxhunt_rt.report.marks import Mark, band, level, line, points, whiskers
 from foxhunt_rt.report.markup import Content, Html, absent, pair, panel, table, tag
+from foxhunt_rt.report.rows import ABOUT_REWARDS
 from foxhunt_rt.report.tested import OUTCOMES, Tested
 
 Key = Literal["mean_reward", "aux_dir_acc", "aux_dir_base_rate"]
@@ -27,8 +28,8 @@ _MOST_DOTS = 30  # epochs
 def curves(folds: Sequence[FoldSummary]) -> Html:
     """`folds` may be those of many seeds."""
     reward = (
-        "A reward is a bar's profit after costs, in typical moves of the price. A gap that widens "
-        "is memorisation. Validation picked the epoch, so it flatters too."
+        f"{ABOUT_REWARDS} A gap that widens is memorisation. Validation picked the epoch, so it "
+        "flatters too."
     )
     if len(folds) > 1:
         reward += f" Lines are means of {len(folds):,} agents, and bands are their range."

@@ -8,7 +8,7 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.figures import FoldSummary
 from foxhunt_rt.evaluation.memorisation import about_memorisation
-from foxhunt_rt.evaluation.study.summary import METRICS, arms_of, title, verdicts
+from foxhunt_rt.evaluation.study.summary import METRICS, arms_of, title
 from foxhunt_rt.files import written_whole
 from foxhunt_rt.formatting import counted
 from foxhunt_rt.report import arms, learning, provenance, trading, verdict
@@ -16,7 +16,7 @@ from foxhunt_rt.report.markup import Content, Html, absent, pair, tag
 from foxhunt_rt.report.tested import Tested
 from foxhunt_rt.results import outputs
 from foxhunt_rt.results.reading import StoredSeed, tests_in
-from foxhunt_rt.results.summary import Provenance, StudySummary
+from foxhunt_rt.results.summary import Provenance, StudySummary, verdicts
 from foxhunt_rt.results.upgrade import read_study, read_summary
 
 MOST_ARMS_DRAWN = 12
@@ -87,8 +87,7 @@ def _test(folder: Path, summary: Any) -> Iterator[Content]:
     memorised = about_memorisation("The agent", folds, test["aux_dir_acc"], config)
     yield verdict.of_test(verdict.verdict_of(summary, tested.accounts), test)
     yield verdict.warning_list([*memorised, *summary["warnings"]])
-    yield verdict.key_figures(test, config.horizon)
-    yield _panels(tested, folds)
+    yield _panels(tested, folds, verdict.key_figures(test, config.horizon))
 
 
 def _study(folder: Path, study: StudySummary) -> Iterator[Content]:
@@ -122,17 +121,17 @@ def _study(folder: Path, study: StudySummary) -> Iterator[Content]:
 
 
 def _worth_drawing(study: StudySummary) -> list[int]:
-    shown = verdicts(study["total_return_comparisons"], study["comparisons"])
-    decided = {each["arm"] for each in shown if each["verdict"] != "inconclusive"}
+    decided = {each["arm"] for each in verdicts(study) if each["verdict"] != "inconclusive"}
     names = [arm["name"] for arm in study["arms"]]
     others = sorted(range(1, len(names)), key=lambda index: names[index] not in decided)
     return [0, *others][:MOST_ARMS_DRAWN]
 
 
-def _panels(tested: Tested, folds: Sequence[FoldSummary]) -> Content:
+def _panels(tested: Tested, folds: Sequence[FoldSummary], figures: Content = None) -> Content:
     return (
         trading.equity(tested),
         trading.drawdown(tested),
+        figures,
         trading.price(tested),
         learning.selection(folds),
         learning.curves(folds) if folds else None,

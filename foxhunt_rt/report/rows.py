@@ -16,7 +16,7 @@ def rate(figures: Figures, key: str) -> str:
     if figures[key] is None:
         return "n/a"
     low, high = figures[f"{key}_interval"]
-    return f"{figures[key]:.1%} ({100 * low:.1f}-{100 * high:.1f})"
+    return f"{figures[key]:.1%} ({100 * low:.1f}-{100 * high:.1f})".replace("100.0", "100")
 
 
 def _shown(key: str, form: str) -> Cell:
@@ -97,9 +97,11 @@ ABOUT_ARMS = (
     "many arms with no skill. Direction accuracy is how often the agent foretold whether the price "
     "would rise."
 )
+ABOUT_REWARDS = "A reward is a bar's return after costs, divided by the recent volatility."
 ABOUT_ACCOUNTS = (
     "Returns are shares of the capital, after costs. An annual return needs half a year. "
-    "Buy-and-hold is one unit, and ridge is a linear model of the agent's features."
+    "Buy-and-hold is one unit, and ridge is a linear model of the agent's features. A baseline's "
+    "profit can be luck too."
 )
 
 

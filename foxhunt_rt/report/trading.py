@@ -33,7 +33,7 @@ def equity(tested: Tested) -> Html:
     if "ridge" not in baselines:
         caption += " There were too few earlier bars to fit ridge."
     if tested.borders:
-        caption += " The agent and ridge start and end each fold flat, and buy-and-hold holds on."
+        caption += " Only buy-and-hold keeps its position from fold to fold."
     return _over_time("Equity", tested, marks, "plain", WIDE, caption)
 
 

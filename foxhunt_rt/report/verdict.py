@@ -9,13 +9,13 @@ from foxhunt_rt.evaluation.account import Accounts
 from foxhunt_rt.evaluation.baselines import BASELINES
 from foxhunt_rt.evaluation.figures import Figures
 from foxhunt_rt.evaluation.intervals import Lead
-from foxhunt_rt.evaluation.study.summary import Comparison, in_words, verdicts
+from foxhunt_rt.evaluation.study.summary import Comparison, in_words
 from foxhunt_rt.evaluation.verdict import Verdict, judge
 from foxhunt_rt.formatting import counted
 from foxhunt_rt.report.markup import Content, Html, panel, table, tag
 from foxhunt_rt.report.rows import ABOUT_ACCOUNTS, TEST, about_rates, agent_and_baselines, cells
 from foxhunt_rt.results.reading import end_to_end, tests_in
-from foxhunt_rt.results.summary import StudySummary
+from foxhunt_rt.results.summary import StudySummary, verdicts
 
 TONES = {"helps": "good", "hurts": "bad", "inconclusive": "unsure"}
 ONE_SEED = "One run is one seed: another may do much better or worse. A study measures that."
@@ -69,9 +69,7 @@ def key_figures(test: Figures, horizon: int) -> Html:
 
 def of_study(study: StudySummary) -> Html:
     returns = study["total_return_comparisons"]
-    ranked = sorted(
-        verdicts(returns, study["comparisons"]), key=lambda each: each["verdict"] == "inconclusive"
-    )
+    ranked = sorted(verdicts(study), key=lambda each: each["verdict"] == "inconclusive")
     words = [tag("p", in_words(comparison)) for comparison in ranked]
     shown, rest = words[:_COMPARISONS_SHOWN], words[_COMPARISONS_SHOWN:]
     more = tag("details", tag("summary", f"{len(rest):,} more comparisons"), rest)
@@ -87,6 +85,7 @@ def of_study(study: StudySummary) -> Html:
         "p",
         tag("strong", "To beat another arm is not to make money. "),
         "Arms with a leak are not counted here. " if honest != study["arms"] else None,
+        "A ruined seed counts against its arm. " if any(arm["ruined"] for arm in honest) else None,
         f"On average over their seeds, {earning:,} of the {len(honest):,} arms made money "
         f"in the tests, and {ahead:,} made more than flat, buy-and-hold and ridge. Those counts "
         "make no allowance for luck.",

@@ -1,6 +1,7 @@
 """What `summary.json` and `study.json` hold."""
 
 from importlib.metadata import version
+from itertools import chain
 from typing import Any, TypedDict
 
 from foxhunt_rt.config import Config
@@ -49,3 +50,9 @@ def provenance(device: str, config: Config, bars: Bars, warnings: list[str]) -> 
         "data": describe(bars),
         "warnings": warnings,
     }
+
+
+def verdicts(study: StudySummary) -> list[Comparison]:
+    """The comparisons that are shown, arm by arm."""
+    on_wins = (each for each in study["comparisons"] if each["metric"] == "win_rate")
+    return list(chain(*zip(study["total_return_comparisons"], on_wins, strict=True)))

@@ -15,7 +15,13 @@ from foxhunt_rt.errors import WriteError
 from foxhunt_rt.evaluation.account import Accounts
 from foxhunt_rt.evaluation.baselines import baseline_pnl
 from foxhunt_rt.evaluation.simulation import Simulation
-from foxhunt_rt.evaluation.warnings import about_account, about_inputs, about_test, why_flat
+from foxhunt_rt.evaluation.warnings import (
+    about_account,
+    about_inputs,
+    about_size,
+    about_test,
+    why_flat,
+)
 from foxhunt_rt.jobs.capacity import check_backtest_fits
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.market.bars import Bars
@@ -62,6 +68,7 @@ def run_backtest(
         earlier = bars[: window.start] if window.start else None
         warnings = [
             *about_inputs(bars, config),
+            *about_size(config),
             *reuse.about_order_flow(checkpoint, bars),
             *reuse.about_span(checkpoint, start, end, "Give a --start after"),
             *reuse.about_warm_up(checkpoint, earlier, "Give the training data too, and a --start"),

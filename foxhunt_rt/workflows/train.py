@@ -14,6 +14,7 @@ from foxhunt_rt.evaluation.warnings import (
     about_account,
     about_fold,
     about_inputs,
+    about_size,
     stays_out,
     why_flat,
 )
@@ -88,6 +89,7 @@ def _run(
         warn(stored["warnings"])
         return stored
     warn(about_inputs(bars, config))
+    warn(about_size(config))
 
     market = DeviceMarket(ops, bars, compute_features(bars))
     records, data = [], describe(bars)

@@ -9,7 +9,9 @@ import pytest
 import foxhunt_rt
 from cli.shell import foxhunt
 from foxhunt_rt.cli.console import stdout
-from foxhunt_rt.cli.tables import show_figures
+from foxhunt_rt.cli.tables import show_table
+from foxhunt_rt.report import rows
+from report.pages import Page
 from support.runs import TINY, TINY_OPTIONS, market
 
 
@@ -35,27 +37,40 @@ def test_train_names_its_data_device_and_folder_and_shows_progress(trained, data
     assert re.match(r"Training: .* so far\n\w+: .* left\n", done.stderr)
 
 
-def test_train_shows_the_three_windows_beside_buy_and_hold_and_every_warning(trained):
+def test_train_shows_the_three_windows_beside_the_baselines_and_every_warning(trained):
     _, done, summary = trained
     printed = " ".join(done.stdout.split())
     for fold in summary["folds"]:
         windows = [fold[name] for name in ("train", "validation", "test")]
-        agent = " ".join(f"{window['net_return']:+.2%}" for window in windows)
-        held = " ".join(f"{window['buy_and_hold']['net_return']:+.2%}" for window in windows)
-        assert f"net return {agent} buy-and-hold {held}" in printed
-        cash = " ".join(f"{window['cash_pnl']:+,.2f}" for window in windows)
-        assert f"PnL, cash {cash}" in printed
-    assert printed.count("in-fold validation test") == 2
+        agent = " ".join(f"{window['total_return']:+.2%}" for window in windows)
+        held = " ".join(f"{window['buy_and_hold']['total_return']:+.2%}" for window in windows)
+        ridge = f"{fold['test']['ridge']['total_return']:+.2%}"
+        assert f"total return {agent} buy-and-hold {held} ridge {ridge}" in printed
+    whole = [summary["test"], summary["test"]["buy_and_hold"], summary["test"]["ridge"]]
+    assert (
+        " ".join(["max drawdown", *(f"{each['equity_drawdown']:.2%}" for each in whole)]) in printed
+    )
+    assert f"profit {whole[0]['cash_pnl']:+,.2f} " in printed
+    assert Page.of(trained[0]).headline in printed
+    assert printed.count("training validation test") == 2
     assert summary["warnings"]
     assert all(warning in printed for warning in summary["warnings"])
 
 
+def test_a_first_run_speaks_in_a_traders_words(trained):
+    out, done, _ = trained
+    for text in (done.stdout, Page.of(out).text, foxhunt("train", "--help").stdout):
+        assert not re.findall(r"(?i)slot 121|aux_dir|p_up|\bH6|\bWR\b|in-fold|net return", text)
+
+
 def test_the_widest_figures_fit_80_columns_unbroken(trained, capsys, monkeypatch):
     monkeypatch.setattr(stdout, "_width", 80)
-    widest = trained[2]["test"] | {"win_rate": 1.0, "win_rate_interval": [0.207, 1.0]}
-    show_figures("Title", dict.fromkeys(("in-fold", "validation", "test"), widest))
+    widest = trained[2]["test"] | {"win_rate": 0.999, "win_rate_interval": [0.207, 1.0]}
+    widest |= {"ruined": True, "total_return": -12.3456}
+    show_table("Title", rows.WINDOW, dict.fromkeys(("training", "validation", "test"), widest))
     lines = capsys.readouterr().out.splitlines()
-    assert any(line.count("100.0% (20.7-100.0)") == 3 and "WR, net" in line for line in lines)
+    assert any(line.count("99.9% (20.7-100)") == 3 and "win rate" in line for line in lines)
+    assert any(line.count("ruined, -1234.56%") == 3 for line in lines)
 
 
 def test_backtest_reproduces_a_fold(trained, data, tmp_path):
@@ -65,7 +80,7 @@ def test_backtest_reproduces_a_fold(trained, data, tmp_path):
     done = foxhunt("backtest", fold / "agent.safetensors", data, "--out", tmp_path, *window)
 
     assert done.status == 0
-    assert f"{test['net_return']:+.2%}" in done.stdout
+    assert f"{test['total_return']:+.2%}" in done.stdout
     for name in ("bars.parquet", "trades.csv"):
         assert (tmp_path / name).read_bytes() == (fold / name).read_bytes()
 

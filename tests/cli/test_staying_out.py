@@ -38,12 +38,14 @@ def run(noise, tmp_path_factory):
 
 def test_a_run_ends_with_the_reason_and_its_report_gives_it_once(run):
     out, done = run
-    assert REMEDY in one_line(done.stdout).partition("The test made no trades.")[2]
+    assert REMEDY in one_line(done.stdout).partition("The agent made no trades")[2]
     assert done.stdout.count("Selected features: none") == 2
     page = Page.of(out)
     assert sum(REMEDY in warning for warning in page.warnings) == 1
     assert rows_of(page.panel("Selected features")) == [["Fold 0", "none"], ["Fold 1", "none"]]
-    assert text_of(page.panel("The outcome head's calls")).endswith("There were no trades.")
+    assert text_of(page.panel("Forecasts of each trade's outcome")).endswith(
+        "There were no trades."
+    )
 
 
 def test_the_features_that_were_selected_are_shown(data, tmp_path, monkeypatch):
@@ -84,7 +86,7 @@ def test_a_study_of_flat_arms_does_not_pass_for_a_precise_null(noise, tmp_path):
     done = foxhunt("study", noise, "--out", tmp_path, *OPTIONS, "--seeds=5")
     page = Page.of(tmp_path)
     assert page.headline.startswith("No arm made a trade.")
-    assert rows_of(page.panel("Net return: the difference from baseline"))[0][2].endswith(
+    assert rows_of(page.panel("Total return: the difference from baseline"))[0][2].endswith(
         "no interval"
     )
     for text in (one_line(done.stdout), page.text):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 from foxhunt_rt import Config
@@ -31,3 +33,31 @@ def test_ridge_sees_no_later_bar():
     known = 800 - fold.test.start
     assert (targets[:known] == changed[:known]).all()
     assert (targets != changed).any()
+
+
+def with_bounce(bars, size):
+    """Each open and close is at the bid or the offer, at random."""
+    rng = np.random.default_rng(0)
+    opens, close = (x * (1 + rng.choice([-size, size], len(x))) for x in (bars.open, bars.close))
+    high, low = np.max([bars.high, opens, close], 0), np.min([bars.low, opens, close], 0)
+    return replace(bars, open=opens, high=high, low=low, close=close)
+
+
+def test_ridge_does_not_chase_a_bounce_that_no_order_can_get():
+    # From close to close, to turn at every bar would earn several times these costs.
+    bars = with_bounce(planted_market("noise", 20_000, seed=0).bars, 5e-4)
+    targets, _ = ridge_on(bars, cost_bps=0.5, gamma=0)
+    assert np.count_nonzero(np.diff(targets)) < len(targets) / 20
+
+
+def test_a_bounce_does_not_hide_a_drift_from_ridge():
+    planted = planted_market("drift", 20_000, seed=0, ic=0.3)
+    targets, fold = ridge_on(with_bounce(planted.bars, 2e-3), gamma=0.5)
+    assert np.corrcoef(targets, planted.drift[fold.test.start :])[0, 1] > 0.5
+
+
+def test_ridge_is_chosen_with_the_brackets_that_it_will_pay_for():
+    bars = planted_market("drift", 20_000, seed=0, ic=0.3).bars
+    dear = {"cost_bps": 5, "time_limit": 1}  # with brackets, a round trip every bar
+    assert ridge_on(bars, brackets=False, **dear)[0].any()
+    assert not ridge_on(bars, brackets=True, **dear)[0].any()

@@ -42,7 +42,6 @@ def test_the_reward_divides_by_the_volatility_known_a_bar_earlier():
     figures = measure(backtest, bars_of([1, 2, 3, 4, 5]), np.array([9, 0.01, 0.02, 9, 9]), CONFIG)
 
     assert figures["mean_reward"] == pytest.approx((0 + 2 - 0.5) / 3)
-    assert figures["net_return"] == pytest.approx(0.01)
     assert figures["start"] == "2024-03-12T00:01:00+00:00"
     assert figures["end"] == "2024-03-12T00:03:00+00:00"
 

@@ -40,3 +40,18 @@ def test_trades_that_only_time_out_take_a_few_passes_and_not_one_a_stretch(monke
     trace = simulation.run(np.ones(len(bars)))
     assert (np.diff(np.unique(trace.accounts["entry_bar"])[-90:]) == 200).all()
     assert len(steps) <= 4 * 400
+
+
+@pytest.mark.parametrize("brackets", [True, False])
+@pytest.mark.parametrize("at_once", [1, 4000, 1 << 19])
+def test_candidates_side_by_side_earn_what_each_does_alone(monkeypatch, brackets, at_once):
+    monkeypatch.setattr("foxhunt_rt.evaluation.simulation._BARS_AT_ONCE", at_once)
+    bars, rng, window = ragged_market(2000), np.random.default_rng(0), range(100, 2000)
+    features, config = compute_features(bars), Config(brackets=brackets, horizon=90)
+    simulation = Simulation(bars, features, window, config)
+    candidates = [
+        rng.choice([-1.0, 0, 1, 2], 1900).repeat(hold)[:1900] for hold in (1, 7, 150, 400, 1900)
+    ]
+    moves = (bars.close * features.sigma)[100:-1]
+    alone = [(simulation.run(targets).pnl[1:] / moves).sum() for targets in candidates]
+    assert simulation.total_rewards(candidates) == pytest.approx(alone, abs=1e-9)

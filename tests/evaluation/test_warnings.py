@@ -10,7 +10,7 @@ SOUND = {
     "end": "2024-06-01T00:00:00+00:00",
     "trades": 500,
     "win_rate": 0.6,
-    "net_return": 0.1,
+    "cash_pnl": 0.1,
     "sharpe": 1.0,
 }
 
@@ -21,7 +21,7 @@ SOUND = {
         ({"trades": 0, "win_rate": None, "sharpe": None}, "made no trades"),
         ({"trades": 99}, "too few trades (99)"),
         ({"end": "2024-01-20T00:00:00+00:00"}, "Sharpe ratio is mostly noise"),
-        ({"net_return": -0.1}, "won most of its trades and still lost money"),
+        ({"cash_pnl": -0.1, "net_return": 0.1}, "won most of its trades and still lost money"),
     ],
 )
 def test_a_misleading_test_gets_its_warning(change, words):
@@ -82,10 +82,7 @@ def test_staying_out_is_put_down_only_to_the_settings_that_are_on(hurdle, select
 )
 def test_a_control_that_does_not_help_is_called_out(leaks, verdict, count):
     arms = [{"name": name, "leak": leak} for name, leak in zip("ab", leaks, strict=True)]
-    comparisons = [
-        {"arm": "b", "metric": "net_return", "verdict": verdict},
-        {"arm": "b", "metric": "win_rate", "verdict": "inconclusive"},
-    ]
+    comparisons = [{"arm": "b", "verdict": verdict}]
     assert len(list(about_controls(arms, comparisons))) == count
 
 
@@ -93,3 +90,17 @@ def test_trading_is_called_free_only_if_both_costs_are_zero():
     (warning,) = warnings.about_inputs(market(), Config(cost_bps=0))
     assert "Costs are zero" in warning
     assert not list(warnings.about_inputs(market(), Config(cost_bps=0, cost_per_unit=0.25)))
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [({}, None), ({"ruined": True}, "was ruined"), ({"cash_pnl": -1}, "Sharpe ratio is positive")],
+)
+def test_a_ruin_and_a_sharpe_ratio_that_belies_a_loss_are_called_out(change, words):
+    found = warnings.about_account(SOUND | {"ruined": False} | change)
+    assert [words in text for text in found] == ([True] if words else [])
+
+
+@pytest.mark.parametrize(("positions", "count"), [((-1, 0.5), 0), ((0, 0.01), 1), ((-2, 1), 1)])
+def test_buy_and_hold_of_another_size_than_the_agent_is_called_out(positions, count):
+    assert len(list(warnings.about_size(Config(positions=positions)))) == count

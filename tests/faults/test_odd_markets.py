@@ -45,6 +45,6 @@ def test_an_odd_market_gives_finite_tables_and_reports(undisturbed, tmp_path, na
         *map(pd.read_csv, tmp_path.rglob("*.csv")),
     ]
     reports = [path.read_text() for path in tmp_path.rglob("report.html")]
-    assert (len(tables), len(reports)) == (12, 3)
+    assert (len(tables), len(reports)) == (14, 3)
     assert all(np.isfinite(table.select_dtypes("number")).all(axis=None) for table in tables)
     assert not re.findall(r"(?i)(?<![a-z])(?:nan|inf)\b", "\n".join(reports))

@@ -1,4 +1,4 @@
-"""Store a small run and a paper state in a new folder here, once for each new format.
+"""Store a small run, backtest, study and paper state in a new folder here, for a new format.
 
     python tests/formats/store.py 2
 
@@ -24,7 +24,12 @@ os.chdir(folder)  # so that the files name no path of this machine
 bars = market()
 bars.to_frame().to_parquet("bars.parquet", index=False)
 foxhunt_rt.train("bars.parquet", "run", device="cpu", **TINY)
-Path("run/report.html").unlink()
+foxhunt_rt.backtest(
+    "run/fold-0/agent.safetensors", "bars.parquet", "backtest", start="2020-01-04", device="cpu"
+)
+foxhunt_rt.study("bars.parquet", "study", seeds=5, device="cpu", **TINY | {"epochs": 1})
+for report in Path().glob("*/report.html"):
+    report.unlink()
 
 agent, feed = "run/fold-0/agent.safetensors", iter(messages(bars[FIRST:]))
 with foxhunt_rt.PaperTrader(agent, "paper", bars[:FIRST]) as trader:

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +11,12 @@ import pandas as pd
 import pytest
 
 import foxhunt_rt
+from cli.shell import foxhunt
+from faults.rig import files_of, stamps_of
 from foxhunt_rt.agent import checkpoint
 from foxhunt_rt.results import outputs
-from foxhunt_rt.results.job import is_finished
 from foxhunt_rt.workflows.paper import state
-from report.pages import Page
+from report.pages import Page, rows_of
 
 HERE = Path(__file__).parent
 FORMATS = sorted(int(path.name) for path in HERE.glob("[0-9]*"))
@@ -42,10 +45,80 @@ def test_a_stored_agent_repeats_its_test(stored):
     pd.testing.assert_frame_equal(now, then, atol=ROUNDING)
 
 
-def test_a_stored_run_is_whole_and_gets_its_report(stored):
-    test = json.loads((stored / "run/summary.json").read_text())["test"]
-    assert is_finished(stored / "run/fold-0")
-    assert f"Its net return was {test['net_return']:+.2%}" in Page.of(stored / "run").text
+def total_return(fold):
+    """Of one unit of capital at the first close, from the tables alone."""
+    pnl, close = (
+        pd.read_csv(fold / "trades.csv")["pnl"],
+        pd.read_parquet(fold / "hindsight.parquet")["close"],
+    )
+    return pnl.sum() / close[0]
+
+
+def settings_of(summary):
+    return json.loads(summary.read_text())["config"] | {"device": "cpu", "resume": True}
+
+
+@pytest.mark.parametrize(("kind", "tables"), [("run", "run/fold-0"), ("backtest", "backtest")])
+def test_a_stored_test_gets_a_report_in_money_and_is_left_as_it_was(stored, kind, tables):
+    before, page = files_of(stored), Page.of(stored / kind)
+    assert f"a total return of {total_return(stored / tables):+.2%}" in page.text
+    assert "Slot 121" not in page.text
+    assert before.items() < files_of(stored).items()
+
+
+def test_a_stored_study_gets_a_report_in_money(stored):
+    first, second = (
+        np.mean([total_return(fold) for fold in stored.glob(f"study/arm-{arm}/*/fold-0")])
+        for arm in (0, 1)
+    )
+    page = Page.of(stored / "study")
+    assert rows_of(page.panel("The arms"))[2] == ["total return", f"{first:+.2%}", f"{second:+.2%}"]
+    assert f"The difference is {100 * (second - first):+.2f} percentage points" in page.text
+
+
+@pytest.mark.parametrize("finished", [True, False])
+def test_a_stored_run_resumes_and_keeps_its_fold(stored, finished):
+    run, then = stored / "run", json.loads((stored / "run/summary.json").read_text())
+    settings, fold = settings_of(run / "summary.json"), stamps_of(run / "fold-0")
+    if not finished:
+        (run / "summary.json").unlink()
+    now = foxhunt_rt.train(stored / "bars.parquet", run, **settings)
+
+    assert stamps_of(run / "fold-0") == fold
+    for test in (now["test"], now["folds"][0]["test"]):
+        assert test["total_return"] == pytest.approx(total_return(run / "fold-0"))
+        assert test["net_return"] == then["test"]["net_return"]
+    options = (f"--set={key}={value}" for key, value in then["config"].items())
+    done = foxhunt(
+        "train", stored / "bars.parquet", "--out", run, "--resume", "--device=cpu", *options
+    )
+    assert (done.status, done.stdout.count("An earlier release stored")) == (0, 1)
+
+
+def test_a_stored_study_resumes_and_its_report_is_the_one_that_it_had(stored):
+    study, then = stored / "study", json.loads((stored / "study/study.json").read_text())
+    page, jobs = Page.of(study), stamps_of(study / "arm-0")
+    now = foxhunt_rt.study(
+        stored / "bars.parquet", study, seeds=5, **settings_of(study / "study.json")
+    )
+    assert stamps_of(study / "arm-0") == jobs
+    for new, old in zip(now["comparisons"], then["comparisons"], strict=True):
+        assert new | {"interval": None} == pytest.approx(old | {"interval": None})
+    again = Page.of(study)
+    assert rows_of(again.panel("The arms")) == rows_of(page.panel("The arms"))
+    assert (again.headline, set(again.warnings)) == (page.headline, set(page.warnings))
+
+
+def test_a_program_written_against_the_release_still_runs(tmp_path):
+    program = [sys.executable, HERE / "release_program.py"]
+    done = subprocess.run(program, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_its_launches_still_run(fake_driver, tmp_path, monkeypatch):
+    monkeypatch.setenv("FOXHUNT_ARCHS", "sm_90")
+    run = fake_driver.python(HERE / "release_program.py", "launches", tmp_path)
+    assert (run.returncode, run.kernels) == (0, ["scale"] * 3), run.stderr
 
 
 def test_a_stored_paper_state_goes_on_with_its_open_trade(stored):

@@ -176,7 +176,7 @@ def test_train_prints_and_writes_the_same_with_any_number_of_workers(tmp_path, m
         }
 
     alone = train(1)
-    assert len(alone[1]) == 18
+    assert len(alone[1]) == 19
     assert train(3) == alone
 
 

@@ -7,6 +7,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 
+from foxhunt_rt import Config
+from foxhunt_rt.evaluation.account import as_points
 from foxhunt_rt.report import write_report
 from foxhunt_rt.results.tables import Tables
 
@@ -50,7 +52,10 @@ def rewrite(path, change):
 
 
 def write_backtest(folder, like, returns, trades=200, **columns):
-    """Hourly bars, and trades of which every fourth wins 2 at its target and the rest lose 1."""
+    """Hourly bars, and trades of which every fourth wins 2 at its target and the rest lose 1.
+
+    The close is 100 unless it is given, so `returns` are also shares of the capital.
+    """
     count = len(returns)
     time = pd.date_range("2020-01-01", periods=count, freq="h", tz="UTC")
     entries, won = time[np.arange(trades) * count // max(trades, 1)], np.arange(trades) % 4 == 0
@@ -59,12 +64,17 @@ def write_backtest(folder, like, returns, trades=200, **columns):
     known |= {"gross_return": returns + 1e-4 * trades / count}
     fills = {"entry_time": entries, "exit_time": entries, "entry_price": 100, "exit_price": 100}
     results = {"pnl": np.where(won, 2, -1), "exit_reason": np.where(won, "target", "stop")}
-    Tables(
-        pd.DataFrame({"time": time, "net_return": returns, "p_up": columns.pop("p_up", 0.5)}),
+    hindsight = pd.DataFrame({"time": time} | known | columns)
+    close = hindsight["close"].to_numpy()
+    pnl = as_points(returns, close)
+    tables = Tables(
+        pd.DataFrame({"time": time, "pnl": pnl, "p_up": hindsight.get("p_up", 0.5)}),
         pd.DataFrame(fills | results | {"side": 1}),
-        pd.DataFrame({"time": time} | known | columns),
-    ).write(folder)
-    figures = {"bars": count, "trades": trades, "net_return": returns.sum()}
-    sound = {"out_of_sample": True, "warnings": []}
+        hindsight,
+    )
+    tables.write(folder)
+    agent, baselines = tables.accounts(Config(**like["config"]), like["data"])
+    figures = agent.earnings(365) | {key: each.earnings(365) for key, each in baselines.items()}
+    sound = {"bars": count, "trades": trades, "out_of_sample": True, "warnings": []}
     (folder / "summary.json").write_text(json.dumps(like | figures | sound))
     return folder

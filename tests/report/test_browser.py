@@ -31,7 +31,7 @@ function measure(frame) {
     foreign: all("script, img").length,
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     clipped: all("svg text").filter(sticksOut).map(label => label.textContent),
-    equity: all("svg[aria-label='Net equity'] path.agent.line").map(path => [
+    equity: all("svg[aria-label='Equity'] path.agent.line").map(path => [
       box(path).width / box(path.ownerSVGElement).width, getComputedStyle(path).stroke,
     ]),
   });

@@ -12,17 +12,18 @@ from report.pages import Page, path_of, rows_of, text_of
 def test_a_runs_panels_come_in_order_and_agree_with_its_summary(copy):
     folder = copy("run")
     page, run = Page.of(folder), json.loads((folder / "summary.json").read_text())
-    test, held = run["test"], sum(f["test"]["buy_and_hold"]["net_return"] for f in run["folds"])
+    test = run["test"]
     assert "; ".join(page.titles) == (
-        "Net equity; Drawdown; Price and trades; Mean reward by epoch; aux_dir_acc by epoch; "
-        "Calibration of p_up; The outcome head's calls; Exits by reason; Cost sensitivity; Data; "
-        "Settings"
+        "Equity; Drawdown; The agent and the baselines; Price and trades; Mean reward by epoch; "
+        "Direction accuracy by epoch; Calibration of the direction forecast; Forecasts of each "
+        "trade's outcome; Exits by reason; Cost sensitivity; Data; Settings"
     )
-    equity = page.panel("Net equity")
-    assert f"agent {test['net_return']:+.2%}" in text_of(equity)
-    assert f"buy-and-hold {held:+.2%}" in text_of(equity)
+    equity = page.panel("Equity")
+    assert f"agent {test['total_return']:+.2%}" in text_of(equity)
+    assert f"buy-and-hold {test['buy_and_hold']['total_return']:+.2%}" in text_of(equity)
+    assert f"ridge {test['ridge']['total_return']:+.2%}" in text_of(equity)
     assert path_of(equity, "line border").count("M") == 1
-    assert f"The deepest is {test['max_drawdown']:.2%}" in text_of(page.panel("Drawdown"))
+    assert f"deepest is {test['equity_drawdown']:.2%}" in text_of(page.panel("Drawdown"))
     assert sum(int(row[2]) for row in rows_of(page.panel("Exits by reason"))) == test["trades"]
 
 
@@ -32,7 +33,7 @@ def test_exits_and_outcomes_are_counted(backtest):
     stop, target = rows_of(page.panel("Exits by reason"))[1:3]
     assert stop == ["stop", "", "3", "0.0%", "-3.0000"]
     assert target == ["target", "", "2", "100.0%", "+4.0000"]
-    calls = page.panel("The outcome head's calls")
+    calls = page.panel("Forecasts of each trade's outcome")
     assert list(map(" ".join, rows_of(calls))) == ["profit 2 1 0", "stop 0 0 1", "timeout 0 0 1"]
     assert "Right at 60.0% of 5 entry bars" in text_of(calls)
 
@@ -47,7 +48,9 @@ def test_the_break_even_cost_is_the_gross_return_over_the_turnover(backtest, net
 
 def test_calibration_skips_masked_labels_and_counts_one_sample_a_horizon(backtest):
     rose = np.repeat([1, 0, -1], [100, 300, 600])
-    panel = Page.of(backtest(np.zeros(1000), p_up=0.85, rose=rose)).panel("Calibration of p_up")
+    panel = Page.of(backtest(np.zeros(1000), p_up=0.85, rose=rose)).panel(
+        "Calibration of the direction forecast"
+    )
     x0, y0, x1, y1 = map(float, path_of(panel, "line flat dashed")[1:].split())
     x, low, _, high = map(float, path_of(panel, "line agent")[1:].replace("L", " ").split())
     shares = [(x - x0) / (x1 - x0), (low - y0) / (y1 - y0), (high - y0) / (y1 - y0)]
@@ -58,7 +61,7 @@ def test_calibration_skips_masked_labels_and_counts_one_sample_a_horizon(backtes
 def test_what_cannot_be_drawn_says_why(backtest, bars):
     page = Page.of(backtest(np.zeros(bars), trades=0, ridge=np.nan))
     assert len(page.root.findall(".//p[@class='absent']")) == 4
-    assert page.panel("Net equity").find(".//path[@class='line ridge']") is None
+    assert page.panel("Equity").find(".//path[@class='line ridge']") is None
 
 
 def test_long_prices_get_room_for_their_labels(backtest):

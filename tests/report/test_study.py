@@ -4,6 +4,7 @@ import weakref
 
 from foxhunt_rt.evaluation.study.summary import in_words
 from foxhunt_rt.report.page import MOST_ARMS_DRAWN
+from foxhunt_rt.results.summary import verdicts
 from foxhunt_rt.results.tables import Tables
 from report.pages import HOSTILE, Page, path_of, rewrite, rows_of, text_of
 
@@ -12,33 +13,37 @@ def test_a_study_leads_with_its_verdicts_and_shows_each_arms_own_figures(copy):
     folder = copy("study")
     page, study = Page.of(folder), json.loads((folder / "study.json").read_text())
     assert page.headline == (
-        "Against plain, the net return is higher in 0 arms, lower in 1, and cannot be told apart "
+        "Against plain, the total return is higher in 0 arms, lower in 1, and cannot be told apart "
         "in 1."
     )
     verdict = text_of(page.root.find(".//*[@id='verdict']"))
-    assert all(in_words(comparison) in verdict for comparison in study["comparisons"])
+    assert all(in_words(comparison) in verdict for comparison in verdicts(study))
 
-    rows, sections = rows_of(page.panel("The arms")), page.root.findall(".//details[@class='arm']")
-    for arm, row, section in zip(study["arms"][:2], rows, sections, strict=False):
-        assert row[1:3] == ["5 of 5", f"{arm['net_return']:+.2%}"]
-        assert f"mean of 5 seeds {arm['net_return']:+.2%}" in text_of(section)
-        assert f"ridge {arm['baselines']['ridge']:+.2%}" in text_of(section)
+    (_, *columns), sections = (
+        zip(*rows_of(page.panel("The arms")), strict=True),
+        page.root.findall(".//details[@class='arm']"),
+    )
+    for arm, column, section in zip(study["arms"][:2], columns, sections, strict=False):
+        assert (column[0], column[2]) == ("5", f"{arm['total_return']:+.2%}")
+        assert f"mean of 5 seeds {arm['total_return']:+.2%}" in text_of(section)
+        assert f"ridge {arm['ridge']['total_return']:+.2%}" in text_of(section)
         assert f"charged: {arm['config']['cost_bps']:.2f} bps" in text_of(section)
         assert ("fold border" in text_of(section)) == (arm["config"]["folds"] == 2)
 
-    low, high = study["comparisons"][0]["interval"]
-    name, _, reading = rows_of(page.panel("Net return: the difference from plain"))[0]
+    low, high = study["total_return_comparisons"][0]["interval"]
+    name, _, reading = rows_of(page.panel("Total return: the difference from plain"))[0]
     assert name == HOSTILE
     assert reading == f"hurts {(low + high) / 2:+.2%} {low:+.2%} to {high:+.2%}"
-    nets = [each["net_return"] for each in study["arms"][0]["replicates"]]
-    spread = page.panel("Net return: the spread over seeds")
+    nets = [each["total_return"] for each in study["arms"][0]["replicates"]]
+    spread = page.panel("Total return: the spread over seeds")
     assert rows_of(spread)[0][2] == f"{min(nets):.2%} to {max(nets):.2%}"
     assert path_of(spread, "points agent faint")
 
 
 def test_an_arm_whose_jobs_all_failed_is_shown_as_such(copy):
     page = Page.of(copy("study"))
-    assert rows_of(page.panel("The arms"))[2][:3] == ["broken seed=100", "0 of 5", "n/a"]
+    assert [row[3] for row in rows_of(page.panel("The arms"))[:3]] == ["0", "n/a", "n/a"]
+    assert "broken seed=100" in text_of(page.panel("The arms"))
     assert "No seed of this arm finished." in page.text
     assert any(warning.startswith("Jobs that failed: 5") for warning in page.warnings)
 
@@ -50,12 +55,13 @@ def test_of_many_arms_all_are_listed_and_those_with_a_verdict_are_drawn(copy):
             study["arms"].append(study["arms"][0] | {"name": f"arm {index}"})
             verdict = {"arm": f"arm {index}", "verdict": "helps" if index == 19 else "inconclusive"}
             study["comparisons"] += [each | verdict for each in study["comparisons"][:2]]
+            study["total_return_comparisons"].append(study["total_return_comparisons"][0] | verdict)
 
     rewrite((folder := copy("study")) / "study.json", add_arms)
     page = Page.of(folder)
     drawn = [text_of(each) for each in page.root.findall(".//details[@class='arm']/summary")]
     assert (len(drawn), drawn[-1]) == (MOST_ARMS_DRAWN, "arm 19")
-    assert len(rows_of(page.panel("The arms"))) == 20
+    assert len(page.panel("The arms").findall(".//thead//small")) == 20
     assert f"Only {MOST_ARMS_DRAWN} of the 20 arms are drawn" in page.text
 
 

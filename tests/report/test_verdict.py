@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from report.pages import Page, rewrite, rows_of
+from foxhunt_rt import Config
+from foxhunt_rt.evaluation.memorisation import about_memorisation
+from report.pages import Page, rewrite, rows_of, text_of
 
 BARS = 2400  # 100 days, so ten blocks
 STEADY = np.full(BARS, 1e-4)
@@ -16,10 +18,15 @@ SWINGS = np.repeat([1e-3, -1e-3] * 5, BARS // 10)
     [
         (STEADY, {}, "made money, more than luck would explain. It beat every baseline."),
         (STEADY, {"ridge": 2e-4}, "But ridge made more."),
-        (STEADY, {"buy_and_hold": SWINGS}, "But its lead over buy-and-hold could be luck."),
+        (
+            STEADY,
+            {"close": 100 * (1 + SWINGS.cumsum())},
+            "But its lead over buy-and-hold could be luck.",
+        ),
         (STEADY + SWINGS, {}, "made money, but that cannot be told from luck."),
         (-STEADY, {}, "lost money, more than luck would explain."),
         (STEADY, {"trades": 99}, "made money, on too few trades to tell skill from luck."),
+        (-10.1 * STEADY, {}, "was ruined: its equity fell to zero on 2020-02-11."),
         (0 * STEADY, {"trades": 0}, "no trades, so the test neither made nor lost money."),
     ],
 )
@@ -50,34 +57,57 @@ def test_every_warning_is_shown_and_free_trading_is_in_the_headline(copy):
     folder = copy("run")
     page, recorded = Page.of(folder), json.loads((folder / "summary.json").read_text())["warnings"]
     assert page.warnings[-len(recorded) :] == recorded
-    for words in ("Costs are zero", "too few trades", "Slot 121 is an in-sample"):
+    for words in ("Costs are zero", "too few trades"):
         assert any(words in warning for warning in page.warnings)
     assert "with no costs charged" in page.headline
 
 
+def test_a_loss_in_money_is_a_loss_whatever_the_sum_of_the_bars_returns(backtest):
+    close = np.tile([100.0, 50.0], 50)  # a unit held throughout loses 50 points
+    returns = np.append(0, close[1:] / close[:-1] - 1)
+    page = Page.of(backtest(returns, close=close))
+    assert returns.sum() == 24
+    assert page.headline.startswith("The test lost money")
+    assert "went from 100.00 to 50, a total return of -50.00%" in page.text
+    assert rows_of(page.panel("The agent and the baselines"))[5][:2] == ["max drawdown", "50.00%"]
+
+
+SOUND = {"mean_reward": 0, "cash_pnl": 0, "bars": 1000, "aux_dir_acc": 0.5}
+SOUND |= {"aux_dir_base_rate": 0.5, "aux_dir_samples": 500, "start": "2020"}
+EARNED = {"mean_reward": 0.2, "cash_pnl": 3000}
+
+
 @pytest.mark.parametrize(
-    ("key", "inside", "outside", "epoch", "words"),
+    ("trained", "tested", "words"),
     [
-        ("mean_reward", 0.2, -0.01, "kept", "reward is +0.2000 in-fold but -0.0100 in the test"),
-        ("aux_dir_acc", 0.9, 0.5, "kept", "is 90.0% in-fold but 50.0% in the test"),
-        ("aux_dir_acc", 0.9, 0.5, "last", "is 90.0% in-fold but 50.0% on validation"),
-        ("aux_dir_acc", 0.9, 0.8, "kept", None),  # most of the edge held
-        ("aux_dir_acc", 0.51, 0.49, "kept", None),  # luck
-        ("mean_reward", -0.1, -0.5, "kept", None),  # there was nothing to lose
+        (EARNED, {"cash_pnl": -500}, "earned +3 a bar on its training bars, but -0.5 in the test"),
+        (EARNED, {"cash_pnl": 2000}, None),  # the money held, whatever the reward did
+        ({"cash_pnl": 3000}, {}, None),  # luck
+        ({"mean_reward": -0.1}, {"mean_reward": -0.5}, None),  # there was nothing to lose
+        ({"aux_dir_acc": 0.9}, {}, "on 90.0% of its training bars, but on 50.0% in the test"),
+        ({"aux_dir_acc": 0.9}, {"aux_dir_acc": 0.8}, None),  # most of the edge held
+        ({"aux_dir_acc": 0.51}, {"aux_dir_acc": 0.49}, None),  # luck
+        ({"aux_dir_acc": 0.7, "aux_dir_base_rate": 0.7}, {}, None),  # it always said "up"
     ],
 )
-def test_memorisation_is_a_large_fall_from_a_real_in_fold_edge(
-    copy, key, inside, outside, epoch, words
-):
+def test_memorisation_is_a_large_fall_from_a_real_edge_in_training(trained, tested, words):
+    fold = {"train": SOUND | trained, "test": SOUND | tested}
+    found = about_memorisation("It", [fold], fold["test"]["aux_dir_acc"], Config())
+    assert [words in text for text in found] == ([True] if words else [])
+
+
+@pytest.mark.parametrize("kept", [True, False])
+def test_memorisation_is_of_the_kept_agent_and_quotes_the_table_beside_it(copy, kept):
     def plant(summary):
+        summary["test"]["aux_dir_acc"] = 0.512
         for fold in summary["folds"]:
-            last = fold["epochs"][-1]
-            pairs = {"kept": (fold["train"], fold["test"])}
-            pairs["last"] = last["train"], last["validation"]
-            for figures in (*pairs["kept"], *pairs["last"]):
-                figures.update(mean_reward=0, aux_dir_acc=0.5, aux_dir_samples=500)
-            pairs[epoch][0][key], pairs[epoch][1][key] = inside, outside
+            fold["train"].update(SOUND | {"aux_dir_acc": 0.9 if kept else 0.5})
+            fold["test"].update(aux_dir_acc=0.4, aux_dir_samples=500)
+            fold["epochs"][-1]["train"].update(SOUND | EARNED | {"aux_dir_acc": 0.99})
 
     rewrite((folder := copy("run")) / "summary.json", plant)
-    first = Page.of(folder).warnings[0]
-    assert words in first if words else "memorisation" not in first
+    page = Page.of(folder)
+    assert ["on 51.2% in the test" in each for each in page.warnings if "memoris" in each] == [
+        True
+    ] * kept
+    assert "direction accuracy 51.2%" in text_of(page.panel("The agent and the baselines"))

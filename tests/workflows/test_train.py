@@ -23,7 +23,7 @@ def test_a_run_leaves_its_files_and_no_others(run):
     files = {str(path.relative_to(run.folder)) for path in run.folder.rglob("*.*")}
     names = ("agent.safetensors", "bars.parquet", "hindsight.parquet", "trades.csv", "job.json")
     folds = {f"fold-{k}/{name}" for k in (0, 1) for name in names}
-    assert files == {"inputs.json", "summary.json", "report.html"} | folds
+    assert files == {"inputs.json", "summary.json", "equity.parquet", "report.html"} | folds
 
 
 def test_the_summary_returned_is_the_one_saved(run):
@@ -33,7 +33,6 @@ def test_the_summary_returned_is_the_one_saved(run):
     assert summary["device"].startswith(run.device)
     assert Config(**summary["config"]) == Config(**run.settings)
     assert (summary["updates"], summary["env_steps"]) == (2 * 2 * 2, 2 * 2 * 8 * 8)
-    assert any("Slot 121 is an in-sample prediction" in text for text in summary["warnings"])
 
 
 def test_each_window_is_given_by_its_first_and_last_bar(run):
@@ -71,7 +70,7 @@ def test_the_tables_bear_out_the_test_figures(run):
 def test_the_overall_test_joins_those_of_the_folds(run):
     overall, (first, second) = run.summary["test"], (f["test"] for f in run.summary["folds"])
     assert (overall["start"], overall["end"]) == (first["start"], second["end"])
-    for key in ("bars", "trades", "net_return"):
+    for key in ("bars", "trades", "cash_pnl", "net_return"):
         assert overall[key] == pytest.approx(first[key] + second[key])
 
 
@@ -79,7 +78,7 @@ def test_a_test_comes_back_from_its_files_with_the_same_figures_and_tables(run):
     config, sigma = Config(**run.settings), compute_features(run.bars).sigma
     stored = Tables.read(run.folder / "fold-1")
     test = stored.backtest(run.bars)
-    assert worker.measure(test, run.bars, sigma, config) == run.summary["folds"][1]["test"]
+    assert stored.figures(run.bars, sigma, config) == run.summary["folds"][1]["test"]
     simulation = Simulation(run.bars, compute_features(run.bars), test.window, config)
     again = Tables.of(test, Checkpoint.load(run.agent), simulation, {})
     assert again.bars.equals(stored.bars)
@@ -162,7 +161,8 @@ def test_an_epoch_that_stays_out_beats_one_that_earns_less_than_the_hurdle(
 
 
 @pytest.mark.parametrize(
-    "name", ["summary.json", "trades.csv", "report.html", "fold-3/agent.safetensors"]
+    "name",
+    ["summary.json", "equity.parquet", "trades.csv", "report.html", "fold-3/agent.safetensors"],
 )
 @pytest.mark.parametrize("resume", [False, True])
 def test_results_are_never_overwritten(tmp_path, name, resume):

@@ -93,12 +93,6 @@ def arms_of(summaries: Sequence[ArmSummary]) -> list[Arm]:
     ]
 
 
-def verdicts(on_money: Sequence[Comparison], others: Sequence[Comparison]) -> list[Comparison]:
-    """Those that are shown, arm by arm."""
-    on_wins = [each for each in others if each["metric"] == "win_rate"]
-    return [each for pair in zip(on_money, on_wins, strict=True) for each in pair]
-
-
 def title(arm: ArmSummary) -> str:
     return f"{arm['name']} (LEAK)" if arm["leak"] else arm["name"]
 

@@ -1,4 +1,4 @@
-"""The 104 state slots that depend on the bars alone. docs/features.md describes each."""
+"""The 104 state slots that depend on the bars alone. docs/reference/features.md has each."""
 
 from foxhunt_rt.market.features.stream import (
     WARMUP_BARS,

@@ -1,4 +1,4 @@
-"""Assemble the 128-slot state of each account. `docs/state.md` describes the slots."""
+"""Assemble the 128-slot state of each account. `docs/reference/state.md` describes the slots."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The one simulator, for many accounts at once. `docs/simulator.md` gives its rules in words.
+"""The one simulator, for many accounts at once. `docs/reference/simulator.md` gives its rules.
 
 `cuda/simulator.cuh` does the same float64 operations in the same order, so the two agree to the
 bit.

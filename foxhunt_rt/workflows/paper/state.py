@@ -1,4 +1,4 @@
-"""All that paper trading remembers, and its file. docs/paper.md describes the format."""
+"""All that paper trading remembers, and its file. See docs/reference/paper-protocol.md."""
 
 import hashlib
 import json

@@ -28,7 +28,7 @@ IDLE_BARS = 100
 
 
 class Answer(TypedDict):
-    """All as of the bar's close. docs/paper.md describes each key."""
+    """All as of the bar's close. docs/reference/paper-protocol.md describes each key."""
 
     time: str
     target: float

@@ -13,7 +13,7 @@ from foxhunt_rt.evaluation.study.comparisons import compare_arms, summarise_arms
 from foxhunt_rt.evaluation.study.replicates import Replicate
 from foxhunt_rt.evaluation.study.summary import Arm, Failure
 from foxhunt_rt.evaluation.study.warnings import about_controls, about_ruin, about_study
-from foxhunt_rt.evaluation.warnings import about_inputs
+from foxhunt_rt.evaluation.warnings import about_inputs, about_size
 from foxhunt_rt.jobs.capacity import pool_size
 from foxhunt_rt.jobs.cluster import connected
 from foxhunt_rt.jobs.divergence import DivergenceError
@@ -103,9 +103,10 @@ def _before(bars: Bars, plan: Plan) -> Iterator[str]:
         if arm.leaks:
             yield (
                 f"LEAK: arm {arm.name!r} is shown the true future direction. It tests the "
-                "instrument, and no trader could earn what it does."
+                "study itself, and no trader could earn what it does."
             )
         yield from about_inputs(bars, arm.config)
+        yield from about_size(arm.config)
 
 
 def _summarise(

@@ -5,11 +5,20 @@ import pytest
 
 from foxhunt_rt import Config
 from foxhunt_rt.evaluation.deflated_sharpe import Track
-from foxhunt_rt.evaluation.study.comparisons import compare_arms, summarise_arms
+from foxhunt_rt.evaluation.study import comparisons
+from foxhunt_rt.evaluation.study.comparisons import summarise_arms
 from foxhunt_rt.evaluation.study.replicates import Replicate
 from foxhunt_rt.evaluation.study.summary import Arm, in_words
 
 BLOCKS = 10
+
+
+def compare_arms(results):
+    return comparisons.compare_arms(results, "total_return", "win_rate")
+
+
+def replicate(returns, trades, wins):
+    return Replicate({}, None, {}, {}, {"total_return": returns}, trades, wins, wins)
 
 
 def arm(number, *, seeds=5, earns=0.0, win_rate=0.5, trades=50):
@@ -18,7 +27,7 @@ def arm(number, *, seeds=5, earns=0.0, win_rate=0.5, trades=50):
         counts = np.full(BLOCKS, float(trades))
         returns = rng.normal(earns / BLOCKS, 0.01, BLOCKS) * bool(trades)
         wins = rng.binomial(trades, win_rate, BLOCKS).astype(float)
-        replicates[seed] = Replicate({}, None, {}, returns, counts, wins, wins)
+        replicates[seed] = replicate(returns, counts, wins)
     return {Arm(number, f"arm {number}", Config(), ()): replicates}
 
 
@@ -37,7 +46,9 @@ def test_five_seeds_find_a_large_effect_and_four_say_why_not():
 def test_an_arm_that_stays_flat_earns_zero_and_has_no_win_rate():
     results = arm(0, earns=-0.3) | arm(1, trades=0)
     returns, wins = compare_arms(results)
-    lost = np.mean([each.returns.sum() for each in next(iter(results.values())).values()])
+    lost = np.mean(
+        [each.returns["total_return"].sum() for each in next(iter(results.values())).values()]
+    )
     assert (returns["verdict"], returns["difference"]) == ("helps", pytest.approx(-lost))
     assert (wins["verdict"], wins["difference"]) == ("inconclusive", None)
     assert "arm 1 traded in 0 of 5 seeds" in wins["reason"]
@@ -68,7 +79,7 @@ def test_the_win_rate_is_over_all_trades():
 
 def seed(sharpe, track):
     summary = defaultdict(float, sharpe=sharpe)
-    return Replicate(summary, track, defaultdict(float), *np.zeros((4, BLOCKS)))
+    return Replicate(summary, track, {}, defaultdict(float), {}, *np.zeros((3, BLOCKS)))
 
 
 def test_a_leak_is_no_trial_and_deflates_no_other_arm():
@@ -102,7 +113,7 @@ def trading(number, trades, win_rates, rng):
     """An arm with these trades by seed and block."""
     wins = rng.binomial(trades, win_rates).astype(float)
     replicates = {
-        seed: Replicate({}, None, {}, np.zeros(BLOCKS), row.astype(float), wins[seed], wins[seed])
+        seed: replicate(np.zeros(BLOCKS), row.astype(float), wins[seed])
         for seed, row in enumerate(trades)
     }
     return {Arm(number, f"arm {number}", Config(), ()): replicates}

@@ -44,7 +44,7 @@ def test_the_names_fill_the_three_groups():
 
 
 def test_the_docs_name_every_slot():
-    page = (Path(__file__).parents[3] / "docs" / "features.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/reference/features.md").read_text()
     for name in {*FEATURE_NAMES[:MTF_START], *feature_names(has_book=True)[:MTF_START]}:
         family, _, suffix = name.rpartition("_")
         rows = [row for row in page.splitlines() if f"`{name}`" in row or f"`{family}_N`" in row]

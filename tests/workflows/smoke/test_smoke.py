@@ -34,11 +34,11 @@ def test_each_epoch_shows_its_losses_and_both_sides_of_the_sample(device, tmp_pa
     assert done.returncode == 0, done.stdout + done.stderr
     epochs = re.findall(
         r"Fold 0, epoch (\d).*\n"
-        r" +losses +td [\d.]+, next_bar [\d.]+, regime [\d.]+, trade_outcome [\d.]+\n"
-        rf" +in-fold +aux_dir_acc {RATE}, base rate .*\n"
-        rf" +out of sample +aux_dir_acc {RATE}, base rate .*\n"
-        rf" +in-fold +gross WR +(?:{RATE}|n/a) of \d+ trades\n"
-        rf" +out of sample +gross WR +(?:{RATE}|n/a) of \d+ trades\n",
+        r" +losses +trading [\d.]+, direction [\d.]+, volatility [\d.]+, outcome [\d.]+\n"
+        rf" +training +direction accuracy {RATE}, base rate .*\n"
+        rf" +validation +direction accuracy {RATE}, base rate .*\n"
+        rf" +training +win rate before costs (?:{RATE}|n/a) of \d+ trades\n"
+        rf" +validation +win rate before costs (?:{RATE}|n/a) of \d+ trades\n",
         done.stdout,
     )
     assert epochs == ["1", "2", "3"]
@@ -67,8 +67,9 @@ def test_every_verdict_exits_0_and_only_falsified_skips_folds(
         return count(planted)
 
     monkeypatch.setattr(figures, "_wins", with_these_results)
-    # The report would refuse figures that trades.csv does not bear out.
+    # The report and the verdict would refuse figures that trades.csv does not bear out.
     monkeypatch.setattr("foxhunt_rt.workflows.train.write_report", lambda folder: None)
+    monkeypatch.setattr(smoke, "show_run", lambda folder, summary: None)
     done = tiny_smoke("--folds=2", "--out", tmp_path)
 
     assert done.status == 0
@@ -109,7 +110,9 @@ def test_a_loss_that_is_not_finite_fails_the_smoke(tiny_smoke, monkeypatch):
 @pytest.mark.parametrize("setting", ["bridge=off", "eval_aux=neutral"])
 def test_a_neutral_slot_121_is_called_the_baseline(tiny_smoke, setting):
     done = tiny_smoke("--set", setting)
-    assert re.search(r"H6 screen: \w+\nSlot 121 was 0.5.* baseline and no test of H6", done.stdout)
+    assert re.search(
+        r"H6 screen: \w+\nThe forecast was not shown.* baseline and no test of H6", done.stdout
+    )
 
 
 def test_the_seed_reaches_the_run(tiny_smoke, tmp_path):

@@ -13,6 +13,7 @@ from foxhunt_rt.cli.settings import read_arms
 from foxhunt_rt.jobs.worker import Worker
 from foxhunt_rt.results.tables import Tables
 from foxhunt_rt.runtime import Device
+from report.pages import Page
 from support.runs import DEVICES, TINY, TINY_OPTIONS, market
 
 ARMS = {"plain": {}, "<b>[red]dear": {"cost_bps": 30, "positions": (-1, 1)}}
@@ -60,9 +61,12 @@ def test_the_summary_is_saved_and_borne_out_by_the_jobs_files(study):
         assert arm["net_return"] == pytest.approx(sum(j.bars["net_return"].sum() for j in jobs) / 5)
         assert (arm["trades"], arm["win_rate"]) == (len(pnl) / 5, np.mean(pnl > 0))
         assert arm["baselines"]["ridge"] == pytest.approx(jobs[0].hindsight["ridge"].sum())
-        turnover = sum(job.hindsight["turnover"].sum() for job in jobs) / 5
+        capital, held = jobs[0].hindsight["close"][0], arm["buy_and_hold"]
+        assert arm["capital"] == held["capital"] == arm["ridge"]["capital"] == capital
+        assert arm["total_return"] == pytest.approx(pnl.sum() / 5 / capital)
+        traded = sum(job.points("turnover").sum() for job in jobs) / 5
         margin = 1e-4 * (arm["break_even_bps"] - arm["config"]["cost_bps"])
-        assert arm["net_return"] == pytest.approx(margin * turnover)
+        assert arm["total_return"] == pytest.approx(margin * traded / capital)
 
 
 def test_five_seeds_find_that_dear_trading_hurts(study):
@@ -71,6 +75,18 @@ def test_five_seeds_find_that_dear_trading_hurts(study):
     assert (returns["metric"], wins["metric"]) == ("net_return", "win_rate")
     assert returns["difference"] == pytest.approx(dear["net_return"] - plain["net_return"])
     assert (returns["verdict"], returns["paired"]) == ("hurts", True)
+    (money,) = study.summary["total_return_comparisons"]
+    assert money["difference"] == pytest.approx(dear["total_return"] - plain["total_return"])
+    assert (money["metric"], money["verdict"]) == ("total_return", "hurts")
+
+
+def test_an_arm_with_too_little_capital_is_ruined_and_is_not_said_to_make_money(study, tmp_path):
+    summary = study.again(tmp_path, arms={"rich": {}, "poor": {"capital": 1e-3}}, seeds=1)
+    rich, poor = summary["arms"]
+    assert (rich["ruined"], poor["ruined"], rich["net_return"]) == (False, True, poor["net_return"])
+    assert any("arm 'poor' were ruined" in warning for warning in summary["warnings"])
+    earning = int(rich["total_return"] > 0)
+    assert f"{earning} of the 2 arms made money" in Page.of(tmp_path).text
 
 
 def test_a_job_is_what_train_gives_with_its_seed(study, tmp_path):
