@@ -13,8 +13,9 @@ from foxhunt_rt.formatting import listed, minute
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.report import rows
-from foxhunt_rt.report.verdict import ONE_SEED, verdict_in
+from foxhunt_rt.report.verdict import ONE_SEED, verdict_of
 from foxhunt_rt.results.outputs import REPORT
+from foxhunt_rt.results.reading import accounts_in
 from foxhunt_rt.results.summary import BacktestSummary, RunSummary
 
 
@@ -58,7 +59,7 @@ def show_test(
     show_table(title, rows.TEST, rows.agent_and_baselines(test))
     say()
     stdout.print(rows.ABOUT_ACCOUNTS, rows.about_rates(summary["config"]["horizon"]))
-    verdict = verdict_in(folder, summary)
+    verdict = verdict_of(summary, accounts_in(folder, summary))
     say()
     stdout.print(verdict.headline, style="bold")
     if test["trades"]:

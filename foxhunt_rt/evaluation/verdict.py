@@ -1,6 +1,6 @@
 """What one test shows, in a sentence: whether it made money, and whether that could be luck."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -22,7 +22,7 @@ class Verdict:
     tone: Tone
     balance: str  # what became of the capital
     leads: dict[str, Lead]  # over each baseline, in total return
-    is_judged: bool  # whether the leads' intervals mean anything
+    judged: Collection[str]  # the leads whose intervals mean anything
 
 
 def judge(accounts: Accounts, trades: int, *, out_of_sample: bool) -> Verdict:
@@ -39,7 +39,7 @@ def judge(accounts: Accounts, trades: int, *, out_of_sample: bool) -> Verdict:
     )
 
     tone: Tone = "unsure"
-    is_judged = out_of_sample and trades >= FEW_TRADES and not money["ruined"]
+    judged: dict[str, Lead] = {}
     if not trades:
         headline = "The agent made no trades, so the test neither made nor lost money."
     elif money["ruined"]:
@@ -47,11 +47,14 @@ def judge(accounts: Accounts, trades: int, *, out_of_sample: bool) -> Verdict:
         headline, tone = f"The account was ruined: its equity fell to zero on {day}.", "bad"
     elif not out_of_sample:
         headline = f"The backtest {result}, but it is not out of sample and shows nothing."
-    elif not is_judged:
+    elif trades < FEW_TRADES:
         headline = f"The test {result}, on too few trades to tell skill from luck."
     else:
-        headline, tone = _against_luck(f"The test {result}", leads)
-    return Verdict(headline, tone, balance, leads, is_judged)
+        judged = dict(leads)
+        if agent.config.largest_position != 1:  # size alone would then decide that lead
+            del judged["buy_and_hold"]
+        headline, tone = _against_luck(f"The test {result}", judged)
+    return Verdict(headline, tone, balance, leads, judged.keys())
 
 
 def _result(agent: Account) -> str:
@@ -73,4 +76,6 @@ def _against_luck(result: str, leads: Mapping[str, Lead]) -> tuple[str, Tone]:
         return f"{clear} But {' and '.join(better)} made more.", "unsure"
     if close := [BASELINES[key] for key, lead in leads.items() if not lead.is_clear]:
         return f"{clear} But its lead over {' and '.join(close)} could be luck.", "unsure"
+    if "buy_and_hold" not in leads:
+        return f"{clear} It is not compared with buy-and-hold, whose size differs.", "unsure"
     return f"{clear} It beat every baseline.", "good"

@@ -17,9 +17,8 @@ _ARMS_A_TABLE = 6
 
 
 def figures(study: StudySummary) -> Html:
-    groups = (
-        study["arms"][at : at + _ARMS_A_TABLE] for at in range(0, len(study["arms"]), _ARMS_A_TABLE)
-    )
+    arms = study["arms"]
+    groups = (arms[at : at + _ARMS_A_TABLE] for at in range(0, len(arms), _ARMS_A_TABLE))
     return panel("The arms", map(_side_by_side, groups), f"{ABOUT_ARMS} {ABOUT_ACCOUNTS}")
 
 

@@ -26,15 +26,8 @@ _NOTHING_LOADS = "default-src 'none'; style-src 'unsafe-inline'"
 
 def write_report(folder: Path) -> Path:
     """Build the report of the run, backtest or study in `folder`, and return its path."""
-    try:
+    with outputs.reading(folder):
         page = _page_of(folder)
-    except InputError:
-        raise
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as problem:
-        raise InputError(
-            f"The results in {folder} are damaged ({type(problem).__name__}: {problem}). Restore "
-            "them, or run again."
-        ) from problem
     with written_whole(folder / outputs.REPORT) as draft:
         # A path that the user gave need not be valid Unicode.
         draft.write_bytes(f"<!doctype html>\n{page.source}\n".encode(errors="replace"))
@@ -78,11 +71,8 @@ def _page(kind: str, summary: Provenance, results: Content, of_settings: str = "
 
 def _test(folder: Path, summary: Any) -> Iterator[Content]:
     """Of a run or a backtest."""
-    config, test, folds = (
-        Config(**summary["config"]),
-        summary.get("test", summary),
-        summary.get("folds", []),
-    )
+    config, test = Config(**summary["config"]), summary.get("test", summary)
+    folds = summary.get("folds", [])
     tested = Tested(config, summary["data"], [tests_in(folder, summary)])
     memorised = about_memorisation("The agent", folds, test["aux_dir_acc"], config)
     yield verdict.of_test(verdict.verdict_of(summary, tested.accounts), test)

@@ -99,9 +99,9 @@ ABOUT_ARMS = (
 )
 ABOUT_REWARDS = "A reward is a bar's return after costs, divided by the recent volatility."
 ABOUT_ACCOUNTS = (
-    "Returns are shares of the capital, after costs. An annual return needs half a year. "
-    "Buy-and-hold is one unit, and ridge is a linear model of the agent's features. A baseline's "
-    "profit can be luck too."
+    "Returns are shares of the capital, after costs, but the Sharpe ratio is of daily returns on "
+    "the price. An annual return needs half a year. Buy-and-hold is one unit, and ridge is a "
+    "linear model of the agent's features. A baseline's profit can be luck too."
 )
 
 

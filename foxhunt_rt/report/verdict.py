@@ -1,10 +1,8 @@
 """The result in plain words, and what a reader has to know before believing it."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
-from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.account import Accounts
 from foxhunt_rt.evaluation.baselines import BASELINES
 from foxhunt_rt.evaluation.figures import Figures
@@ -14,18 +12,11 @@ from foxhunt_rt.evaluation.verdict import Verdict, judge
 from foxhunt_rt.formatting import counted
 from foxhunt_rt.report.markup import Content, Html, panel, table, tag
 from foxhunt_rt.report.rows import ABOUT_ACCOUNTS, TEST, about_rates, agent_and_baselines, cells
-from foxhunt_rt.results.reading import end_to_end, tests_in
 from foxhunt_rt.results.summary import StudySummary, verdicts
 
 TONES = {"helps": "good", "hurts": "bad", "inconclusive": "unsure"}
 ONE_SEED = "One run is one seed: another may do much better or worse. A study measures that."
 _COMPARISONS_SHOWN = 4  # the rest are folded away, so that the warnings stay in sight
-
-
-def verdict_in(folder: Path, summary: Any) -> Verdict:
-    """Of a run or a backtest."""
-    tables = end_to_end(tests_in(folder, summary))
-    return verdict_of(summary, tables.accounts(Config(**summary["config"]), summary["data"]))
 
 
 def verdict_of(summary: Any, accounts: Accounts) -> Verdict:
@@ -35,7 +26,7 @@ def verdict_of(summary: Any, accounts: Accounts) -> Verdict:
 
 def of_test(verdict: Verdict, test: Figures) -> Html:
     leads = verdict.leads
-    rows = (_lead(BASELINES[key], lead, verdict.is_judged) for key, lead in leads.items())
+    rows = (_lead(BASELINES[key], lead, key in verdict.judged) for key, lead in leads.items())
     return _card(
         verdict.headline,
         verdict.tone,

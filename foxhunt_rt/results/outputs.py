@@ -120,3 +120,17 @@ def read_json(path: Path) -> dict[str, Any]:
     if is_newer:
         raise InputError(f"{path} is of a newer format than this foxhunt_rt. Upgrade foxhunt_rt.")
     return content
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[None]:
+    """Files that parse can still lack a key, or disagree with one another."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as problem:
+        raise InputError(
+            f"The results in {folder} are damaged ({type(problem).__name__}: {problem}). Restore "
+            "them, or run again."
+        ) from problem

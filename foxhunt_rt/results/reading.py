@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.account import Accounts
 from foxhunt_rt.evaluation.figures import Figures, FoldSummary
 from foxhunt_rt.evaluation.study.replicates import Replicate
 from foxhunt_rt.evaluation.study.summary import Arm
@@ -42,6 +44,12 @@ def end_to_end(tests: Iterable[StoredTest]) -> Tables:
     return Tables.end_to_end([test.read() for test in tests])
 
 
+def accounts_in(folder: Path, summary: Any) -> Accounts:
+    """Of a run or a backtest."""
+    tables = end_to_end(tests_in(folder, summary))
+    return tables.accounts(Config(**summary["config"]), summary["data"])
+
+
 @dataclass(frozen=True)
 class StoredSeed:
     """One seed of a study's arm, all of whose jobs finished."""
@@ -62,8 +70,6 @@ class StoredSeed:
 
     def replicate(self, data: Mapping[str, Any], blocks: int, days_a_year: float) -> Replicate:
         tables = end_to_end(self.tests)
-        accounts, bars = (
-            tables.accounts(self.arm.config, data),
-            tables.hindsight.assign(p_up=tables.bars["p_up"]),
-        )
+        accounts = tables.accounts(self.arm.config, data)
+        bars = tables.hindsight.assign(p_up=tables.bars["p_up"])
         return Replicate.of(self.seed, accounts, bars, tables.trades, blocks, days_a_year)

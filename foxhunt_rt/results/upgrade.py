@@ -8,40 +8,40 @@ from pathlib import Path
 from typing import Any, cast
 
 from foxhunt_rt.config import Config
+from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.account import Accounts, Money
 from foxhunt_rt.evaluation.baselines import BASELINES
 from foxhunt_rt.evaluation.figures import FoldSummary
 from foxhunt_rt.evaluation.statistics import DAYS_A_YEAR, trading_days_a_year
 from foxhunt_rt.evaluation.study.comparisons import compare_arms, summarise_arms
 from foxhunt_rt.evaluation.study.summary import arms_of
-from foxhunt_rt.evaluation.study.warnings import about_ruin
+from foxhunt_rt.evaluation.study.warnings import about_accounts, about_controls
 from foxhunt_rt.evaluation.warnings import about_account, about_size, about_test
 from foxhunt_rt.results import outputs
-from foxhunt_rt.results.reading import StoredSeed, StoredTest, end_to_end, tests_in
+from foxhunt_rt.results.reading import StoredSeed, StoredTest, accounts_in
 from foxhunt_rt.results.summary import StudySummary
 
 OLD_RIDGE = (
-    "An earlier release stored these results. Its ridge baseline was chosen on close-to-close "
-    "returns, which no order can get, so it may be too easy to beat."
+    "An earlier release stored these results, or some of their folds. There, the ridge baseline "
+    "was chosen on close-to-close returns, which no order can get. So it may be too easy to beat, "
+    "and unlike that of newer folds."
 )
-_ALWAYS_GIVEN = "Slot 121 is an in-sample"  # and so a note in the manual
-_OF_A_LOSS = "still lost money"  # which went by the sum of the bars' returns
+# Words of the warnings that are not kept as they were stored.
+_ALWAYS_GIVEN = "Slot 121 is an in-sample"
+_OF_A_LOSS = "still lost money"  # this and the next went by the sum of the bars' returns
+_OF_A_CONTROL = "even that was not found to help"
 
 
 def read_summary(folder: Path) -> Any:
     """Of a run or a backtest."""
     summary = outputs.read_json(folder / outputs.SUMMARY)
+    config = _settings(summary)
     if "capital" not in summary["config"]:
-        config, data, tests = (
-            Config(**summary["config"]),
-            summary["data"],
-            tests_in(folder, summary),
-        )
-        whole = summary.get("test", summary)
-        _add_money(whole, end_to_end(tests).accounts(config, data), data)
-        for fold, test in zip(summary.get("folds", ()), tests, strict=False):
-            upgrade_fold(fold, test.folder, config, data)
-        named = {f"Fold {fold['fold']}'s test": fold["test"] for fold in summary.get("folds", ())}
+        whole, folds, data = summary.get("test", summary), summary.get("folds", ()), summary["data"]
+        _add_money(whole, accounts_in(folder, summary), data)
+        for fold in folds:
+            upgrade_fold(fold, outputs.fold_folder(folder, fold["fold"]), config, data)
+        named = {f"Fold {fold['fold']}'s test": fold["test"] for fold in folds}
         found = chain(*starmap(about_test, (named or {"The backtest": whole}).items()))
         losses = (warning for warning in found if _OF_A_LOSS in warning)
         _reword(summary, *losses, *about_size(config), *about_account(whole))
@@ -63,6 +63,7 @@ def upgrade_fold(fold: FoldSummary, folder: Path, config: Config, data: dict[str
 
 def read_study(folder: Path) -> StudySummary:
     study: Any = outputs.read_json(folder / outputs.STUDY)
+    _, *configs = map(_settings, (study, *study["arms"]))
     if "capital" not in study["config"]:
         results = {
             arm: {
@@ -78,8 +79,10 @@ def read_study(folder: Path) -> StudySummary:
             replicates = zip(arm["replicates"], stored["replicates"], strict=True)
             stored |= {**arm, **stored, "break_even_bps": arm["break_even_bps"]}
             stored["replicates"] = [new | old for new, old in replicates]
-        study["total_return_comparisons"] = list(compare_arms(results, "total_return"))
-        _reword(study, *about_ruin(study["arms"]))
+        on_money = study["total_return_comparisons"] = list(compare_arms(results, "total_return"))
+        sizes = (warning for config in configs for warning in about_size(config))
+        arms = study["arms"]
+        _reword(study, *sizes, *about_accounts(arms), *about_controls(arms, on_money))
     return cast(StudySummary, study)
 
 
@@ -94,9 +97,15 @@ def _add_money(figures: Any, accounts: Accounts, data: dict[str, Any]) -> None:
         )
 
 
+def _settings(holder: dict[str, Any]) -> Config:
+    try:
+        return Config(**holder["config"])
+    except InputError as problem:  # of the file, and not of what the user asked for
+        raise ValueError(problem) from None
+
+
 def _reword(summary: dict[str, Any], *news: str) -> None:
-    kept = (
-        text for text in summary["warnings"] if _ALWAYS_GIVEN not in text and _OF_A_LOSS not in text
-    )
-    summary["warnings"] = [*kept, *news, OLD_RIDGE]
-    summary["config"] = Config(**summary["config"]).model_dump(mode="json")
+    withdrawn = (_ALWAYS_GIVEN, _OF_A_LOSS, _OF_A_CONTROL)
+    kept = (text for text in summary["warnings"] if not any(words in text for words in withdrawn))
+    summary["warnings"] = list(dict.fromkeys([*kept, *news, OLD_RIDGE]))
+    summary["config"] = _settings(summary).model_dump(mode="json")

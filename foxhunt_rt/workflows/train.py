@@ -30,6 +30,7 @@ from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.report import write_report
 from foxhunt_rt.results import inputs, outputs
 from foxhunt_rt.results.job import JobResult, is_finished
+from foxhunt_rt.results.reading import accounts_in
 from foxhunt_rt.results.summary import RunSummary, provenance
 from foxhunt_rt.results.tables import Tables, write_equity
 from foxhunt_rt.results.upgrade import OLD_RIDGE, is_old, read_summary, upgrade_fold
@@ -85,8 +86,11 @@ def _run(
     if kept := len(folds) - len(waiting):
         observer.resumed(kept, len(folds))
     if not waiting and (out / outputs.SUMMARY).exists():
-        stored: RunSummary = read_summary(out)
-        warn(stored["warnings"])
+        with outputs.reading(out):
+            stored: RunSummary = read_summary(out)
+            warn(stored["warnings"])
+            if not (out / outputs.EQUITY).exists():
+                write_equity(out, accounts_in(out, stored))
         return stored
     warn(about_inputs(bars, config))
     warn(about_size(config))

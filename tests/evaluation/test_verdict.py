@@ -38,6 +38,17 @@ def test_no_sentence_says_made_money_of_a_loss_or_lost_money_of_a_gain(
         assert cash[-1] > max(close[-1] - close[0], 0)
 
 
+@pytest.mark.parametrize(
+    ("size", "words"), [(0.01, "not compared"), (100, "not compared"), (1, "could be luck")]
+)
+def test_to_hold_more_or_less_than_buy_and_hold_is_neither_to_beat_it_nor_to_trail_it(size, words):
+    verdict = judge(
+        accounts(np.arange(100.0, 200), size, positions=(0, size)), 500, out_of_sample=True
+    )
+    assert words in verdict.headline
+    assert ("buy_and_hold" in verdict.judged) == (size == 1)
+
+
 @pytest.mark.parametrize("dust", [-1e-14, 1e-14])
 def test_rounding_is_neither_a_gain_nor_a_loss(dust):
     verdict = judge(accounts(np.array([100.0, 101]), dust), 1, out_of_sample=True)

@@ -1,6 +1,7 @@
 """What a release has stored opens whole in every later one. `store.py` made each folder here."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -15,8 +16,9 @@ from cli.shell import foxhunt
 from faults.rig import files_of, stamps_of
 from foxhunt_rt.agent import checkpoint
 from foxhunt_rt.results import outputs
+from foxhunt_rt.results.upgrade import OLD_RIDGE
 from foxhunt_rt.workflows.paper import state
-from report.pages import Page, rows_of
+from report.pages import Page, rewrite, rows_of
 
 HERE = Path(__file__).parent
 FORMATS = sorted(int(path.name) for path in HERE.glob("[0-9]*"))
@@ -85,6 +87,7 @@ def test_a_stored_run_resumes_and_keeps_its_fold(stored, finished):
     now = foxhunt_rt.train(stored / "bars.parquet", run, **settings)
 
     assert stamps_of(run / "fold-0") == fold
+    assert len(pd.read_parquet(run / "equity.parquet")) == then["test"]["bars"]
     for test in (now["test"], now["folds"][0]["test"]):
         assert test["total_return"] == pytest.approx(total_return(run / "fold-0"))
         assert test["net_return"] == then["test"]["net_return"]
@@ -93,6 +96,37 @@ def test_a_stored_run_resumes_and_keeps_its_fold(stored, finished):
         "train", stored / "bars.parquet", "--out", run, "--resume", "--device=cpu", *options
     )
     assert (done.status, done.stdout.count("An earlier release stored")) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda summary: summary.pop("config"),
+        lambda summary: summary.pop("data"),
+        lambda summary: summary.pop("test"),
+        lambda summary: summary["folds"][0]["test"].update(bars=5),
+        lambda summary: summary["config"].update(horizon=-1),
+    ],
+)
+def test_a_stored_run_with_a_damaged_summary_is_refused_by_name(stored, damage):
+    settings = settings_of(summary := stored / "run/summary.json")
+    rewrite(summary, damage)
+    with pytest.raises(foxhunt_rt.InputError, match=r"results in .*run are damaged"):
+        foxhunt_rt.train(stored / "bars.parquet", summary.parent, **settings)
+
+
+def test_a_stored_warning_that_the_money_belies_is_withdrawn(stored):
+    def mislead(study):
+        study["warnings"] += [
+            "It still lost money.",
+            "And even that was not found to help.",
+            "Kept.",
+        ]
+
+    rewrite(stored / "study/study.json", mislead)
+    *_, kept, old_ridge = Page.of(stored / "study").warnings
+    assert (kept, old_ridge) == ("Kept.", OLD_RIDGE)
+    assert not re.findall("still lost money|found to help", Page.of(stored / "study").text)
 
 
 def test_a_stored_study_resumes_and_its_report_is_the_one_that_it_had(stored):

@@ -32,7 +32,7 @@ def summarise_arms(results: Results) -> Iterator[ArmSummary]:
         replicates = list(numbered.values())
         summaries = [each.summary for each in replicates]
         totals = {name: _mean(each.totals[name] for each in replicates) for name in _TOTALS}
-        baselines = replicates[0].baselines if replicates else {}  # the same for every seed
+        baselines = replicates[0].baselines if replicates else {}  # no seed bears on them
         trades = sum(each.trades.sum() for each in replicates)
         deflated = [
             deflated_sharpe(each.track, len(ratios), spread)

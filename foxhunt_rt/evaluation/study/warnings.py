@@ -51,11 +51,19 @@ def about_study(
             )
 
 
-def about_ruin(arms: Sequence[ArmSummary]) -> Iterator[str]:
+def about_accounts(arms: Sequence[ArmSummary]) -> Iterator[str]:
     if ruined := [arm["name"] for arm in arms if arm["ruined"]]:
         yield (
             f"Seeds of {_arms(ruined)} were ruined: their equity fell to zero or below. The "
             "figures go on as if they could still trade. Give more capital, or smaller positions."
+        )
+    reference = arms[0]["capital"]
+    if unlike := [
+        arm["name"] for arm in arms if reference and arm["capital"] not in (None, reference)
+    ]:
+        yield (
+            f"The capital of {_arms(unlike)} is not the reference's. The same trades then give "
+            "another total return, so a verdict on it may come from size and not from skill."
         )
 
 

@@ -12,7 +12,7 @@ from foxhunt_rt.evaluation.statistics import count_days, trading_days_a_year
 from foxhunt_rt.evaluation.study.comparisons import compare_arms, summarise_arms
 from foxhunt_rt.evaluation.study.replicates import Replicate
 from foxhunt_rt.evaluation.study.summary import Arm, Failure
-from foxhunt_rt.evaluation.study.warnings import about_controls, about_ruin, about_study
+from foxhunt_rt.evaluation.study.warnings import about_accounts, about_controls, about_study
 from foxhunt_rt.evaluation.warnings import about_inputs, about_size
 from foxhunt_rt.jobs.capacity import pool_size
 from foxhunt_rt.jobs.cluster import connected
@@ -142,7 +142,7 @@ def _summarise(
     featureless = [arm.name for arm in honest if arm not in with_features]
     warnings = [
         *about_study(arms, failed, days, featureless),
-        *about_ruin(arms),
+        *about_accounts(arms),
         *about_controls(arms, on_money),
         *inherited,
     ]

@@ -85,6 +85,8 @@ def test_an_arm_with_too_little_capital_is_ruined_and_is_not_said_to_make_money(
     rich, poor = summary["arms"]
     assert (rich["ruined"], poor["ruined"], rich["net_return"]) == (False, True, poor["net_return"])
     assert any("arm 'poor' were ruined" in warning for warning in summary["warnings"])
+    assert any("capital of arm 'poor' is not" in warning for warning in summary["warnings"])
+    assert not any("capital" in warning for warning in study.summary["warnings"])
     earning = int(rich["total_return"] > 0)
     assert f"{earning} of the 2 arms made money" in Page.of(tmp_path).text
 
