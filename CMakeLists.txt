@@ -1,4 +1,4 @@
-# Builds the Cython runtime and calls build_cubins.py. Run it through pip, not by hand.
+# Builds the Cython extensions and calls build_cubins.py. Run it through pip, not by hand.
 cmake_minimum_required(VERSION 3.21)
 project(foxhunt_rt LANGUAGES CXX)
 
@@ -20,18 +20,32 @@ foreach(path IN LISTS sources declarations)
   configure_file("${path}" "${staged}/${name}" COPYONLY)
 endforeach()
 
-foreach(source IN LISTS sources)
+function(add_extension package source)
   cmake_path(GET source STEM module)
   add_custom_command(
     OUTPUT ${module}.cpp
-    COMMAND Python::Interpreter -m cython --cplus -3 -I . --module-name foxhunt_rt.runtime.${module}
-            "${staged}/${module}.pyx" -o ${module}.cpp
+    COMMAND Python::Interpreter -m cython --cplus -3 -I . --module-name foxhunt_rt.${package}.${module}
+            "${source}" -o ${module}.cpp
     DEPENDS "${source}" ${declarations}
     VERBATIM)
   python_add_library(${module} MODULE WITH_SOABI ${module}.cpp)
-  target_include_directories(${module} SYSTEM PRIVATE "${CUDA_INCLUDE_DIR}")
-  install(TARGETS ${module} DESTINATION foxhunt_rt/runtime)
+  target_include_directories(${module} SYSTEM PRIVATE ${ARGN})
+  install(TARGETS ${module} DESTINATION foxhunt_rt/${package})
+endfunction()
+
+foreach(source IN LISTS sources)
+  cmake_path(GET source FILENAME name)
+  add_extension(runtime "${staged}/${name}" "${CUDA_INCLUDE_DIR}")
 endforeach()
+
+# The kernels' simulator, for the host. As on the GPU, it must round as NumPy does.
+set(generated "${CMAKE_CURRENT_BINARY_DIR}/include")
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" "${PROJECT_SOURCE_DIR}/build_cubins.py" --headers "${generated}"
+  COMMAND_ERROR_IS_FATAL ANY)
+add_extension(ops "${PROJECT_SOURCE_DIR}/pyx/ops/_walk.pyx" "${PROJECT_SOURCE_DIR}/cuda" "${generated}")
+target_compile_features(_walk PRIVATE cxx_std_20)
+target_compile_options(_walk PRIVATE -ffp-contract=off)
 
 # An editable install reads its cubins from the checkout, where build_cubins.py refreshes them.
 if(SKBUILD_STATE STREQUAL "editable")

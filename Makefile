@@ -34,7 +34,9 @@ wheel: $(ENVIRONMENT)
 editable: .venv/.editable
 	$(RUN) build_cubins.py
 
-.venv/.editable: .venv/.requirements CMakeLists.txt $(wildcard pyx/*)
+HOST_SIMULATOR := cuda/walk.hpp cuda/simulator.cuh $(addprefix foxhunt_rt/ops/,records.py constants.py)
+
+.venv/.editable: .venv/.requirements CMakeLists.txt $(wildcard pyx/* pyx/ops/*) $(HOST_SIMULATOR)
 	$(RUN) -m pip install --quiet --no-build-isolation --no-deps --editable .
 	touch $@
 

@@ -54,11 +54,10 @@ def listed_sources() -> dict[Path, list[str]]:
     return {CUDA / name: flags for name, flags in SOURCES.items()}
 
 
-def generate_headers() -> Path:
+def generate_headers(folder: Path) -> Path:
     """Write the headers that carry Python's constants into C++, and return their folder."""
     from foxhunt_rt.ops.cuda.header import render
 
-    folder = SCRATCH / "include"
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in render().items():
         (folder / name).write_text(text)
@@ -81,16 +80,20 @@ def main() -> None:
     parser.add_argument(
         "--print-include-dir", action="store_true", help="print the folder of cuda.h and stop"
     )
+    parser.add_argument("--headers", type=Path, help="write the generated headers there and stop")
     options = parser.parse_args()
 
     if options.print_include_dir:
         print(Toolkit.find().include_dir())
         return
+    if options.headers:
+        generate_headers(options.headers)
+        return
     units = build(
         listed_sources(),
         options.output,
         scratch=SCRATCH,
-        include_dirs=[CUDA, generate_headers()],
+        include_dirs=[CUDA, generate_headers(SCRATCH / "include")],
         archs=chosen_archs(),
         exclusive=HOPPER_ONLY,
     )

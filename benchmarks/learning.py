@@ -41,7 +41,7 @@ def earnings(kind: str, seed: int, options: argparse.Namespace) -> dict[str, flo
 
     def earned(targets: np.ndarray, **changes: object) -> float:
         simulation = Simulation(bars, features, later, config.model_copy(update=changes))
-        return float(as_returns(simulation.run(targets).pnl, simulation.bars.close).sum())
+        return float(as_returns(simulation.run(targets)["pnl"], simulation.bars.close).sum())
 
     return {
         "knowing": earned(knowing, brackets=False),

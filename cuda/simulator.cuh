@@ -1,7 +1,8 @@
 // The simulator, for one account in one thread. `docs/reference/simulator.md` gives its rules.
 //
 // `reference/simulator.py` does the same float64 operations in the same order. Sources that step
-// an account are built without fused multiply-add, so the two agree to the bit.
+// an account are built without fused multiply-add, so the two agree to the bit. `walk.hpp` builds
+// this file for the host too.
 #pragma once
 
 #include "layout.h"
@@ -34,6 +35,8 @@ class Simulator {
  public:
   double pnl = 0;       // what the account has gained meanwhile, net, in price points
   double realised = 0;  // the whole net PnL of the trades that have closed meanwhile
+  double costs = 0;     // what it has paid meanwhile
+  double traded = 0;    // and the value that it has bought and sold
 
   // Closed trades go to `trades`, by entry bar, unless it is null.
   __device__ Simulator(Account& account, const Bar* bars, const Rules& rules, Trade* trades)
@@ -108,6 +111,8 @@ class Simulator {
     a.basis += units * price;
     a.costs += cost;
     pnl -= cost;
+    costs += cost;
+    traded += fabs(units) * fabs(price);
   }
 
   __device__ void exit(int reason, double price) {

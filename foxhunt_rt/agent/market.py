@@ -4,14 +4,14 @@ import math
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from foxhunt_rt.config import Config
 from foxhunt_rt.layout import FEATURE_DIM, MAX_ACTIONS
-from foxhunt_rt.market.bars import BOOK, Bars
+from foxhunt_rt.market.bars import BOOK, Bars, Floats
 from foxhunt_rt.market.features import Features
 from foxhunt_rt.market.labels import trade_outcomes
 from foxhunt_rt.market.scaler import Scaler
@@ -35,7 +35,9 @@ class DeviceMarket:
         self._results: dict[Hashable, object] = {}
         self._features = ops.constant(features.values)
         memory = Memory(ops)
-        self._records = memory.initialised("bars", (len(bars),), BAR, self._bar_records)
+        self._records = memory.initialised(
+            "bars", (len(bars),), BAR, lambda: bar_records(bars, features.sigma)
+        )
         self._load(memory)
 
     def once(self, key: Hashable, work_out: Callable[[], _Result]) -> _Result:
@@ -63,25 +65,8 @@ class DeviceMarket:
             rules=memory.constant("world.rules", trading_rules(config)),
         )
 
-    def _bar_records(self) -> np.ndarray:
-        records = np.empty(len(self.bars), BAR)
-        for field in ("open", "high", "low", "close", "adjustment"):
-            records[field] = getattr(self.bars, field)
-        records["sigma"] = self.sigma
-        return records
-
     def _follow_plans(self, config: Config) -> tuple[Buffer, Buffer]:
-        @cache
-        def table() -> tuple[np.ndarray, np.ndarray]:
-            return trade_outcomes(
-                self.bars,
-                self.sigma,
-                horizon=config.horizon,
-                target_multiple=config.target_multiple,
-                stop_multiple=config.stop_multiple,
-                time_limit=config.plan_bars,
-            )
-
+        table = cache(partial(plan_outcomes, self.bars, self.sigma, config))
         memory, shape = Memory(self._ops), (len(self.bars), 2)
         kinds = memory.initialised("kinds", shape, np.int8, lambda: table()[0])
         ends = memory.initialised("ends", shape, np.int32, lambda: table()[1])
@@ -98,6 +83,25 @@ def visible(bars: Bars, config: Config) -> Bars:
     """The bars without what the config hides from the agent."""
     hidden: dict[str, Any] = dict.fromkeys(("taker_buy_volume", *BOOK))
     return replace(bars, **hidden) if config.order_flow == "hidden" else bars
+
+
+def bar_records(bars: Bars, sigma: Floats) -> np.ndarray:
+    records = np.empty(len(bars), BAR)
+    for field in ("open", "high", "low", "close", "adjustment"):
+        records[field] = getattr(bars, field)
+    records["sigma"] = sigma
+    return records
+
+
+def plan_outcomes(bars: Bars, sigma: Floats, config: Config) -> tuple[np.ndarray, np.ndarray]:
+    return trade_outcomes(
+        bars,
+        sigma,
+        horizon=config.horizon,
+        target_multiple=config.target_multiple,
+        stop_multiple=config.stop_multiple,
+        time_limit=config.plan_bars,
+    )
 
 
 def trading_rules(config: Config) -> np.ndarray:

@@ -34,7 +34,7 @@ def baseline_pnl(bars: Bars, features: Features, simulation: Simulation) -> dict
     """Of each bar of the window. Ridge's is NaN with too few earlier bars to fit it."""
     config, ridge = simulation.config, np.full(len(simulation.bars), np.nan)
     if can_train(fold := fold_before(simulation.window, config), config):
-        ridge = simulation.run(ridge_targets(bars, features, fold, config)).pnl
+        ridge = simulation.run(ridge_targets(bars, features, fold, config))["pnl"]
     return {"buy_and_hold": buy_and_hold(simulation.bars, config), "ridge": ridge}
 
 
@@ -50,10 +50,10 @@ def ridge_targets(bars: Bars, features: Features, fold: Fold, config: Config) ->
         bars, features, reach, fold.train, fold.validation, fold.test
     )
     choices = [(0, np.inf), *product(range(len(test)), _THRESHOLDS)]  # the first stays out
-    rewards = Simulation(bars, features, fold.validation, config).total_rewards(
-        held_positions(validation[penalty], threshold, config) for penalty, threshold in choices
+    reward = Simulation(bars, features, fold.validation, config).total_reward
+    penalty, threshold = max(
+        choices, key=lambda choice: reward(held_positions(validation[choice[0]], choice[1], config))
     )
-    penalty, threshold = choices[np.argmax(rewards)]
     return held_positions(test[penalty], threshold, config)
 
 

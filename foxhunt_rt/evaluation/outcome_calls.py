@@ -1,7 +1,5 @@
 """What the market did first to the plans of a test's trades, and what the outcome head called."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from foxhunt_rt.agent.bridge import bridged_in_tests
@@ -10,6 +8,7 @@ from foxhunt_rt.agent.evaluator import Backtest
 from foxhunt_rt.agent.predictor import Predictor
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.layout import MASKED, PLAN_ISV_START, PLAN_PARAMS_DIM
+from foxhunt_rt.ops.buffers import World
 from foxhunt_rt.ops.memory import Memory
 from foxhunt_rt.ops.reference.aux_forward import aux_trunk_forward
 from foxhunt_rt.ops.reference.device import ReferenceOps
@@ -22,7 +21,7 @@ def outcome_calls(
     test: Backtest, agent: Checkpoint, simulation: Simulation, accounts: np.ndarray
 ) -> np.ndarray:
     """(2, bars): the outcome and the call, at entry bars whose outcome was still to come."""
-    kinds, ends = simulation.outcomes, simulation.outcome_bars
+    kinds, ends = simulation.outcomes
     entries, long = test.entry_bars - test.window.start, (test.trades["side"] > 0).astype(int)
     pending = (kinds[entries, long] != MASKED) & (ends[entries, long] > entries)
     (trades,) = np.nonzero(pending & (accounts["position"][entries] != 0))
@@ -34,7 +33,8 @@ def outcome_calls(
     predictor.load(agent.weights)
     network, states = predictor.network, predictor.states
     slot_121 = test.decisions["p_up"][entries - 1] if bridged_in_tests(config) else None
-    world = replace(simulation.world, scaler=np.stack([agent.scaler.mean, agent.scaler.scale]))
+    scaler = np.stack([agent.scaler.mean, agent.scaler.scale])
+    world = World(simulation.records, simulation.features.values, scaler, simulation.rules)
     ops.experience_state_gather(world, accounts[entries], slot_121, states)
     trunk = aux_trunk_forward(network, encode(network, states, None), None)
     inputs = np.hstack([trunk, states[:, PLAN_ISV_START:][:, :PLAN_PARAMS_DIM]])

@@ -21,7 +21,7 @@ from foxhunt_rt.files import make_folder, written_whole
 from foxhunt_rt.market.bars import Bars, Floats
 from foxhunt_rt.market.labels import next_bar_labels
 from foxhunt_rt.ops.constants import EXIT_REASONS
-from foxhunt_rt.ops.records import DECISION, TRADE
+from foxhunt_rt.ops.records import ACCOUNT, DECISION, TRADE
 from foxhunt_rt.results.outputs import BARS, EQUITY, HINDSIGHT, TRADES
 
 _DECIDED = ("target", "position", "pnl", "net_return", "p_up")
@@ -41,8 +41,9 @@ class Tables:
         cls, test: Backtest, agent: Checkpoint, simulation: Simulation, baselines: dict[str, Floats]
     ) -> Self:
         bars, config, decisions = simulation.bars, simulation.config, test.decisions
-        time, fills = pd.to_datetime(bars.time, utc=True), simulation.run(decisions["target"])
-        outcome, called = outcome_calls(test, agent, simulation, fills.accounts)
+        time, accounts = pd.to_datetime(bars.time, utc=True), np.zeros(len(bars), ACCOUNT)
+        fills = simulation.run(decisions["target"], accounts)
+        outcome, called = outcome_calls(test, agent, simulation, accounts)
         decided = {
             "time": time,
             **{name: decisions[name] for name in _DECIDED},
@@ -61,8 +62,8 @@ class Tables:
             "close": bars.close,
             **{name: as_returns(pnl, bars.close) for name, pnl in baselines.items()},
             "rose": next_bar_labels(bars, config.horizon, 0, len(bars)),
-            "gross_return": as_returns(fills.pnl + fills.costs, bars.close),
-            "turnover": as_returns(fills.traded, bars.close),
+            "gross_return": as_returns(fills["pnl"] + fills["costs"], bars.close),
+            "turnover": as_returns(fills["traded"], bars.close),
             "outcome": outcome,
             "outcome_called": called,
         }
