@@ -35,7 +35,7 @@ def earnings(kind: str, seed: int, options: argparse.Namespace) -> dict[str, flo
         agent = Path(run, "fold-0", "agent.safetensors")
         test = foxhunt_rt.backtest(agent, bars, start=bars.time[later.start], device=options.device)
 
-    features, (fold,) = compute_features(bars), walk_forward(later.start, config)
+    features, (fold,) = compute_features(bars), walk_forward(bars.time[: later.start], config)
     ridge = ridge_targets(bars, features, replace(fold, test=later), config)
     knowing = held_positions(planted.drift[later.start :], CERTAIN, config)
 

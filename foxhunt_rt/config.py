@@ -1,6 +1,8 @@
 """Every setting, with its default, its range and its help."""
 
+import re
 from collections.abc import Mapping
+from datetime import datetime
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +18,9 @@ from pydantic import (
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.layout import MAX_ACTIONS
+
+MOST_FOLDS = 1000
+PERIOD = re.compile(r"([1-9][0-9]{0,2}) ?(y|mo|w|d|h)")
 
 
 def _setting(default: Any, description: str, **limits: Any) -> Any:
@@ -33,8 +38,22 @@ class Config(BaseModel):
 
     # The run.
     seed: int = _setting(0, "Fixes every random draw.", ge=0, lt=2**63)
-    folds: int = _setting(3, "Walk-forward folds.", ge=1, le=1000)
+    folds: int = _setting(3, "Walk-forward folds, unless refit is set.", ge=1, le=MOST_FOLDS)
     epochs: int = _setting(6, "Epochs a fold. Validation picks the one to keep.", ge=1, le=100_000)
+    test_start: str | None = _setting(
+        None, "When the first test starts. Unset, the tests take the last 30% of the bars."
+    )
+    test_end: str | None = _setting(
+        None, "When the last test ends; a date includes its whole day. Later bars are not used."
+    )
+    refit: str | None = _setting(
+        None, "How long each test lasts before a new agent is trained, such as 5y or 3mo."
+    )
+    train_span: str | None = _setting(
+        None,
+        "How far before its test an agent's training and validation reach. Unset, they take all "
+        "earlier bars.",
+    )
 
     # Trading.
     positions: tuple[Annotated[float, Field(ge=-1e6, le=1e6)], ...] = _setting(
@@ -168,8 +187,12 @@ class Config(BaseModel):
             case "bridge", _:
                 word = str(value).lower()
                 return {"true": "on", "false": "off"}.get(word, word)
-            case "time_limit" | "capital", str() if value.lower() in ("none", "null"):
+            case str(name), _ if _is_optional(name) and str(value).lower() in ("none", "null"):
                 return None
+            case "test_start" | "test_end", _:
+                return _moment(value)
+            case "refit" | "train_span", _:
+                return _period(value)
             case str(name), bool() if cls.model_fields[name].annotation is not bool:
                 raise ValueError("it is not a switch")  # and would pass for the number 0 or 1
         return value
@@ -186,6 +209,28 @@ class Config(BaseModel):
         if self.rollout_steps < self.n_step + 2:
             raise ValueError("rollout_steps must be at least n_step + 2")
         return self
+
+
+def _is_optional(name: str) -> bool:
+    return Config.model_fields[name].default is None
+
+
+def _moment(value: object) -> str:
+    """A date or a time of any library, or of TOML, prints as ISO 8601."""
+    text = str(value).strip()
+    try:
+        datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError("write it like 1995-01-01, or 2025-03-01T14:30 in UTC") from None
+    return text
+
+
+def _period(value: object) -> str:
+    if not (match := PERIOD.fullmatch(str(value).strip().lower())):
+        raise ValueError(
+            "write 1 to 999 years, months, weeks, days or hours like 5y, 3mo, 2w, 10d or 6h"
+        )
+    return "".join(match.groups())
 
 
 def _complaint(error: Mapping[str, Any]) -> str:

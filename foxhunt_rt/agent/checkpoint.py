@@ -16,7 +16,7 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import written_whole
 from foxhunt_rt.layout import FEATURE_DIM, ParameterTable
-from foxhunt_rt.market.features import feature_names
+from foxhunt_rt.market.features import WARMUP_BARS, feature_names
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.ops.tensors import flatten, unflatten
 
@@ -36,6 +36,7 @@ class Checkpoint:
     order_flow: str  # where the ofi slots came from in training
     # ISO 8601 times of the first bar that it was trained on and the last that it was validated on.
     seen: tuple[str, str]
+    earlier_bars: int = WARMUP_BARS  # that warmed up the features before the first of those
 
     def save(self, path: Path) -> None:
         tensors = unflatten(ParameterTable(len(self.config.positions)), self.weights)
@@ -47,6 +48,7 @@ class Checkpoint:
             "bar_seconds": self.bar_seconds,
             "order_flow": self.order_flow,
             "seen": list(self.seen),
+            "earlier_bars": self.earlier_bars,
         }
         metadata["checksum"] = _checksum(tensors, metadata)
         with written_whole(path) as draft:
@@ -59,6 +61,7 @@ class Checkpoint:
             config, order_flow = Config(**metadata["config"]), str(metadata["order_flow"])
             features, bar_seconds = metadata["feature_names"], metadata["bar_seconds"]
             first, last = metadata["seen"]
+            earlier_bars = int(metadata.get("earlier_bars", WARMUP_BARS))
         except InputError as problem:
             raise InputError(
                 f"{path} has settings that this foxhunt_rt cannot take. {problem} If a later "
@@ -81,6 +84,7 @@ class Checkpoint:
             bar_seconds=bar_seconds,
             order_flow=order_flow,
             seen=(first, last),
+            earlier_bars=earlier_bars,
         )
 
 

@@ -35,6 +35,7 @@ def adjusted(trained: Config, settings: Mapping[str, Any]) -> Config:
             raise InputError(
                 f"The agent was trained with {key}={value}, which cannot change after training. "
                 f"Train another, or change only {', '.join(ADJUSTABLE)}."
+                + (" A backtest's dates are --start and --end." if key.startswith("test_") else "")
             )
     return config
 
@@ -84,8 +85,9 @@ def about_warm_up(checkpoint: Checkpoint, earlier: Bars | None, remedy: str) -> 
             f"The features need {WARMUP_BARS} earlier bars to warm up, and have {count}. {remedy}, "
             "or distrust the first decisions."
         )
-    # Training began WARMUP_BARS into its data, so with fewer before that bar this data is shorter.
-    elif count < USUAL_SPAN and np.searchsorted(earlier.time, trained_from) < WARMUP_BARS:
+    elif (
+        count < USUAL_SPAN and np.searchsorted(earlier.time, trained_from) < checkpoint.earlier_bars
+    ):
         yield (
             "The data starts later than the agent's training data did. The slowest features need "
             f"{USUAL_SPAN:,} earlier bars to warm up, and have {count:,}, so some decisions will "

@@ -8,8 +8,9 @@ from typing import Any
 from foxhunt_rt.cli.console import say, warn
 from foxhunt_rt.cli.tables import show_data
 from foxhunt_rt.config import Config
-from foxhunt_rt.evaluation.folds import bars_needed, too_few_bars
-from foxhunt_rt.formatting import minute
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.evaluation.folds import bars_needed, is_dated, walk_forward
+from foxhunt_rt.formatting import counted, minute
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.description import describe
 from foxhunt_rt.market.notes import listing
@@ -19,7 +20,7 @@ def run(read: Callable[[], Bars], settings: dict[str, Any], as_json: bool) -> No
     config = Config(**settings)
     bars = read()
     data, needed = describe(bars), bars_needed(config)
-    enough = len(bars) >= needed
+    enough, sufficiency = _sufficiency(bars, config, needed)
     if as_json:
         verdict = {"enough_to_train": enough, "bars_needed": needed, "warnings": bars.warnings}
         print(json.dumps(data | verdict, indent=2, allow_nan=False))
@@ -42,10 +43,16 @@ def run(read: Callable[[], Bars], settings: dict[str, Any], as_json: bool) -> No
     for warning in bars.warnings:
         if warning not in data["repairs"]:
             warn(warning)
-    if enough:
-        say(f"That is enough to train: these settings need {needed:,} bars.")
-    else:
-        say(too_few_bars(len(bars), config))
+    say(sufficiency)
+
+
+def _sufficiency(bars: Bars, config: Config, needed: int) -> tuple[bool, str]:
+    try:
+        folds = walk_forward(bars.time, config)
+    except InputError as problem:
+        return False, str(problem)
+    demand = f"make {counted(len(folds), 'fold')}" if is_dated(config) else f"need {needed:,} bars"
+    return True, f"That is enough to train: these settings {demand}."
 
 
 def _gaps(gaps: dict[str, Any]) -> str:

@@ -33,7 +33,7 @@ def buy_and_hold(bars: Bars, config: Config) -> Floats:
 def baseline_pnl(bars: Bars, features: Features, simulation: Simulation) -> dict[str, Floats]:
     """Of each bar of the window. Ridge's is NaN with too few earlier bars to fit it."""
     config, ridge = simulation.config, np.full(len(simulation.bars), np.nan)
-    if can_train(fold := fold_before(simulation.window, config), config):
+    if can_train(fold := fold_before(bars.time, simulation.window, config), config):
         ridge = simulation.run(ridge_targets(bars, features, fold, config))["pnl"]
     return {"buy_and_hold": buy_and_hold(simulation.bars, config), "ridge": ridge}
 

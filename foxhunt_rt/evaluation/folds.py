@@ -4,15 +4,22 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import pairwise
 
-from foxhunt_rt.config import Config
+import numpy as np
+import pandas as pd
+
+from foxhunt_rt.config import MOST_FOLDS, PERIOD, Config
 from foxhunt_rt.errors import InputError
+from foxhunt_rt.formatting import counted, minute
 from foxhunt_rt.market.features import WARMUP_BARS
+from foxhunt_rt.market.times import Times, bars_through, count_before, first_instant, iso
 
 _TEST_PERCENT = 30  # of all bars
 _VALIDATION_PERCENT = 20  # of the bars before a test window's gap
+_FEWEST_TEST_BARS = 3  # so that the first fill and the last exit are in different bars
 
 _SPANS = ("horizon", "time_limit", "episode_steps")
 _SHORTEST_SPAN = 2
+_UNITS = {"y": "years", "mo": "months", "w": "weeks", "d": "days", "h": "hours"}
 
 
 @dataclass(frozen=True)
@@ -23,26 +30,107 @@ class Fold:
     test: range
 
 
-def walk_forward(bars: int, config: Config) -> list[Fold]:
-    """The folds of that many bars, oldest first. Their test windows tile the last 30%."""
-    if bars < bars_needed(config):
-        raise InputError(too_few_bars(bars, config))
-    return _cut(bars, config)
+def walk_forward(times: Times, config: Config) -> list[Fold]:
+    """The folds of the bars that start at those times, oldest first. Their tests leave no gap."""
+    if not is_dated(config) and len(times) < bars_needed(config):
+        raise InputError(_too_few_bars(len(times), config))
+    tested = _tested(times, config)
+    tests = _refits(times, tested, config) if config.refit else _equal_parts(tested, config.folds)
+    if len(tests[0]) < _FEWEST_TEST_BARS:
+        raise InputError(
+            f"The tests have {len(tested):,} bars, too few for {config.folds:,} folds. Set fewer "
+            "folds, or an earlier test_start."
+        )
+    folds = [fold_before(times, test, config, index) for index, test in enumerate(tests)]
+    if short := next((fold for fold in folds if not can_train(fold, config)), None):
+        raise InputError(_too_little_history(times, short, config))
+    return folds
+
+
+def is_dated(config: Config) -> bool:
+    """Whether the folds depend on the bars' times, and not only on their number."""
+    return any((config.test_start, config.test_end, config.refit, config.train_span))
+
+
+def fold_before(times: Times, test: range, config: Config, index: int = 0) -> Fold:
+    first = 0
+    if config.train_span:
+        first = count_before(times, _shifted(times[test.start], config.train_span, -1))
+    return _fold(first, test, config, index)
+
+
+def can_train(fold: Fold, config: Config) -> bool:
+    shortest = min(len(fold.train), len(fold.validation))
+    return len(fold.train) > config.episode_steps and shortest > config.horizon
 
 
 def bars_needed(config: Config) -> int:
-    """The fewest bars with which every window holds a label, and training holds an episode."""
+    """The fewest with which every window holds a label, and training an episode, dates aside."""
 
     def enough(bars: int) -> bool:
         return all(
-            can_train(fold, config) and len(fold.test) > config.horizon
-            for fold in _cut(bars, config)
+            can_train(_fold(0, test, config), config) and len(test) > config.horizon
+            for test in _equal_parts(_last_share(bars), config.folds)
         )
 
     return bisect_left(range(2**31), True, key=enough)
 
 
-def too_few_bars(bars: int, config: Config) -> str:
+def _tested(times: Times, config: Config) -> range:
+    stop = bars_through(times, config.test_end, "test_end") if config.test_end else len(times)
+    tested = _last_share(stop)
+    if config.test_start:
+        tested = range(count_before(times, first_instant(config.test_start, "test_start")), stop)
+    if len(tested) < _FEWEST_TEST_BARS:
+        raise InputError(
+            f"The tests would have {counted(len(tested), 'bar')}. Set test_start and test_end "
+            f"within the data, which runs from {iso(times[0])} to {iso(times[-1])}."
+        )
+    return tested
+
+
+def _last_share(bars: int) -> range:
+    return range(bars - bars * _TEST_PERCENT // 100, bars)
+
+
+def _equal_parts(tested: range, count: int) -> list[range]:
+    edges = [tested.start + len(tested) * k // count for k in range(count + 1)]
+    return [range(*ends) for ends in pairwise(edges)]
+
+
+def _refits(times: Times, tested: range, config: Config) -> list[range]:
+    """By the calendar. A period with too few bars, as in a holiday, is no test of its own."""
+    assert config.refit
+    origin = times[tested.start]
+    if config.test_start:
+        origin = first_instant(config.test_start, "test_start")
+    edges = [tested.start]
+    for periods in range(1, MOST_FOLDS + 1):
+        edge = count_before(times, _shifted(origin, config.refit, periods))
+        if tested.stop - edge < _FEWEST_TEST_BARS:
+            return [range(*ends) for ends in pairwise([*edges, tested.stop])]
+        if edge - edges[-1] >= _FEWEST_TEST_BARS:
+            edges.append(edge)
+    raise InputError(
+        f"The tests span over {MOST_FOLDS:,} periods of refit={config.refit}. Refit less often."
+    )
+
+
+def _shifted(instant: np.datetime64, period: str, times: int) -> np.datetime64:
+    match = PERIOD.fullmatch(period)
+    assert match  # Config has checked it
+    offset = pd.DateOffset(**{_UNITS[match[2]]: times * int(match[1])})
+    return np.datetime64((pd.Timestamp(instant.astype("datetime64[us]")) + offset).to_datetime64())
+
+
+def _fold(first: int, test: range, config: Config, index: int = 0) -> Fold:
+    gap = max(config.horizon, config.plan_bars)  # the furthest that any label looks ahead
+    known = test.start - gap
+    validation = range(known - (known - first) * _VALIDATION_PERCENT // 100, known)
+    return Fold(index, range(max(first, WARMUP_BARS), validation.start - gap), validation, test)
+
+
+def _too_few_bars(bars: int, config: Config) -> str:
     """How many bars are needed, and shorter spans with which these would do."""
     message = (
         f"The data has {bars:,} bars, and training with these settings needs "
@@ -57,19 +145,12 @@ def too_few_bars(bars: int, config: Config) -> str:
     return message
 
 
-def fold_before(test: range, config: Config, index: int = 0) -> Fold:
-    gap = max(config.horizon, config.plan_bars)  # the furthest that any label looks ahead
-    known = test.start - gap
-    validation = range(known - known * _VALIDATION_PERCENT // 100, known)
-    return Fold(index, range(WARMUP_BARS, validation.start - gap), validation, test)
-
-
-def can_train(fold: Fold, config: Config) -> bool:
-    shortest = min(len(fold.train), len(fold.validation))
-    return len(fold.train) > config.episode_steps and shortest > config.horizon
-
-
-def _cut(bars: int, config: Config) -> list[Fold]:
-    tested = bars * _TEST_PERCENT // 100
-    edges = [bars - tested + tested * k // config.folds for k in range(config.folds + 1)]
-    return [fold_before(range(*ends), config, index) for index, ends in enumerate(pairwise(edges))]
+def _too_little_history(times: Times, fold: Fold, config: Config) -> str:
+    is_the_span = can_train(_fold(0, fold.test, config), config)
+    remedy = "a longer train_span" if is_the_span else "a later test_start"
+    return (
+        f"Fold {fold.index}'s test starts at {minute(iso(times[fold.test.start]))} UTC, which "
+        f"leaves {len(fold.train):,} bars for training and {len(fold.validation):,} for "
+        f"validation. They need {max(config.episode_steps, config.horizon) + 1:,} and "
+        f"{config.horizon + 1:,}. Set {remedy}, or lower horizon and episode_steps."
+    )

@@ -143,4 +143,5 @@ class Worker:
             bar_seconds=bars.bar_seconds,
             order_flow=bars.order_flow,
             seen=(iso(bars.time[fold.train[0]]), iso(bars.time[fold.validation[-1]])),
+            earlier_bars=fold.train.start,
         )

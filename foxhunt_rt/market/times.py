@@ -1,15 +1,18 @@
 """Times as they are written in outputs, and as users give them for a window."""
 
+from bisect import bisect_left
 from datetime import date, datetime, timedelta
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Bars
 
 Time: TypeAlias = str | date | np.datetime64
+Times: TypeAlias = NDArray[np.datetime64]
 
 
 def iso(time: np.datetime64) -> str:
@@ -18,9 +21,8 @@ def iso(time: np.datetime64) -> str:
 
 def window_between(bars: Bars, start: Time | None, end: Time | None) -> range:
     """The bars that start from `start` to `end`, both included. A bare date is its whole day."""
-    times = bars.time.astype("datetime64[us]")  # nanoseconds overflow in the year 2262
-    first = 0 if start is None else times.searchsorted(_span("--start", start)[0])
-    stop = len(bars) if end is None else times.searchsorted(_span("--end", end)[1], "right")
+    first = 0 if start is None else count_before(bars.time, first_instant(start, "--start"))
+    stop = len(bars) if end is None else bars_through(bars.time, end, "--end")
     window = range(first, stop)
     if len(window) < 2:
         raise InputError(
@@ -29,6 +31,19 @@ def window_between(bars: Bars, start: Time | None, end: Time | None) -> range:
             f"data, which runs from {iso(bars.time[0])} to {iso(bars.time[-1])}."
         )
     return window
+
+
+def bars_through(times: Times, moment: Time, option: str) -> int:
+    return count_before(times, _span(option, moment)[1] + np.timedelta64(1, "us"))
+
+
+def count_before(times: Times, instant: np.datetime64) -> int:
+    """Bar by bar, since an instant beyond the year 2262 would overflow the bars' nanoseconds."""
+    return bisect_left(times, instant, key=lambda time: time.astype("datetime64[us]"))
+
+
+def first_instant(moment: Time, option: str) -> np.datetime64:
+    return _span(option, moment)[0]
 
 
 def _span(option: str, time: Time) -> tuple[np.datetime64, np.datetime64]:

@@ -85,7 +85,7 @@ def _study(folder: Path, study: StudySummary) -> Iterator[Content]:
     memorised: list[str] = []
     for planned, arm in zip(arms_of(study["arms"]), study["arms"], strict=True):
         index, config = planned.index, planned.config
-        seeds = [StoredSeed.read(folder, planned, each["seed"]) for each in arm["replicates"]]
+        seeds = StoredSeed.all_of(folder, planned, arm)
         folds = [fold for seed in seeds for fold in seed.folds]
         memorised += about_memorisation(f"Arm {arm['name']!r}", folds, arm["aux_dir_acc"], config)
         if index in drawn:

@@ -9,7 +9,7 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.account import Accounts
 from foxhunt_rt.evaluation.figures import Figures, FoldSummary
 from foxhunt_rt.evaluation.study.replicates import Replicate
-from foxhunt_rt.evaluation.study.summary import Arm
+from foxhunt_rt.evaluation.study.summary import Arm, ArmSummary
 from foxhunt_rt.results import outputs
 from foxhunt_rt.results.tables import Tables
 
@@ -61,15 +61,25 @@ class StoredSeed:
     devices: set[str]
 
     @classmethod
-    def read(cls, study: Path, arm: Arm, seed: int) -> "StoredSeed":
+    def read(cls, study: Path, arm: Arm, seed: int, count: int) -> "StoredSeed":
         folder = outputs.replicate_folder(study, arm.index, seed)
-        paths = (outputs.fold_folder(folder, k) / outputs.JOB for k in range(arm.config.folds))
+        paths = (outputs.fold_folder(folder, k) / outputs.JOB for k in range(count))
         jobs = list(map(outputs.read_json, paths))
         folds = [job["summary"] for job in jobs]
         return cls(arm, seed, folds, fold_tests(folder, folds), {job["device"] for job in jobs})
+
+    @classmethod
+    def all_of(cls, study: Path, arm: Arm, summary: ArmSummary) -> list["StoredSeed"]:
+        """Older studies do not count their folds, which were always those of the setting."""
+        return [
+            cls.read(study, arm, each["seed"], each.get("folds", arm.config.folds))
+            for each in summary["replicates"]
+        ]
 
     def replicate(self, data: Mapping[str, Any], blocks: int, days_a_year: float) -> Replicate:
         tables = end_to_end(self.tests)
         accounts = tables.accounts(self.arm.config, data)
         bars = tables.hindsight.assign(p_up=tables.bars["p_up"])
-        return Replicate.of(self.seed, accounts, bars, tables.trades, blocks, days_a_year)
+        return Replicate.of(
+            self.seed, len(self.folds), accounts, bars, tables.trades, blocks, days_a_year
+        )

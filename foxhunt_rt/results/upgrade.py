@@ -68,10 +68,10 @@ def read_study(folder: Path) -> StudySummary:
         results = {
             arm: {
                 # The calendar bears only on the Sharpe ratios, and the stored ones are kept.
-                seed - arm.config.seed: StoredSeed.read(folder, arm, seed).replicate(
+                each.seed - arm.config.seed: each.replicate(
                     study["data"], study["blocks"], DAYS_A_YEAR
                 )
-                for seed in (each["seed"] for each in stored["replicates"])
+                for each in StoredSeed.all_of(folder, arm, stored)
             }
             for arm, stored in zip(arms_of(study["arms"]), study["arms"], strict=True)
         }

@@ -12,7 +12,7 @@ from support.runs import with_another_future
 
 def ridge_on(bars, **settings):
     config = Config(folds=1, **settings)
-    (fold,) = walk_forward(len(bars), config)
+    (fold,) = walk_forward(bars.time, config)
     return ridge_targets(bars, compute_features(bars), fold, config), fold
 
 

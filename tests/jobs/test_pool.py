@@ -31,7 +31,7 @@ SHORT = TINY | {"folds": 6}  # tests of 50 bars
 
 def tasks_of(count, **settings):
     config = Config(**SHORT | settings)
-    folds = walk_forward(1000, config)
+    folds = walk_forward(market().time, config)
     return [Task(config, seed, folds[seed % 2]) for seed in range(count)]
 
 

@@ -37,7 +37,7 @@ def test_the_summary_returned_is_the_one_saved(run):
 
 def test_each_window_is_given_by_its_first_and_last_bar(run):
     times = run.bars.to_frame()["time"]
-    folds = walk_forward(len(run.bars), Config(**run.settings))
+    folds = walk_forward(run.bars.time, Config(**run.settings))
     for fold, summary in zip(folds, run.summary["folds"], strict=True):
         for name in ("train", "validation", "test"):
             window = getattr(fold, name)
@@ -86,7 +86,7 @@ def test_a_test_comes_back_from_its_files_with_the_same_figures_and_tables(run):
 
 
 def test_the_scaler_is_fitted_on_the_training_window_alone(run):
-    window = walk_forward(len(run.bars), Config(**run.settings))[0].train
+    window = walk_forward(run.bars.time, Config(**run.settings))[0].train
     values = compute_features(run.bars).values[window.start : window.stop]
     mean = Checkpoint.load(run.agent).scaler.mean
     np.testing.assert_allclose(mean, values.mean(axis=0, dtype=float), atol=1e-6)
@@ -105,7 +105,7 @@ def test_the_same_seed_gives_the_same_bytes_and_another_does_not(run, tmp_path):
 
 
 def test_changing_all_that_follows_validation_changes_no_weight(run, tmp_path):
-    fold = walk_forward(len(run.bars), Config(**run.settings))[0]
+    fold = walk_forward(run.bars.time, Config(**run.settings))[0]
     bars = with_another_future(run.bars, fold.validation.stop)
     changed = foxhunt_rt.train(bars, tmp_path, device=run.device, **run.settings)["folds"][0]
 
@@ -115,7 +115,7 @@ def test_changing_all_that_follows_validation_changes_no_weight(run, tmp_path):
 
 
 def test_changing_all_that_follows_training_changes_no_loss_or_in_fold_figure(run, tmp_path):
-    fold = walk_forward(len(run.bars), Config(**run.settings))[0]
+    fold = walk_forward(run.bars.time, Config(**run.settings))[0]
     bars = with_another_future(run.bars, fold.train.stop)
     changed = foxhunt_rt.train(bars, tmp_path, device=run.device, **run.settings)["folds"][0]
 

@@ -31,6 +31,7 @@ class Replicate:
     def of(
         cls,
         seed: int,
+        folds: int,
         accounts: Accounts,
         bars: pd.DataFrame,
         trades: pd.DataFrame,
@@ -53,6 +54,7 @@ class Replicate:
         return cls(
             summary={
                 "seed": seed,
+                "folds": folds,
                 **agent.money(),
                 "net_return": float(returns.sum()),
                 "sharpe": sharpe(time, returns, days_a_year),

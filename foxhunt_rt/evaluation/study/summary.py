@@ -47,6 +47,7 @@ class ReplicateSummary(Scores):
     """One seed's test windows, end to end."""
 
     seed: int
+    folds: int
 
 
 class ArmSummary(Scores):

@@ -9,6 +9,7 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.folds import Fold, walk_forward
 from foxhunt_rt.evaluation.study.summary import Arm
+from foxhunt_rt.market.times import Times
 from foxhunt_rt.results import outputs
 
 Arms = Mapping[str, Mapping[str, Any]]
@@ -53,9 +54,19 @@ class Plan:
     def seeds_of(self, arm: Arm) -> range:
         return range(arm.config.seed, arm.config.seed + self.seeds)
 
-    def jobs(self, bars: int) -> Iterator[StudyJob]:
+    def jobs(self, times: Times) -> Iterator[StudyJob]:
+        spans = set()
         for arm in self.arms:
-            folds = walk_forward(bars, arm.config)
+            try:
+                folds = walk_forward(times, arm.config)
+            except InputError as problem:
+                raise InputError(f"Arm {arm.name!r}: {problem}") from None
+            spans.add((folds[0].test.start, folds[-1].test.stop))
+            if len(spans) > 1:
+                raise InputError(
+                    f"Arm {arm.name!r} is tested on other bars than {self.arms[0].name!r}, so the "
+                    "two cannot be compared. Set test_start and test_end for the whole study."
+                )
             yield from (StudyJob(arm, seed, fold) for seed in self.seeds_of(arm) for fold in folds)
 
     @property

@@ -47,12 +47,13 @@ def run_study(
     """Run the unfinished jobs of the study in `out`."""
     outputs.check_folder(out, "study", resume)
     observer.loaded(bars := read())
-    jobs = list(plan.jobs(len(bars)))
+    jobs = list(plan.jobs(bars.time))
+    used = bars[: jobs[-1].fold.test.stop]
     with outputs.claimed(out, "study", resume), ExitStack() as stack:
         run: _Runner
         if scheduler is None:
             choice = open_device(device)
-            pool_size(choice.ops, bars, {arm.config for arm in plan.arms})
+            pool_size(choice.ops, used, {arm.config for arm in plan.arms})
             reason, run, hardware = choice.reason, partial(run_batch, choice.ops), {choice.hardware}
         else:
             cluster = stack.enter_context(connected(scheduler, device, observer))
@@ -68,7 +69,7 @@ def run_study(
             observer.warned(warning)
 
         failures: dict[StudyJob, str] = {}
-        with closing(run(bars, tasks, observer)) as endings:
+        with closing(run(used, tasks, observer)) as endings:
             for index, ending in endings:
                 job = waiting[index]
                 match ending:
@@ -113,17 +114,18 @@ def _summarise(
     bars: Bars, out: Path, plan: Plan, jobs: Sequence[StudyJob], failures: dict[StudyJob, str]
 ) -> StudySummary:
     # Whatever its folds, every arm is tested on the same bars.
-    tested = bars.time[jobs[0].fold.test.start :]
+    times = bars.time[: jobs[-1].fold.test.stop]
+    tested = times[jobs[0].fold.test.start :]
     days = count_days(tested)
     blocks = count_blocks(days, len(tested))
-    days_a_year = trading_days_a_year(bars.time, bars.bar_seconds)
+    days_a_year = trading_days_a_year(times, bars.bar_seconds)
 
     data = describe(bars)
     results: dict[Arm, dict[int, Replicate]] = {arm: {} for arm in plan.arms}
     devices, with_features, inherited = set(), set(), []
     for (arm, seed), group in groupby(jobs, lambda job: (job.arm, job.seed)):
-        if failures.keys().isdisjoint(group):
-            stored = StoredSeed.read(out, arm, seed)
+        if failures.keys().isdisjoint(folds := list(group)):
+            stored = StoredSeed.read(out, arm, seed, len(folds))
             results[arm][seed - arm.config.seed] = stored.replicate(data, blocks, days_a_year)
             devices |= stored.devices
             if any(map(is_old, stored.folds)):

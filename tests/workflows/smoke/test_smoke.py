@@ -122,7 +122,7 @@ def test_the_seed_reaches_the_run(tiny_smoke, tmp_path):
 
 def test_no_window_of_the_planted_market_runs_one_way():
     bars, config = smoke._planted(), Config(**smoke.SETTINGS)
-    (fold,) = walk_forward(len(bars), config)
+    (fold,) = walk_forward(bars.time, config)
     for window in (fold.train, fold.validation, fold.test):
         inside = bars[window.start : window.stop]
         labels = next_bar_labels(inside, config.horizon, 0, len(inside))[: -config.horizon]
