@@ -1,8 +1,11 @@
 """The commands, as Python functions."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -10,12 +13,13 @@ from foxhunt_rt.agent.agent import Agent, unwrap
 from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import user_path
+from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.load import Data, load_bars
 from foxhunt_rt.market.readers.columns.choice import ColumnsOption
 from foxhunt_rt.market.times import Time
-from foxhunt_rt.results.summary import BacktestSummary, RunSummary, StudySummary
+from foxhunt_rt.notebook import Result, RunResult, StudyResult
 from foxhunt_rt.workflows.backtest import run_backtest
 from foxhunt_rt.workflows.study.plan import DEFAULT_SEEDS, Arms, Plan
 from foxhunt_rt.workflows.study.running import run_study
@@ -24,7 +28,7 @@ from foxhunt_rt.workflows.train import run_training
 
 def train(
     data: Data,
-    out: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
     *,
     resume: bool = False,
     config: Config | None = None,
@@ -36,12 +40,14 @@ def train(
     date_format: str | None = None,
     columns: ColumnsOption | None = None,
     **settings: Any,
-) -> RunSummary:
+) -> RunResult:
     """Train, validate and test walk-forward. Returns the dict that `out/summary.json` holds.
+
+    That dict also has `.bars`, `.trades` and `.equity` as DataFrames, and the folds' `.agents`.
 
     Args:
         data: What `load_bars` takes; the options from `symbol` to `columns` go there too.
-        out: A folder that holds no results yet.
+        out: A folder that holds no results yet. Without one, no file is kept.
         resume: Let `out` hold this same run, whose finished folds are then kept.
         config: The settings. Any given as keywords, such as `folds=1`, go on top.
         device: "auto", "cpu", "cuda" or "cuda:N".
@@ -53,7 +59,11 @@ def train(
     """
     config = Config(**_stated(config) | settings)
     read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
-    return run_training(read, user_path(out, "out"), config, device, Observer(), resume=resume)
+    if out is None and resume:
+        raise InputError("resume=True needs the `out` of the run to go on with.")
+    with _scratch() if out is None else nullcontext(user_path(out, "out")) as folder:
+        summary = run_training(read, folder, config, device, Observer(), resume=resume)
+        return RunResult.read(folder, summary)
 
 
 def backtest(
@@ -72,8 +82,10 @@ def backtest(
     date_format: str | None = None,
     columns: ColumnsOption | None = None,
     **settings: Any,
-) -> BacktestSummary:
+) -> Result:
     """Trade a trained agent from flat. Returns the dict that `out/summary.json` holds.
+
+    That dict also has `.bars`, `.trades` and `.equity` as DataFrames.
 
     Args:
         agent: An `Agent`, or the path of an `agent.safetensors`.
@@ -93,7 +105,8 @@ def backtest(
     folder = None if out is None else user_path(out, "out")
     read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
     settings = _stated(config) | settings
-    return run_backtest(checkpoint, read, folder, (start, end), settings, device, Observer())
+    span = start, end
+    return Result.of(*run_backtest(checkpoint, read, folder, span, settings, device, Observer()))
 
 
 def study(
@@ -113,10 +126,11 @@ def study(
     date_format: str | None = None,
     columns: ColumnsOption | None = None,
     **settings: Any,
-) -> StudySummary:
+) -> StudyResult:
     """Compare arms over many seeds. Returns the dict that `out/study.json` holds.
 
-    A job that fails is listed under "failures", and raises nothing.
+    That dict also has `.bars`, `.trades` and `.equity` as DataFrames, by `arm` and `seed`. A job
+    that fails is listed under "failures", and raises nothing.
 
     Args:
         data: What `load_bars` takes; the options from `symbol` to `columns` go there too.
@@ -136,7 +150,18 @@ def study(
     plan = Plan.of(Config(**_stated(config) | settings), arms, seeds)
     read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
     folder = user_path(out, "out")
-    return run_study(read, folder, plan, device, scheduler, Observer(), resume=resume)
+    summary = run_study(read, folder, plan, device, scheduler, Observer(), resume=resume)
+    return StudyResult.of(folder, summary)
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        try:
+            yield Path(folder)
+        except DivergenceError as problem:
+            problem.args = (f"{problem.cause} Without `out`, no agent is kept.",)
+            raise
 
 
 def _stated(config: Config | None) -> dict[str, Any]:

@@ -22,6 +22,6 @@ def run(
 ) -> None:
     checkpoint = Checkpoint.load(agent)
     with Display() as display:
-        summary = run_backtest(checkpoint, read, out, (start, end), settings, device, display)
+        summary, _ = run_backtest(checkpoint, read, out, (start, end), settings, device, display)
     show_test("The backtest", out, summary, summary)
     show_saved(out)

@@ -12,7 +12,7 @@ class DivergenceError(FloatingPointError):
 
     def __init__(self, message: str, agent: Checkpoint | None = None) -> None:
         super().__init__(message)
-        self.agent = agent
+        self.cause, self.agent = message, agent
 
     def rescue(self, folder: Path, shown_as: Path) -> None:
         """Save the agent, if an epoch ended well, and add to the message where it is."""
@@ -21,4 +21,4 @@ class DivergenceError(FloatingPointError):
             make_folder(folder)
             self.agent.save(folder / RESCUED)
             kept = f"The best agent of the epochs before, untested, is {shown_as / RESCUED}."
-        self.args = (f"{self} {kept}",)
+        self.args = (f"{self.cause} {kept}",)

@@ -85,9 +85,7 @@ class Tables:
     @classmethod
     def end_to_end(cls, parts: list[Self]) -> Self:
         columns = zip(*((part.bars, part.trades, part.hindsight) for part in parts), strict=True)
-        # A table without rows has no types to join.
-        filled = ([frame for frame in frames if len(frame)] or frames[:1] for frames in columns)
-        return cls(*(pd.concat(frames, ignore_index=True) for frames in filled))
+        return cls(*map(stacked, columns))
 
     def points(self, column: str) -> Floats:
         """A column of `hindsight` that is a share of the previous close, in price points."""
@@ -152,11 +150,18 @@ class Tables:
             self.trades.to_csv(draft, index=False)
 
 
-def write_equity(folder: Path, accounts: Accounts) -> None:
+def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """A table without rows has no types to join."""
+    return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
+
+
+def equity_table(accounts: Accounts) -> pd.DataFrame:
     agent, baselines = accounts
     columns = {key: baselines[key].equity if key in baselines else np.nan for key in BASELINES}
-    frame = pd.DataFrame(
-        {"time": pd.to_datetime(agent.time, utc=True), "equity": agent.equity, **columns}
-    )
+    time = pd.to_datetime(agent.time, utc=True)
+    return pd.DataFrame({"time": time, "equity": agent.equity, **columns})
+
+
+def write_equity(folder: Path, accounts: Accounts) -> None:
     with written_whole(folder / EQUITY) as draft:
-        frame.to_parquet(draft, index=False)
+        equity_table(accounts).to_parquet(draft, index=False)

@@ -42,7 +42,7 @@ def run_backtest(
     settings: Mapping[str, Any],
     device: str,
     observer: Observer,
-) -> BacktestSummary:
+) -> tuple[BacktestSummary, Tables]:
     """Trade the bars from the first of `span` to the second, and write to `out` if given."""
     config = reuse.adjusted(checkpoint.config, settings)
     if out is not None:
@@ -87,7 +87,7 @@ def run_backtest(
         }
         if out is not None:
             _write(out, tables, tables.accounts(config, summary["data"]), summary)
-    return summary
+    return summary, tables
 
 
 def _write(out: Path, tables: Tables, accounts: Accounts, summary: BacktestSummary) -> None:

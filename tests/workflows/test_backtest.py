@@ -169,8 +169,8 @@ def test_a_trade_that_breaks_even_is_no_win(backtest, run, tmp_path):
 def test_arguments_of_the_wrong_kind_are_named(run, backtest):
     with pytest.raises(InputError, match="agent must be a path, not DataFrame"):
         foxhunt_rt.backtest(run.bars.to_frame(), run.agent)
-    with pytest.raises(InputError, match="out must be a path, not NoneType"):
-        foxhunt_rt.train(run.bars, None)
+    with pytest.raises(InputError, match="out must be a path, not int"):
+        foxhunt_rt.train(run.bars, 3)
     with pytest.raises(InputError, match="no device 0"):
         backtest(device=0)
     with pytest.raises(InputError, match="cost_per_unit cannot be"):

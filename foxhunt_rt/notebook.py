@@ -1,0 +1,138 @@
+"""What the Python functions return: a summary's dict, with its tables and a display."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, cast
+
+import pandas as pd
+
+from foxhunt_rt.agent.agent import Agent
+from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.study.summary import arms_of, in_words, title
+from foxhunt_rt.ops.devices import open_device
+from foxhunt_rt.report import rows
+from foxhunt_rt.report.markup import table, tag
+from foxhunt_rt.report.verdict import verdict_of
+from foxhunt_rt.results import outputs
+from foxhunt_rt.results.reading import StoredSeed, end_to_end, tests_in
+from foxhunt_rt.results.summary import RunSummary, StudySummary, verdicts
+from foxhunt_rt.results.tables import Tables, equity_table, stacked
+
+
+class _Displayed(dict[str, Any]):
+    """`repr` and `print` stay a dict's. IPython asks these two instead."""
+
+    def _findings(self) -> Sequence[str]:
+        raise NotImplementedError
+
+    def _figures(self) -> tuple[rows.Rows, Mapping[str, rows.Figures]]:
+        raise NotImplementedError
+
+    def _repr_html_(self) -> str:
+        labels, columns = self._figures()
+        return tag(
+            "div",
+            (tag("p", tag("b", finding)) for finding in self._findings()),
+            table(("", *columns), rows.cells(labels, columns)),
+            tag("ul", (tag("li", warning) for warning in self["warnings"])),
+        ).source
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        labels, columns = self._figures()
+        frame = pd.DataFrame(rows.cells(labels, columns), columns=["", *columns])
+        printer.text(
+            "\n".join([*self._findings(), frame.to_string(index=False), *self["warnings"]])
+        )
+
+
+class Result(_Displayed):
+    """What `summary.json` holds. The DataFrames are the files', with all tests end to end."""
+
+    bars: pd.DataFrame
+    trades: pd.DataFrame
+    equity: pd.DataFrame
+    _verdict: str
+
+    @classmethod
+    def of(cls, summary: Mapping[str, Any], tables: Tables) -> Self:
+        result = cls(summary)
+        accounts = tables.accounts(Config(**summary["config"]), summary["data"])
+        verdict = verdict_of(summary, accounts)
+        result.bars, result.trades = tables.bars, tables.trades
+        result.equity, result._verdict = (
+            equity_table(accounts),
+            f"{verdict.headline} {verdict.balance}",
+        )
+        return result
+
+    def _findings(self) -> Sequence[str]:
+        return [self._verdict]
+
+    def _figures(self) -> tuple[rows.Rows, Mapping[str, rows.Figures]]:
+        return rows.TEST, rows.agent_and_baselines(self.get("test", self))
+
+
+class RunResult(Result):
+    _checkpoints: list[Checkpoint]
+
+    @classmethod
+    def read(cls, folder: Path, summary: RunSummary) -> Self:
+        """It needs the folder no longer."""
+        tests = tests_in(folder, summary)
+        result = cls.of(summary, end_to_end(tests))
+        result._checkpoints = [Checkpoint.load(test.folder / outputs.AGENT) for test in tests]
+        return result
+
+    @cached_property
+    def agents(self) -> list[Agent]:
+        """Each fold's, oldest first, on the device that trained them."""
+        return [Agent(each, open_device(self["device"]).ops) for each in self._checkpoints]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An agent on a device cannot be pickled or copied, but is soon made again."""
+        return {name: value for name, value in vars(self).items() if name != "agents"}
+
+
+class StudyResult(_Displayed):
+    """What `study.json` holds. Its DataFrames can be large, so each is read on first use."""
+
+    _folder: Path
+
+    @classmethod
+    def of(cls, folder: Path, summary: StudySummary) -> Self:
+        result = cls(summary)
+        result._folder = folder.absolute()
+        return result
+
+    @cached_property
+    def bars(self) -> pd.DataFrame:
+        return self._of_all_seeds(lambda tables, _: tables.bars)
+
+    @cached_property
+    def trades(self) -> pd.DataFrame:
+        return self._of_all_seeds(lambda tables, _: tables.trades)
+
+    @cached_property
+    def equity(self) -> pd.DataFrame:
+        return self._of_all_seeds(
+            lambda tables, config: equity_table(tables.accounts(config, self["data"]))
+        )
+
+    def _of_all_seeds(self, pick: Callable[[Tables, Config], pd.DataFrame]) -> pd.DataFrame:
+        with outputs.reading(self._folder):
+            return stacked(
+                [
+                    pick(end_to_end(each.tests), arm.config).assign(arm=arm.name, seed=each.seed)
+                    for arm, summary in zip(arms_of(self["arms"]), self["arms"], strict=True)
+                    for each in StoredSeed.all_of(self._folder, arm, summary)
+                ]
+                or [pd.DataFrame(columns=["arm", "seed"])]
+            )
+
+    def _findings(self) -> Sequence[str]:
+        return list(map(in_words, verdicts(cast(StudySummary, self))))
+
+    def _figures(self) -> tuple[rows.Rows, Mapping[str, rows.Figures]]:
+        return rows.ARM, {title(arm): arm for arm in self["arms"]}
