@@ -40,7 +40,7 @@ def earnings(kind: str, seed: int, options: argparse.Namespace) -> dict[str, flo
     knowing = held_positions(planted.drift[later.start :], CERTAIN, config)
 
     def earned(targets: np.ndarray, **changes: object) -> float:
-        simulation = Simulation(bars, features, later, config.model_copy(update=changes))
+        simulation = Simulation(bars, features.sigma, later, config.model_copy(update=changes))
         return float(as_returns(simulation.run(targets)["pnl"], simulation.bars.close).sum())
 
     return {

@@ -10,13 +10,14 @@ __all__ = [
     "PaperTrader",
     "backtest",
     "load_bars",
+    "simulate",
     "study",
     "train",
 ]
 
 if TYPE_CHECKING:
     from foxhunt_rt.agent.agent import Agent
-    from foxhunt_rt.api import backtest, study, train
+    from foxhunt_rt.api import backtest, simulate, study, train
     from foxhunt_rt.config import Config
     from foxhunt_rt.errors import InputError
     from foxhunt_rt.market.load import load_bars
@@ -30,6 +31,7 @@ else:
         "PaperTrader": "workflows.paper.trader",
         "backtest": "api",
         "load_bars": "market.load",
+        "simulate": "api",
         "study": "api",
         "train": "api",
     }

@@ -16,11 +16,13 @@ from foxhunt_rt.files import user_path
 from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.market.bars import Bars
-from foxhunt_rt.market.load import Data, load_bars
+from foxhunt_rt.market.load import Data, is_as_loaded, load_bars
 from foxhunt_rt.market.readers.columns.choice import ColumnsOption
+from foxhunt_rt.market.targets import TargetSource, load_targets
 from foxhunt_rt.market.times import Time
 from foxhunt_rt.notebook import Result, RunResult, StudyResult
 from foxhunt_rt.workflows.backtest import run_backtest
+from foxhunt_rt.workflows.simulate import run_simulation
 from foxhunt_rt.workflows.study.plan import DEFAULT_SEEDS, Arms, Plan
 from foxhunt_rt.workflows.study.running import run_study
 from foxhunt_rt.workflows.train import run_training
@@ -109,6 +111,42 @@ def backtest(
     return Result.of(*run_backtest(checkpoint, read, folder, span, settings, device, Observer()))
 
 
+def simulate(
+    targets: TargetSource,
+    data: Data,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    config: Config | None = None,
+    symbol: str | int | None = None,
+    timezone: str | ZoneInfo | None = None,
+    stamped: str = "start",
+    bar: str | None = None,
+    date_format: str | None = None,
+    columns: ColumnsOption | None = None,
+    **settings: Any,
+) -> Result:
+    """Trade your own strategy as a backtest would. Returns the dict that `out/summary.json` holds.
+
+    That dict also has `.bars`, `.trades` and `.equity` as DataFrames.
+
+    Args:
+        targets: Positions in units: a Series by time, or a table or file of `time`, `target` and
+            perhaps `symbol`. A time is the start of the bar at whose close the target is decided.
+            It fills at the next open, and holds until the next target. NaN is no new target.
+        data: What `load_bars` takes; the options from `symbol` to `columns` go there too.
+        out: A folder that holds no results yet. Without one, nothing is written.
+        config: The settings. Keywords go on top. Brackets are off unless asked for.
+
+    Raises:
+        InputError: The targets, the data, a setting or the folder cannot be used.
+    """
+    folder = None if out is None else user_path(out, "out")
+    read_targets = partial(load_targets, targets, symbol, timezone, date_format)
+    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
+    settings = _stated(config) | settings
+    return Result.of(*run_simulation(read_targets, read, folder, settings, Observer()))
+
+
 def study(
     data: Data,
     out: str | os.PathLike[str],
@@ -172,4 +210,7 @@ def _stated(config: Config | None) -> dict[str, Any]:
 
 def _reader(data: Data, *options: Any) -> Callable[[], Bars]:
     names = ("symbol", "timezone", "stamped", "bar", "date_format", "columns")
-    return partial(load_bars, data, **dict(zip(names, options, strict=True)))
+    given = dict(zip(names, options, strict=True))
+    if given == load_bars.__kwdefaults__ and is_as_loaded(data):
+        return lambda: data
+    return partial(load_bars, data, **given)

@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.layout import MAX_ACTIONS
+from foxhunt_rt.layout import MAX_ACTIONS, MAX_POSITION
 
 MOST_FOLDS = 1000
 PERIOD = re.compile(r"([1-9][0-9]{0,2}) ?(y|mo|w|d|h)")
@@ -56,7 +56,7 @@ class Config(BaseModel):
     )
 
     # Trading.
-    positions: tuple[Annotated[float, Field(ge=-1e6, le=1e6)], ...] = _setting(
+    positions: tuple[Annotated[float, Field(ge=-MAX_POSITION, le=MAX_POSITION)], ...] = _setting(
         (-1.0, 0.0, 1.0),
         "The target positions to choose from, in units. 0, 1 is long-only.",
         min_length=2,

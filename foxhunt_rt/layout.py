@@ -29,6 +29,7 @@ HEAD_DIM = 64
 NUM_BLOCKS = 3
 NUM_MEMBERS = 8
 MAX_ACTIONS = 7
+MAX_POSITION = 1_000_000  # in units
 NORM_EPS = 1e-5
 STREAMS = ("value", "advantage")
 

@@ -1,7 +1,7 @@
 """What the Python functions return: a summary's dict, with its tables and a display."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -10,6 +10,7 @@ import pandas as pd
 from foxhunt_rt.agent.agent import Agent
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.account import Accounts
 from foxhunt_rt.evaluation.study.summary import arms_of, in_words, title
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.report import rows
@@ -52,26 +53,26 @@ class Result(_Displayed):
 
     bars: pd.DataFrame
     trades: pd.DataFrame
-    equity: pd.DataFrame
-    _verdict: str
+    _accounts: Callable[[], Accounts]
 
     @classmethod
     def of(cls, summary: Mapping[str, Any], tables: Tables) -> Self:
         result = cls(summary)
-        accounts = tables.accounts(Config(**summary["config"]), summary["data"])
-        verdict = verdict_of(summary, accounts)
-        result.bars, result.trades = tables.bars, tables.trades
-        result.equity, result._verdict = (
-            equity_table(accounts),
-            f"{verdict.headline} {verdict.balance}",
-        )
+        # A copy, so that the caller's edits to it do not reach the accounts.
+        result.bars, result.trades = tables.bars.copy(deep=False), tables.trades
+        result._accounts = partial(tables.accounts, Config(**summary["config"]), summary["data"])
         return result
 
+    @cached_property
+    def equity(self) -> pd.DataFrame:
+        return equity_table(self._accounts())
+
     def _findings(self) -> Sequence[str]:
-        return [self._verdict]
+        verdict = verdict_of(self, self._accounts())
+        return [f"{verdict.headline} {verdict.balance}"]
 
     def _figures(self) -> tuple[rows.Rows, Mapping[str, rows.Figures]]:
-        return rows.TEST, rows.agent_and_baselines(self.get("test", self))
+        return rows.test_table(self)[:2]
 
 
 class RunResult(Result):

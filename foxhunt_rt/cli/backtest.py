@@ -23,5 +23,5 @@ def run(
     checkpoint = Checkpoint.load(agent)
     with Display() as display:
         summary, _ = run_backtest(checkpoint, read, out, (start, end), settings, device, display)
-    show_test("The backtest", out, summary, summary)
+    show_test("The backtest", out, summary)
     show_saved(out)

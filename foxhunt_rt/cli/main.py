@@ -85,6 +85,28 @@ def backtest(
 
 @app.command()
 @options.grouped
+def simulate(
+    targets: Annotated[
+        str, Argument(metavar="TARGETS", help="A table of time, target and perhaps symbol.")
+    ],
+    data: options.Data,
+    out: options.Out,
+    *,
+    settings: options.Settings,
+    reading: options.Reading,
+) -> None:
+    """Put your own strategy through the agent's simulator.
+
+    A target is the position that you want, in units. Its time is the start of the bar at whose
+    close it is decided, and it holds until the next. Brackets are off unless you set them.
+    """
+    from foxhunt_rt.cli.simulate import run
+
+    run(targets, data, user_path(out, "--out"), settings.read(), reading)
+
+
+@app.command()
+@options.grouped
 def study(
     data: options.Data,
     out: options.Out,

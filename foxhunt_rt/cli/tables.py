@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from rich import box
 from rich.table import Table
@@ -13,10 +14,10 @@ from foxhunt_rt.formatting import listed, minute
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.report import rows
-from foxhunt_rt.report.verdict import ONE_SEED, verdict_of
+from foxhunt_rt.report.verdict import CAVEATS, verdict_of
 from foxhunt_rt.results.outputs import REPORT
 from foxhunt_rt.results.reading import accounts_in
-from foxhunt_rt.results.summary import BacktestSummary, RunSummary
+from foxhunt_rt.results.summary import RunSummary, trader_of
 
 
 def show_table(title: str | None, labels: rows.Rows, columns: Mapping[str, rows.Figures]) -> None:
@@ -47,23 +48,21 @@ def show_run(folder: Path, run: RunSummary) -> None:
         f"picked the epoch. {rows.ABOUT_REWARDS} Each window's returns are on its own capital."
     )
     folds = len(run["folds"])
-    show_test("The test" if folds == 1 else f"All {folds} tests", folder, run, run["test"])
+    show_test("The test" if folds == 1 else f"All {folds} tests", folder, run)
     if not run["test"]["trades"]:
         stdout.print(why_flat(Config(**run["config"])))
 
 
-def show_test(
-    name: str, folder: Path, summary: RunSummary | BacktestSummary, test: rows.Figures
-) -> None:
-    title = f"{name}, {minute(test['start'])} to {minute(test['end'])} UTC"
-    show_table(title, rows.TEST, rows.agent_and_baselines(test))
+def show_test(name: str, folder: Path, summary: Mapping[str, Any]) -> None:
+    test, (labels, columns, caption) = summary.get("test", summary), rows.test_table(summary)
+    show_table(f"{name}, {minute(test['start'])} to {minute(test['end'])} UTC", labels, columns)
     say()
-    stdout.print(rows.ABOUT_ACCOUNTS, rows.about_rates(summary["config"]["horizon"]))
+    stdout.print(caption)
     verdict = verdict_of(summary, accounts_in(folder, summary))
     say()
     stdout.print(verdict.headline, style="bold")
     if test["trades"]:
-        stdout.print(verdict.balance, ONE_SEED)
+        stdout.print(verdict.balance, CAVEATS[trader_of(summary)])
 
 
 def show_data(bars: Bars) -> None:

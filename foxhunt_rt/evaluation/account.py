@@ -61,7 +61,7 @@ class Account:
     @property
     def drawdowns(self) -> Floats:
         """Each fall from the highest equity so far, as a share of that peak."""
-        return 1 - self.equity / np.maximum.accumulate(np.maximum(self.equity, self.capital))
+        return 1 - self.equity / np.maximum.accumulate(self.equity)
 
     def money(self) -> Money:
         total = float(self.on_capital(self.pnl.sum()))
@@ -94,12 +94,15 @@ class Accounts(NamedTuple):
 
 def as_returns(points: Floats, close: Floats) -> Floats:
     """Each bar's amount over the previous close."""
-    return points / _previous(close)
+    return _with_previous(np.divide, points, close)
 
 
 def as_points(returns: Floats, close: Floats) -> Floats:
-    return returns * _previous(close)
+    return _with_previous(np.multiply, returns, close)
 
 
-def _previous(close: Floats) -> Floats:
-    return np.append(close[0], close[:-1])  # nothing is traded in a window's first bar
+def _with_previous(operation: np.ufunc, values: Floats, close: Floats) -> Floats:
+    result = np.empty(len(values))
+    result[0] = values[0]  # nothing is traded in a window's first bar
+    operation(values[1:], close[:-1], out=result[1:])
+    return result

@@ -1,5 +1,6 @@
 """What an agent has to beat."""
 
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
@@ -30,11 +31,13 @@ def buy_and_hold(bars: Bars, config: Config) -> Floats:
     return np.append(0.0, pnl)
 
 
-def baseline_pnl(bars: Bars, features: Features, simulation: Simulation) -> dict[str, Floats]:
+def baseline_pnl(
+    bars: Bars, features: Callable[[], Features], simulation: Simulation
+) -> dict[str, Floats]:
     """Of each bar of the window. Ridge's is NaN with too few earlier bars to fit it."""
     config, ridge = simulation.config, np.full(len(simulation.bars), np.nan)
     if can_train(fold := fold_before(bars.time, simulation.window, config), config):
-        ridge = simulation.run(ridge_targets(bars, features, fold, config))["pnl"]
+        ridge = simulation.run(ridge_targets(bars, features(), fold, config))["pnl"]
     return {"buy_and_hold": buy_and_hold(simulation.bars, config), "ridge": ridge}
 
 
@@ -50,7 +53,7 @@ def ridge_targets(bars: Bars, features: Features, fold: Fold, config: Config) ->
         bars, features, reach, fold.train, fold.validation, fold.test
     )
     choices = [(0, np.inf), *product(range(len(test)), _THRESHOLDS)]  # the first stays out
-    reward = Simulation(bars, features, fold.validation, config).total_reward
+    reward = Simulation(bars, features.sigma, fold.validation, config).total_reward
     penalty, threshold = max(
         choices, key=lambda choice: reward(held_positions(validation[choice[0]], choice[1], config))
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -34,6 +34,11 @@ class Calls(TypedDict):
     aux_dir_acc_interval: list[float] | None
     aux_dir_base_rate: float | None
     aux_dir_samples: int
+
+
+_NO_CALLS = Calls(
+    aux_dir_acc=None, aux_dir_acc_interval=None, aux_dir_base_rate=None, aux_dir_samples=0
+)
 
 
 class Figures(Earnings, Wins, Calls):
@@ -79,32 +84,52 @@ def merit(epoch: EpochSummary, config: Config) -> float:
     return float(validation["mean_reward"] - hurdle * validation["exposure"])
 
 
+class Traded(NamedTuple):
+    """What was done in a window. The columns are those of DECISION and TRADE, or of the files."""
+
+    window: range
+    bars: Any
+    trades: Any
+    p_up: np.ndarray | None  # None for targets that no agent made
+
+
 def measure(backtest: Backtest, bars: Bars, sigma: Floats, config: Config) -> Figures:
-    window, decisions = backtest.window, backtest.decisions
-    inside, earned = bars[window.start : window.stop], _earnings_in(window, bars, config)
+    traded = Traded(
+        backtest.window, backtest.decisions, backtest.trades, backtest.decisions["p_up"]
+    )
+    return _figures(traded, bars, sigma, config, _earnings_in(backtest.window, bars, config))
+
+
+def measure_test(
+    traded: Traded, bars: Bars, sigma: Floats, config: Config, ridge: Floats | None
+) -> TestFigures:
+    earned = _earnings_in(traded.window, bars, config)
+    return {
+        **_figures(traded, bars, sigma, config, earned),
+        "flat": earned(np.zeros(len(traded.window))),
+        "ridge": None if ridge is None else earned(ridge),
+    }
+
+
+def _figures(
+    traded: Traded, bars: Bars, sigma: Floats, config: Config, earned: Callable[[Floats], Earnings]
+) -> Figures:
+    window, inside = traded.window, bars[traded.window.start : traded.window.stop]
+    target, pnl, returns = (
+        np.asarray(traded.bars[name]) for name in ("target", "pnl", "net_return")
+    )
     # The first bar earns nothing, since the first order fills in the second.
-    rewards = decisions["net_return"][1:] / sigma[window.start : window.stop - 1]
+    rewards = returns[1:] / sigma[window.start : window.stop - 1]
     return {
         "start": iso(inside.time[0]),
         "end": iso(inside.time[-1]),
         "bars": len(window),
         "mean_reward": float(rewards.sum() / len(window)),
-        "exposure": float(np.abs(decisions["target"]).mean()),
-        **earned(decisions["pnl"]),
-        **_wins(backtest.trades),
-        **_calls(inside, decisions["p_up"], config.horizon),
+        "exposure": float(np.abs(target).mean()),
+        **earned(pnl),
+        **_wins(traded.trades),
+        **(_NO_CALLS if traded.p_up is None else _calls(inside, traded.p_up, config.horizon)),
         "buy_and_hold": earned(buy_and_hold(inside, config)),
-    }
-
-
-def measure_test(
-    test: Backtest, bars: Bars, sigma: Floats, config: Config, ridge: Floats | None
-) -> TestFigures:
-    earned = _earnings_in(test.window, bars, config)
-    return {
-        **measure(test, bars, sigma, config),
-        "flat": earned(np.zeros(len(test.window))),
-        "ridge": None if ridge is None else earned(ridge),
     }
 
 
@@ -115,7 +140,7 @@ def _earnings_in(window: range, bars: Bars, config: Config) -> Callable[[Floats]
     return lambda pnl: Account(inside.time, inside.close, pnl, config).earnings(days_a_year)
 
 
-def _wins(trades: np.ndarray) -> Wins:
+def _wins(trades: Any) -> Wins:
     net, gross = share(trades["pnl"] > 0), share(trades["gross_pnl"] > 0)
     return {
         "trades": len(trades),

@@ -25,7 +25,7 @@ class Verdict:
     judged: Collection[str]  # the leads whose intervals mean anything
 
 
-def judge(accounts: Accounts, trades: int, *, out_of_sample: bool) -> Verdict:
+def judge(accounts: Accounts, trades: int, *, out_of_sample: bool, who: str = "agent") -> Verdict:
     agent, baselines = accounts
     blocks = count_blocks(count_days(agent.time), len(agent.time))
     leads = {
@@ -41,7 +41,7 @@ def judge(accounts: Accounts, trades: int, *, out_of_sample: bool) -> Verdict:
     tone: Tone = "unsure"
     judged: dict[str, Lead] = {}
     if not trades:
-        headline = "The agent made no trades, so the test neither made nor lost money."
+        headline = f"The {who} made no trades, so the test neither made nor lost money."
     elif money["ruined"]:
         day = agent.time[(agent.equity <= 0).argmax()].astype("M8[D]")
         headline, tone = f"The account was ruined: its equity fell to zero on {day}.", "bad"

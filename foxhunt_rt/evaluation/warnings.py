@@ -1,14 +1,18 @@
 """What a reader has to know before believing a result."""
 
+import math
 from collections.abc import Iterator
 from datetime import datetime
+
+import numpy as np
 
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.account import Earnings
 from foxhunt_rt.evaluation.figures import Figures, FoldSummary, merit
-from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.bars import Bars, Floats
 
 FEW_TRADES = 100  # with fewer, a win rate's interval is more than ten points to either side
+_IMPLAUSIBLE = 0.7  # of the next bars' directions
 FEW_DAYS = 30  # with fewer, an annualised Sharpe ratio has a standard error above three
 
 
@@ -24,9 +28,21 @@ def about_inputs(bars: Bars, config: Config) -> Iterator[str]:
 def about_size(config: Config) -> Iterator[str]:
     if config.largest_position != 1:
         yield (
-            f"The agent's largest position is {config.largest_position:g} units, and buy-and-hold "
+            f"The largest position is {config.largest_position:g} units, and buy-and-hold "
             "is one unit on the same capital. So their returns differ by size as well as by "
             "skill: compare their Sharpe ratios."
+        )
+
+
+def about_foresight(targets: Floats, bars: Bars) -> Iterator[str]:
+    """A rule that has seen the next bar, as after a shift the wrong way, is nearly always right."""
+    calls = np.sign(targets[:-1] * (bars.close[1:] - bars.open[1:]))
+    right, made = np.count_nonzero(calls > 0), np.count_nonzero(calls)
+    if right > _IMPLAUSIBLE * made and right - made / 2 > 2 * math.sqrt(made):  # four sigmas
+        yield (
+            f"The targets are on the right side of the next bar {right / made:.0%} of the time, "
+            "which almost always means that they have seen it. Check every shift and join: a "
+            "target may use nothing later than the close of the bar that it is stamped with."
         )
 
 

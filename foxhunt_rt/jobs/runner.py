@@ -9,6 +9,7 @@ from itertools import groupby
 from foxhunt_rt.agent.market import DeviceMarket, visible
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.baselines import baseline_pnl
+from foxhunt_rt.evaluation.forecasts import Forecasts
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.jobs.capacity import pool_size
 from foxhunt_rt.jobs.divergence import DivergenceError
@@ -34,14 +35,17 @@ def run_tasks(
 
     @lru_cache(_FOLDS_KEPT)
     def shared(window: range, config: Config) -> tuple[Simulation, dict[str, Floats]]:
-        simulation = Simulation(market.bars, market.features, window, config)
-        return simulation, baseline_pnl(market.bars, market.features, simulation)
+        simulation = Simulation(market.bars, market.sigma, window, config)
+        return simulation, baseline_pnl(market.bars, lambda: market.features, simulation)
 
     def finish(task: Task, done: Outcome) -> JobResult | Exception:
         if isinstance(done, Exception):
             return done
         try:
-            tables = Tables.of(done.test, done.checkpoint, *shared(task.fold.test, task.config))
+            forecasts = Forecasts(done.test, done.checkpoint, market.features)
+            tables = Tables.of(
+                done.test.decisions["target"], *shared(task.fold.test, task.config), forecasts
+            )
             test = tables.figures(market.bars, market.sigma, task.config)
         except Exception as problem:
             return problem

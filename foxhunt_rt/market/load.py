@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import os
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeAlias
+from typing import TypeAlias, TypeGuard
+from weakref import WeakKeyDictionary
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pandas as pd
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import user_path
-from foxhunt_rt.market.bars import Bars
-from foxhunt_rt.market.notes import Notes
+from foxhunt_rt.market.bars import COLUMNS, Bars
 from foxhunt_rt.market.readers.columns.choice import ColumnChoice, ColumnsOption
 from foxhunt_rt.market.readers.columns.roles import Columns, find_columns, is_symbology
 from foxhunt_rt.market.readers.columns.sheet import Sheet
@@ -25,14 +27,14 @@ from foxhunt_rt.market.readers.reading import Reading
 from foxhunt_rt.market.readers.series.merge import merge
 from foxhunt_rt.market.readers.series.rows import Rows, read_rows
 from foxhunt_rt.market.readers.sources.files import Files
-from foxhunt_rt.market.readers.timestamps.dates import DateFormat
-from foxhunt_rt.market.readers.timestamps.zones import find_zone
 from foxhunt_rt.market.resample import bar_starts, parse_bar_size, resample
 from foxhunt_rt.market.ticks.files import TickFile, tally_files
 from foxhunt_rt.market.ticks.flow import rows_of, starts_among, with_flow
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Bars
 Data: TypeAlias = Source | Sequence[Source]
+
+_LOADED: WeakKeyDictionary[Bars, list[int]] = WeakKeyDictionary()
 
 
 def load_bars(
@@ -65,13 +67,8 @@ def load_bars(
     if stamped not in ("start", "end"):
         raise InputError(f"--stamped must be start or end, not {stamped!r}.")
     seconds = None if bar is None else parse_bar_size(bar)
-    notes, choice = Notes(), ColumnChoice(columns)
-    reading = Reading(
-        SymbolPicker(None if symbol is None else str(symbol), notes),
-        None if timezone is None else find_zone(str(timezone)),
-        None if date_format is None else DateFormat(date_format),
-        notes,
-    )
+    choice, reading = ColumnChoice(columns), Reading.of(symbol, timezone, date_format)
+    notes = reading.notes
     sources = list(data) if isinstance(data, list | tuple) else [data]
     if not sources:
         raise InputError("No data was given. Name a file or a folder of bars.")
@@ -96,7 +93,23 @@ def load_bars(
         bars = _from_ticks(ticks, stamped == "end", seconds, reading, name)
     if reading.date_format and not reading.date_format.used:
         notes.warn("--date-format was not used: no time in the data is written that way.")
-    return notes.attach(bars)
+    bars = notes.attach(bars)
+    _LOADED[bars] = _checksum(bars)
+    return bars
+
+
+def is_as_loaded(data: Data) -> TypeGuard[Bars]:
+    """Whether these are bars that `load_bars` gave, unchanged, which need no checking again."""
+    return isinstance(data, Bars) and data in _LOADED and _LOADED[data] == _checksum(data)
+
+
+def _checksum(bars: Bars) -> list[int]:
+    columns = (getattr(bars, name) for name in COLUMNS)
+    return [
+        zlib.crc32(np.ascontiguousarray(each).view(np.uint8).data)
+        for each in columns
+        if each is not None
+    ]
 
 
 def _name(source: object) -> str:

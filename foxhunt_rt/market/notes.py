@@ -21,6 +21,10 @@ class Notes:
         self._counts: Counter[str] = Counter()
         self._first_places: dict[str, str] = {}
 
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return _once(self._warnings)
+
     def warn(self, warning: str) -> None:
         self._warnings.append(warning)
 

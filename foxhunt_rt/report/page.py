@@ -16,7 +16,7 @@ from foxhunt_rt.report.markup import Content, Html, absent, pair, tag
 from foxhunt_rt.report.tested import Tested
 from foxhunt_rt.results import outputs
 from foxhunt_rt.results.reading import StoredSeed, tests_in
-from foxhunt_rt.results.summary import Provenance, StudySummary, verdicts
+from foxhunt_rt.results.summary import Provenance, StudySummary, trader_of, verdicts
 from foxhunt_rt.results.upgrade import read_study, read_summary
 
 MOST_ARMS_DRAWN = 12
@@ -47,7 +47,9 @@ def _page_of(folder: Path) -> Html:
             "Give the --out of a train, a backtest or a study."
         )
     summary = read_summary(folder)
-    kind = f"Run of {counted(len(summary['folds']), 'fold')}" if "folds" in summary else "Backtest"
+    kind = f"Simulation of {summary['targets']}" if "targets" in summary else "Backtest"
+    if "folds" in summary:
+        kind = f"Run of {counted(len(summary['folds']), 'fold')}"
     return _page(kind, summary, _test(folder, summary))
 
 
@@ -64,7 +66,7 @@ def _page(kind: str, summary: Provenance, results: Content, of_settings: str = "
         results,
         tag("h2", "What was run"),
         provenance.data(summary),
-        provenance.settings(summary["config"], of_settings),
+        provenance.settings(summary, of_settings),
     )
     return tag("html", tag("head", head), tag("body", body), lang="en")
 
@@ -73,11 +75,11 @@ def _test(folder: Path, summary: Any) -> Iterator[Content]:
     """Of a run or a backtest."""
     config, test = Config(**summary["config"]), summary.get("test", summary)
     folds = summary.get("folds", [])
-    tested = Tested(config, summary["data"], [tests_in(folder, summary)])
+    tested = Tested(config, summary["data"], [tests_in(folder, summary)], trader_of(summary))
     memorised = about_memorisation("The agent", folds, test["aux_dir_acc"], config)
-    yield verdict.of_test(verdict.verdict_of(summary, tested.accounts), test)
+    yield verdict.of_test(verdict.verdict_of(summary, tested.accounts), test, tested.who)
     yield verdict.warning_list([*memorised, *summary["warnings"]])
-    yield _panels(tested, folds, verdict.key_figures(test, config.horizon))
+    yield _panels(tested, folds, verdict.key_figures(summary))
 
 
 def _study(folder: Path, study: StudySummary) -> Iterator[Content]:
@@ -125,6 +127,8 @@ def _panels(tested: Tested, folds: Sequence[FoldSummary], figures: Content = Non
         trading.price(tested),
         learning.selection(folds),
         learning.curves(folds) if folds else None,
-        pair(learning.calibration(tested), learning.confusion(tested)),
+        pair(learning.calibration(tested), learning.confusion(tested))
+        if tested.who == "agent"
+        else None,
         pair(trading.exits(tested), trading.costs(tested)),
     )

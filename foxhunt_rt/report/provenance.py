@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from foxhunt_rt.agent.reuse import ADJUSTABLE
 from foxhunt_rt.formatting import counted
 from foxhunt_rt.report.markup import Html, panel, table, tag
-from foxhunt_rt.results.summary import Provenance
+from foxhunt_rt.results.summary import Provenance, trader_of
 
 
 def data(summary: Provenance) -> Html:
@@ -26,7 +27,10 @@ def data(summary: Provenance) -> Html:
     return panel("Data", table((), (row for row in rows.items() if row[1]), "facts"))
 
 
-def settings(config: Mapping[str, Any], caption: str = "") -> Html:
+def settings(summary: Provenance, caption: str = "") -> Html:
+    config = summary["config"]
+    if trader_of(summary) == "strategy":  # the rest are of training
+        config = {key: config[key] for key in (*ADJUSTABLE, "horizon") if key != "eval_aux"}
     items = (tag("li", key, " ", tag("b", _written(value))) for key, value in config.items())
     return panel("Settings", tag("ul", items, class_="settings"), caption)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from foxhunt_rt.evaluation.baselines import BASELINES
 from foxhunt_rt.formatting import amount, minute, number
+from foxhunt_rt.results.summary import trader_of
 
 Figures = Mapping[str, Any]
 Cell = Callable[[Figures], str]
@@ -32,8 +33,11 @@ def _return_of(baseline: str) -> Cell:
     return cell
 
 
-def _agents_alone(cell: Cell) -> Cell:
-    return lambda figures: cell(figures) if "trades" in figures else ""
+def _traders_alone(rows: Rows) -> Rows:
+    def blank_for_baselines(cell: Cell) -> Cell:
+        return lambda figures: cell(figures) if "trades" in figures else ""
+
+    return {label: blank_for_baselines(cell) for label, cell in rows.items()}
 
 
 def _total_return(figures: Figures) -> str:
@@ -54,19 +58,21 @@ _TRADING: Rows = {
     "trades": _shown("trades", ","),
     "win rate": lambda figures: rate(figures, "win_rate"),
     "  before costs": lambda figures: rate(figures, "gross_win_rate"),
+}
+_CALLS: Rows = {
     "direction accuracy": lambda figures: rate(figures, "aux_dir_acc"),
     "  base rate": _shown("aux_dir_base_rate", ".1%"),
 }
 
 # A column for the agent, and one for each baseline.
-TEST: Rows = {
+_TEST: Rows = {
     **_CAPITAL,
     "profit": lambda figures: amount(figures["cash_pnl"], "+"),
     "  in price points": lambda figures: amount(figures["pnl"], "+"),
     "total return": _total_return,
     "annual return": _shown("annual_return", "+.2%"),
     **_RISK,
-    **{label: _agents_alone(cell) for label, cell in _TRADING.items()},
+    **_traders_alone(_TRADING),
 }
 # A column for each of a fold's windows.
 WINDOW: Rows = {
@@ -76,6 +82,7 @@ WINDOW: Rows = {
     **_RETURNS,
     **_RISK,
     **_TRADING,
+    **_CALLS,
 }
 ARM: Rows = {
     "seeds": lambda arm: f"{len(arm['replicates']):,}",
@@ -101,22 +108,24 @@ ABOUT_REWARDS = "A reward is a bar's return after costs, divided by the recent v
 ABOUT_ACCOUNTS = (
     "Returns are shares of the capital, after costs, but the Sharpe ratio is of daily returns on "
     "the price. An annual return needs half a year. Buy-and-hold is one unit, and ridge is a "
-    "linear model of the agent's features. A baseline's profit can be luck too."
+    "linear model of the market's features. A baseline's profit can be luck too."
 )
 
 
-def about_rates(horizon: int) -> str:
-    return (
-        f"Direction accuracy is how often the agent foretold whether the price would be higher "
-        f"{horizon:,} bars later. Always naming the commoner direction would score the base rate. "
-        "Parentheses hold 95% intervals."
-    )
-
-
-def agent_and_baselines(test: Figures) -> dict[str, Figures]:
-    """The columns of TEST. Flat's would be all zeros."""
+def test_table(summary: Figures) -> tuple[Rows, dict[str, Figures], str]:
+    """The rows, columns and caption of a whole test. Flat's column would be all zeros."""
+    test, who = summary.get("test", summary), trader_of(summary)
     known = (key for key in BASELINES if key != "flat" and test[key])
-    return {"agent": test, **{BASELINES[key]: test[key] for key in known}}
+    columns = {who: test, **{BASELINES[key]: test[key] for key in known}}
+    caption = f"{ABOUT_ACCOUNTS} Parentheses hold 95% intervals."
+    if who != "agent":
+        return _TEST, columns, caption
+    caption += (
+        " Direction accuracy is how often the agent foretold whether the price would be higher "
+        f"{summary['config']['horizon']:,} bars later. Always naming the commoner direction would "
+        "score the base rate."
+    )
+    return {**_TEST, **_traders_alone(_CALLS)}, columns, caption
 
 
 def cells(rows: Rows, columns: Mapping[str, Figures]) -> Iterator[list[str]]:

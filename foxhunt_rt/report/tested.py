@@ -6,6 +6,7 @@ from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from foxhunt_rt.config import Config
 from foxhunt_rt.layout import MASKED
@@ -35,10 +36,14 @@ class Tested:
     """Each of `seeds` is one seed's test windows, in order. All seeds trade the same bars."""
 
     def __init__(
-        self, config: Config, data: Mapping[str, Any], seeds: Sequence[Sequence[StoredTest]]
+        self,
+        config: Config,
+        data: Mapping[str, Any],
+        seeds: Sequence[Sequence[StoredTest]],
+        who: str = "agent",
     ) -> None:
         replicates = map(end_to_end, seeds)
-        self.config, self.seeds = config, len(seeds)
+        self.config, self.seeds, self.who = config, len(seeds), who
         self.first = next(replicates)
         self.accounts = self.first.accounts(config, data)
         self.time, self.capital = self.accounts.agent.time, self.accounts.agent.capital
@@ -62,13 +67,20 @@ class Tested:
         return [(self.gross - cost / 1e4 * self.traded) / self.seeds for cost in cost_bps]
 
     def _add(self, tables: Tables) -> None:
-        bars, trades, hindsight = tables.bars, tables.trades, tables.hindsight
+        bars, trades = tables.bars, tables.trades
         account = replace(self.accounts.agent, pnl=bars["pnl"].to_numpy())
         self.equity.add(account.equity)
         self.drawdown.add(-account.drawdowns)
         self.gross += account.on_capital(tables.points("gross_return")).sum()
         self.traded += account.on_capital(tables.points("turnover")).sum()
 
+        for row, reason in zip(self.exits, EXIT_REASONS, strict=True):
+            pnl = trades["pnl"][trades["exit_reason"] == reason].to_numpy(float)
+            row += len(pnl), (pnl > 0).sum(), self.config.point_value * pnl.sum()
+        if self.who == "agent":
+            self._add_forecasts(bars, tables.hindsight)
+
+    def _add_forecasts(self, bars: pd.DataFrame, hindsight: pd.DataFrame) -> None:
         rose = hindsight["rose"].to_numpy()
         p_up, rose = bars["p_up"].to_numpy(float)[rose != MASKED], rose[rose != MASKED]
         bins = np.minimum((p_up * _BINS).astype(int), _BINS - 1)
@@ -76,7 +88,3 @@ class Tested:
 
         happened, called = (hindsight[name].to_numpy() for name in ("outcome", "outcome_called"))
         np.add.at(self.confusion, (happened[happened != MASKED], called[happened != MASKED]), 1)
-
-        for row, reason in zip(self.exits, EXIT_REASONS, strict=True):
-            pnl = trades["pnl"][trades["exit_reason"] == reason].to_numpy(float)
-            row += len(pnl), (pnl > 0).sum(), self.config.point_value * pnl.sum()

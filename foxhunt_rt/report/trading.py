@@ -25,7 +25,7 @@ def equity(tested: Tested) -> Html:
         line(bars, account.equity, key, label(BASELINES[key], account.equity))
         for key, account in baselines.items()
     ]
-    who = "agent" if tested.seeds == 1 else f"mean of {tested.seeds:,} seeds"
+    who = tested.who if tested.seeds == 1 else f"mean of {tested.seeds:,} seeds"
     marks += [*_range(curve), line(bars, curve.mean, "agent bold", label(who, curve.mean))]
     caption = (
         f"The capital of {amount(tested.capital)}, plus each one's profit so far at the same costs."
@@ -45,10 +45,10 @@ def drawdown(tested: Tested) -> Html:
         if key != "flat"
     ]
     marks += _range(fall) or [band(bars, fall.mean, 0, "agent")]
-    marks.append(line(bars, fall.mean, "agent bold", "agent"))
+    marks.append(line(bars, fall.mean, "agent bold", tested.who))
     caption = (
-        "The fall from the highest equity so far, as a share of that peak. The agent's deepest is "
-        f"{abs(fall.low.min()):.2%}"
+        "The fall from the highest equity so far, as a share of that peak. "
+        f"The {tested.who}'s deepest is {abs(fall.low.min()):.2%}"
     )
     caption += "." if tested.seeds == 1 else ", in the worst seed. Its line is the seeds' mean."
     return _over_time("Drawdown", tested, marks, "percent", LOW, caption)

@@ -11,20 +11,28 @@ from foxhunt_rt.evaluation.study.summary import Comparison, in_words
 from foxhunt_rt.evaluation.verdict import Verdict, judge
 from foxhunt_rt.formatting import counted
 from foxhunt_rt.report.markup import Content, Html, panel, table, tag
-from foxhunt_rt.report.rows import ABOUT_ACCOUNTS, TEST, about_rates, agent_and_baselines, cells
-from foxhunt_rt.results.summary import StudySummary, verdicts
+from foxhunt_rt.report.rows import (
+    cells,
+    test_table,
+)
+from foxhunt_rt.results.summary import StudySummary, trader_of, verdicts
 
 TONES = {"helps": "good", "hurts": "bad", "inconclusive": "unsure"}
-ONE_SEED = "One run is one seed: another may do much better or worse. A study measures that."
+CAVEATS = {
+    "agent": "One run is one seed: another may do much better or worse. A study measures that.",
+    "strategy": "If the rule was chosen or tuned on these bars, this flatters it.",
+}
 _COMPARISONS_SHOWN = 4  # the rest are folded away, so that the warnings stay in sight
 
 
 def verdict_of(summary: Any, accounts: Accounts) -> Verdict:
     trades = summary.get("test", summary)["trades"]
-    return judge(accounts, trades, out_of_sample=summary.get("out_of_sample", True))
+    return judge(
+        accounts, trades, out_of_sample=summary.get("out_of_sample", True), who=trader_of(summary)
+    )
 
 
-def of_test(verdict: Verdict, test: Figures) -> Html:
+def of_test(verdict: Verdict, test: Figures, who: str) -> Html:
     leads = verdict.leads
     rows = (_lead(BASELINES[key], lead, key in verdict.judged) for key, lead in leads.items())
     return _card(
@@ -35,9 +43,11 @@ def of_test(verdict: Verdict, test: Figures) -> Html:
             f"{verdict.balance} That was over {counted(test['bars'], 'bar')}, from "
             f"{test['start'][:10]} to {test['end'][:10]}. ",
             None if "ridge" in leads else "There were too few earlier bars to fit ridge. ",
-            tag("strong", ONE_SEED),
+            tag("strong", CAVEATS[who]),
         ),
-        table(("Against", "Its total return", "The agent's lead", "95% interval", "Reading"), rows),
+        table(
+            ("Against", "Its total return", f"The {who}'s lead", "95% interval", "Reading"), rows
+        ),
     )
 
 
@@ -52,10 +62,10 @@ def _lead(name: str, lead: Lead, is_judged: bool) -> Sequence[Content]:
     return *figures, interval, tag("b", reading, class_=tone)
 
 
-def key_figures(test: Figures, horizon: int) -> Html:
-    columns = agent_and_baselines(test)
-    body = table(("", *columns), cells(TEST, columns), "figures")
-    return panel("The agent and the baselines", body, f"{ABOUT_ACCOUNTS} {about_rates(horizon)}")
+def key_figures(summary: Any) -> Html:
+    labels, columns, caption = test_table(summary)
+    body = table(("", *columns), cells(labels, columns), "figures")
+    return panel(f"The {trader_of(summary)} and the baselines", body, caption)
 
 
 def of_study(study: StudySummary) -> Html:

@@ -1,5 +1,6 @@
 """What `summary.json` and `study.json` hold."""
 
+from collections.abc import Mapping
 from importlib.metadata import version
 from itertools import chain
 from typing import Any, TypedDict
@@ -32,6 +33,10 @@ class BacktestSummary(Provenance, TestFigures):
     out_of_sample: bool  # every bar is later than those that the agent learned from
 
 
+class SimulationSummary(Provenance, TestFigures):
+    targets: str  # where they came from
+
+
 class StudySummary(Provenance):
     seeds: int
     blocks: int
@@ -56,3 +61,8 @@ def verdicts(study: StudySummary) -> list[Comparison]:
     """The comparisons that are shown, arm by arm."""
     on_wins = (each for each in study["comparisons"] if each["metric"] == "win_rate")
     return list(chain(*zip(study["total_return_comparisons"], on_wins, strict=True)))
+
+
+def trader_of(summary: Mapping[str, Any]) -> str:
+    """What the text calls whoever made the targets."""
+    return "strategy" if "targets" in summary else "agent"

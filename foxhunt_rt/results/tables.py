@@ -8,23 +8,21 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from foxhunt_rt.agent.checkpoint import Checkpoint
-from foxhunt_rt.agent.evaluator import Backtest
+from foxhunt_rt.agent.break_even import zero_break_evens
 from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.account import Account, Accounts, as_points, as_returns
 from foxhunt_rt.evaluation.baselines import BASELINES
-from foxhunt_rt.evaluation.figures import TestFigures, measure_test
-from foxhunt_rt.evaluation.outcome_calls import outcome_calls
+from foxhunt_rt.evaluation.figures import TestFigures, Traded, measure_test
+from foxhunt_rt.evaluation.forecasts import Forecasts
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.files import make_folder, written_whole
 from foxhunt_rt.market.bars import Bars, Floats
-from foxhunt_rt.market.labels import next_bar_labels
+from foxhunt_rt.market.times import Times
 from foxhunt_rt.ops.constants import EXIT_REASONS
-from foxhunt_rt.ops.records import ACCOUNT, DECISION, TRADE
+from foxhunt_rt.ops.records import TRADE
 from foxhunt_rt.results.outputs import BARS, EQUITY, HINDSIGHT, TRADES
 
-_DECIDED = ("target", "position", "pnl", "net_return", "p_up")
 _TRADED = ("side", "entry_price", "exit_price", "stop_price", "target_price", "gross_pnl", "pnl")
 
 
@@ -38,37 +36,45 @@ class Tables:
 
     @classmethod
     def of(
-        cls, test: Backtest, agent: Checkpoint, simulation: Simulation, baselines: dict[str, Floats]
+        cls,
+        targets: Floats,
+        simulation: Simulation,
+        baselines: dict[str, Floats],
+        forecasts: Forecasts | None = None,
     ) -> Self:
-        bars, config, decisions = simulation.bars, simulation.config, test.decisions
-        time, accounts = pd.to_datetime(bars.time, utc=True), np.zeros(len(bars), ACCOUNT)
-        fills = simulation.run(decisions["target"], accounts)
-        outcome, called = outcome_calls(test, agent, simulation, accounts)
+        bars, config = simulation.bars, simulation.config
+        time, by_entry = _in_utc(bars.time), np.zeros(len(bars), TRADE)
+        fills = simulation.run(targets, by_entry)
+        (entries,) = np.nonzero(by_entry["side"])
+        trades = zero_break_evens(by_entry[entries], config.largest_position)
         decided = {
             "time": time,
-            **{name: decisions[name] for name in _DECIDED},
-            **{f"q_{action}": decisions["q"][:, action] for action in range(len(config.positions))},
+            "target": targets,
+            "position": fills["position"],
+            "pnl": fills["pnl"],
+            "net_return": as_returns(fills["pnl"], bars.close),
+            **(forecasts.known() if forecasts else {}),
         }
         traded = {
-            "entry_time": time[test.entry_bars - test.window.start],
-            "exit_time": time[test.trades["exit_bar"] - test.window.start],
-            **{name: test.trades[name] for name in _TRADED},
-            "exit_reason": np.array(EXIT_REASONS)[test.trades["exit_reason"]],
-            "gross_cash_pnl": config.point_value * test.trades["gross_pnl"],
-            "cash_pnl": config.point_value * test.trades["pnl"],
+            "entry_time": time[entries],
+            "exit_time": time[trades["exit_bar"]],
+            **{name: trades[name] for name in _TRADED},
+            "exit_reason": np.array(EXIT_REASONS)[trades["exit_reason"]],
+            "gross_cash_pnl": config.point_value * trades["gross_pnl"],
+            "cash_pnl": config.point_value * trades["pnl"],
         }
         hindsight = {
             "time": time,
-            "close": bars.close,
+            "close": bars.close.copy(),
             **{name: as_returns(pnl, bars.close) for name, pnl in baselines.items()},
-            "rose": next_bar_labels(bars, config.horizon, 0, len(bars)),
             "gross_return": as_returns(fills["pnl"] + fills["costs"], bars.close),
             "turnover": as_returns(fills["traded"], bars.close),
-            "outcome": outcome,
-            "outcome_called": called,
+            **(forecasts.answers(simulation) if forecasts else {}),
         }
         mark = {"leak": True} if config.bridge == "leak" else {}
-        return cls(*(pd.DataFrame(each | mark) for each in (decided, traded, hindsight)))
+        return cls(
+            *(pd.DataFrame(each | mark, copy=False) for each in (decided, traded, hindsight))
+        )
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -92,7 +98,10 @@ class Tables:
         return as_points(self.hindsight[column].to_numpy(), self.hindsight["close"].to_numpy())
 
     def figures(self, bars: Bars, sigma: Floats, config: Config) -> TestFigures:
-        return measure_test(self.backtest(bars), bars, sigma, config, self._ridge())
+        first = int(bars.time.searchsorted(self.bars["time"][:1].to_numpy("M8[ns]")[0]))
+        p_up = self.bars["p_up"].to_numpy() if "p_up" in self.bars else None
+        traded = Traded(range(first, first + len(self.bars)), self.bars, self.trades, p_up)
+        return measure_test(traded, bars, sigma, config, self._ridge())
 
     def accounts(self, config: Config, data: Mapping[str, Any]) -> Accounts:
         """The agent's, and each baseline's that there is. `data` is as `describe` gives it."""
@@ -122,25 +131,6 @@ class Tables:
         pnl[2:-1] = moves[2:-1]  # the rest are the purchase and the sale
         return pnl
 
-    def backtest(self, bars: Bars) -> Backtest:
-        """The test that these tables were made `of`."""
-
-        def index(times: pd.Series) -> np.ndarray:
-            return np.asarray(bars.time.searchsorted(times.to_numpy("M8[ns]")))
-
-        decisions, trades = np.zeros(len(self.bars), DECISION), np.zeros(len(self.trades), TRADE)
-        for name in _DECIDED:
-            decisions[name] = self.bars[name]
-        q = self.bars.filter(like="q_")
-        decisions["q"][:, : q.shape[1]] = q
-        for name in _TRADED:
-            trades[name] = self.trades[name]
-        trades["exit_bar"] = index(self.trades["exit_time"])
-        trades["exit_reason"] = self.trades["exit_reason"].map(EXIT_REASONS.index)
-        (first,) = index(self.bars["time"][:1]).tolist()
-        window = range(first, first + len(decisions))
-        return Backtest(window, decisions, trades, index(self.trades["entry_time"]))
-
     def write(self, folder: Path) -> None:
         make_folder(folder)
         for name, frame in {BARS: self.bars, HINDSIGHT: self.hindsight}.items():
@@ -148,6 +138,10 @@ class Tables:
                 frame.to_parquet(draft, index=False)
         with written_whole(folder / TRADES) as draft:
             self.trades.to_csv(draft, index=False)
+
+
+def _in_utc(time: Times) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(time, tz="UTC")
 
 
 def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -158,7 +152,7 @@ def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
 def equity_table(accounts: Accounts) -> pd.DataFrame:
     agent, baselines = accounts
     columns = {key: baselines[key].equity if key in baselines else np.nan for key in BASELINES}
-    time = pd.to_datetime(agent.time, utc=True)
+    time = _in_utc(agent.time)
     return pd.DataFrame({"time": time, "equity": agent.equity, **columns})
 
 

@@ -11,9 +11,10 @@ from foxhunt_rt.agent import reuse
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.evaluator import Evaluator
 from foxhunt_rt.agent.market import DeviceMarket, visible
+from foxhunt_rt.config import Config
 from foxhunt_rt.errors import WriteError
-from foxhunt_rt.evaluation.account import Accounts
 from foxhunt_rt.evaluation.baselines import baseline_pnl
+from foxhunt_rt.evaluation.forecasts import Forecasts
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.evaluation.warnings import (
     about_account,
@@ -60,9 +61,10 @@ def run_backtest(
         backtest = Evaluator(choice.ops, market, config).continuous(
             checkpoint.weights, checkpoint.scaler, window, partial(observer.advanced, "testing")
         )
-        simulation = Simulation(known, market.features, window, config)
-        baselines = baseline_pnl(known, market.features, simulation)
-        tables = Tables.of(backtest, checkpoint, simulation, baselines)
+        simulation = Simulation(known, market.sigma, window, config)
+        baselines = baseline_pnl(known, lambda: market.features, simulation)
+        forecasts = Forecasts(backtest, checkpoint, market.features)
+        tables = Tables.of(backtest.decisions["target"], simulation, baselines, forecasts)
         figures = tables.figures(known, market.sigma, config)
         start, end = map(datetime.fromisoformat, (figures["start"], figures["end"]))
         earlier = bars[: window.start] if window.start else None
@@ -86,18 +88,18 @@ def run_backtest(
             "out_of_sample": reuse.is_out_of_sample(checkpoint, start),
         }
         if out is not None:
-            _write(out, tables, tables.accounts(config, summary["data"]), summary)
+            write_test(out, tables, config, summary)
     return summary, tables
 
 
-def _write(out: Path, tables: Tables, accounts: Accounts, summary: BacktestSummary) -> None:
+def write_test(out: Path, tables: Tables, config: Config, summary: Mapping[str, Any]) -> None:
     try:
         tables.write(out)
-        write_equity(out, accounts)
+        write_equity(out, tables.accounts(config, summary["data"]))
         outputs.write_json(out / outputs.SUMMARY, summary)
         write_report(out)
     except (WriteError, KeyboardInterrupt):
-        # A backtest has no --resume, so what it left would only bar the next attempt.
+        # There is no --resume, so what it left would only bar the next attempt.
         for name in (outputs.SUMMARY, outputs.REPORT, outputs.EQUITY, *outputs.TABLES):
             with suppress(OSError):
                 (out / name).unlink()

@@ -274,3 +274,11 @@ def test_a_saved_row_index_is_not_taken_for_the_time(frame, tmp_path):
     for data in (tmp_path / "bars.csv", pd.read_csv(tmp_path / "bars.csv")):
         with pytest.raises(InputError, match="no time column; its columns are stamp, open"):
             load_bars(data)
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%Y", "%Y%m%d"])
+def test_days_with_open_interest_need_no_header(write, form):
+    days = pd.bdate_range("1997-09-08", periods=10)
+    bars = load_bars(write("ES.csv", "".join(f"{day:{form}},10,12,9,11.5,300,7\n" for day in days)))
+    assert list(bars.time) == list(days)
+    assert (set(bars.close), set(bars.volume)) == ({11.5}, {300})

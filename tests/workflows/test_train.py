@@ -7,11 +7,14 @@ import pytest
 import foxhunt_rt
 from foxhunt_rt import Config, InputError
 from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.agent.evaluator import Evaluator
+from foxhunt_rt.agent.market import DeviceMarket
 from foxhunt_rt.evaluation.folds import walk_forward
-from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.jobs import worker
 from foxhunt_rt.market.features import compute_features
+from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.results.tables import Tables
+from support.compare import assert_close, assert_equal
 from support.runs import TINY, market, with_another_future
 
 
@@ -74,15 +77,28 @@ def test_the_overall_test_joins_those_of_the_folds(run):
         assert overall[key] == pytest.approx(first[key] + second[key])
 
 
-def test_a_test_comes_back_from_its_files_with_the_same_figures_and_tables(run):
+def test_a_test_comes_back_from_its_files_with_the_same_figures(run):
     config, sigma = Config(**run.settings), compute_features(run.bars).sigma
     stored = Tables.read(run.folder / "fold-1")
-    test = stored.backtest(run.bars)
     assert stored.figures(run.bars, sigma, config) == run.summary["folds"][1]["test"]
-    simulation = Simulation(run.bars, compute_features(run.bars), test.window, config)
-    again = Tables.of(test, Checkpoint.load(run.agent), simulation, {})
-    assert again.bars.equals(stored.bars)
-    assert again.trades.to_csv() == stored.trades.to_csv()
+
+
+def test_the_tables_hold_the_very_fills_and_trades_that_the_device_made(run):
+    config, agent, features = (
+        Config(**run.settings),
+        Checkpoint.load(run.agent),
+        compute_features(run.bars),
+    )
+    ops = open_device(run.device).ops
+    evaluator = Evaluator(ops, DeviceMarket(ops, run.bars, features), config)
+    test, stored = (
+        evaluator.continuous(agent.weights, agent.scaler, range(700, 850)),
+        Tables.read(run.agent.parent),
+    )
+    for name in ("target", "position", "pnl", "net_return"):
+        assert_equal(stored.bars[name].to_numpy(), test.decisions[name], name)
+    for name in ("side", "entry_price", "exit_price", "gross_pnl", "pnl"):
+        assert_close(stored.trades[name].to_numpy(), test.trades[name], 1e-12, 0, name)
 
 
 def test_the_scaler_is_fitted_on_the_training_window_alone(run):

@@ -5,7 +5,15 @@ from foxhunt_rt.market.features.stream import (
     Features,
     FeatureStream,
     compute_features,
+    compute_sigma,
     feature_names,
 )
 
-__all__ = ["WARMUP_BARS", "FeatureStream", "Features", "compute_features", "feature_names"]
+__all__ = [
+    "WARMUP_BARS",
+    "FeatureStream",
+    "Features",
+    "compute_features",
+    "compute_sigma",
+    "feature_names",
+]

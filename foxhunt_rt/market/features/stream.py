@@ -11,7 +11,7 @@ from foxhunt_rt.market.bars import Bars, Floats
 from foxhunt_rt.market.features import book, market, order_flow, time_frames
 from foxhunt_rt.market.features.family import Family
 from foxhunt_rt.market.features.rolling import Rolling
-from foxhunt_rt.market.features.unitless import without_units
+from foxhunt_rt.market.features.unitless import returns_and_sigma, without_units
 
 WARMUP_BARS = 288  # by then sigma has settled and the slowest time frame has ended two bars
 
@@ -70,3 +70,12 @@ class FeatureStream:
 def compute_features(bars: Bars) -> Features:
     """The features of a whole history."""
     return FeatureStream().push(bars)
+
+
+def compute_sigma(bars: Bars) -> Floats:
+    """Their `sigma` alone, in a small part of the time."""
+    rolling, sigma = Rolling({}), np.empty(len(bars))
+    for start in range(0, len(bars), _CHUNK_BARS):
+        chunk = slice(start, start + _CHUNK_BARS)
+        _, sigma[chunk] = returns_and_sigma(bars[chunk], rolling)
+    return sigma

@@ -49,11 +49,9 @@ class UnitlessBars:
 
 
 def without_units(bars: Bars, rolling: Rolling) -> UnitlessBars:
-    previous_price = rolling.previous("price", bars.close, bars.open[0] - bars.adjustment[0])
-    returns = _change(bars.close, previous_price + bars.adjustment)
+    returns, sigma = returns_and_sigma(bars, rolling)
     close = rolling.total("close", returns)
     opens, high, low = (close + _change(x, bars.close) for x in (bars.open, bars.high, bars.low))
-    sigma = _sigma(returns, bars.bar_seconds, rolling.within("sigma"))
     nanoseconds = bars.time.astype("datetime64[ns]").view(np.int64)
     return UnitlessBars(
         minute=nanoseconds // (60 * NANOSECONDS),
@@ -69,6 +67,12 @@ def without_units(bars: Bars, rolling: Rolling) -> UnitlessBars:
         flow=_flow(bars),
         **_book(bars, rolling.within("book")),
     )
+
+
+def returns_and_sigma(bars: Bars, rolling: Rolling) -> tuple[Floats, Floats]:
+    previous_price = rolling.previous("price", bars.close, bars.open[0] - bars.adjustment[0])
+    returns = _change(bars.close, previous_price + bars.adjustment)
+    return returns, _sigma(returns, bars.bar_seconds, rolling.within("sigma"))
 
 
 def limit(values: Floats) -> Floats:

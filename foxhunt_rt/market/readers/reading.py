@@ -1,7 +1,8 @@
-"""The options and the running state of one call to `load_bars`."""
+"""The options and the running state of one reading."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -14,7 +15,7 @@ from foxhunt_rt.market.readers.columns.symbols import SymbolPicker
 from foxhunt_rt.market.readers.columns.table import Table, chunks_of, joined, whole
 from foxhunt_rt.market.readers.timestamps.dates import Calendar, DateFormat
 from foxhunt_rt.market.readers.timestamps.times import clock_digits, distinct_dates, read_times
-from foxhunt_rt.market.readers.timestamps.zones import ends_in_repeated_hour, to_utc
+from foxhunt_rt.market.readers.timestamps.zones import ends_in_repeated_hour, find_zone, to_utc
 
 Timed = tuple[Table, Nanoseconds, Indices]  # rows, with each one's time in UTC and its contract
 
@@ -27,6 +28,18 @@ class Reading:
     zone: ZoneInfo | None
     date_format: DateFormat | None
     notes: Notes
+
+    @classmethod
+    def of(
+        cls, symbol: str | int | None, timezone: str | ZoneInfo | None, date_format: str | None
+    ) -> Self:
+        notes = Notes()
+        return cls(
+            SymbolPicker(None if symbol is None else str(symbol), notes),
+            None if timezone is None else find_zone(str(timezone)),
+            None if date_format is None else DateFormat(date_format),
+            notes,
+        )
 
     def at_once(self, sheet: Sheet, columns: Columns) -> Iterator[Timed]:
         if table := whole(sheet, columns):

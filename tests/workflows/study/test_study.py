@@ -129,10 +129,10 @@ def test_jobs_with_a_missing_or_damaged_file_are_run_again(study, copy, jobs_run
 def test_a_failure_in_the_tables_costs_only_its_job(study, tmp_path, monkeypatch):
     tables_of = Tables.of
 
-    def failing(test, agent, *window):
-        if agent.config.cost_bps == 1:
+    def failing(targets, simulation, *others):
+        if simulation.config.cost_bps == 1:
             raise MemoryError("no room")
-        return tables_of(test, agent, *window)
+        return tables_of(targets, simulation, *others)
 
     monkeypatch.setattr(Tables, "of", failing)
     summary = study.again(tmp_path, seeds=1)

@@ -79,6 +79,16 @@ _HEADERLESS = (
         "writes them on a clock near New York's; for NinjaTrader, in UTC, pass --stamped end.",
     ),
     Layout("MetaStock", (("symbol", r"[A-Z][\w.]*"), ("time", r"\d{8}(\d{4})?"), *_OHLCV)),
+    # Futures vendors' days. Yahoo's sixth column is a price, but it writes its dates with dashes.
+    Layout(
+        "daily OHLCV with open interest",
+        (
+            ("time", r"\d\d?/\d\d?/\d{4}|\d{8}"),
+            *_OHLC,
+            ("volume", r"\d+"),
+            ("open interest", r"\d+"),
+        ),
+    ),
     Layout("plain OHLCV", (("date", r"\d{8}"), ("time", r"\d{6}"), *_OHLCV)),
     Layout("plain OHLC", (*_DATE_AND_CLOCK, *_OHLC)),
     Layout("plain OHLCV", (_TIME, *_OHLCV)),

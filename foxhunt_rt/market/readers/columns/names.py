@@ -39,6 +39,7 @@ _NAMES = {
     "bids 0 amount",
     "ask_size": "ask size, ask sz 00, ask sz, ask amount, ask qty, best ask qty, ask volume, "
     "asks 0 amount",
+    "target": "target",
     "venue": "publisher id, exchange",
     "flags": "flags",
     "instrument_id": "instrument id",

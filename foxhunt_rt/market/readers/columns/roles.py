@@ -89,6 +89,26 @@ def find_columns(sheet: Sheet, choice: ColumnChoice, ticker: str | None) -> Colu
     return Columns(positions, kinds, databento, bool(in_utc))
 
 
+def find_target_columns(sheet: Sheet) -> Columns:
+    """Like bars, a user's targets have a row for each time."""
+    names = list(map(plain, sheet.titles))
+    positions = {
+        role: names.index(known[0])
+        for role in (*_COMMON, "target")
+        if (known := [name for name in NAMES[role] if name in names])
+    }
+    _settle_time(positions, names)
+    for role in ("time", "target"):
+        if role not in positions or names.count(names[positions[role]]) > 1:
+            raise InputError(
+                f"{sheet.name} needs one {role} column, and its columns are "
+                f"{listing([*filter(None, sheet.titles)], 20) or 'none'}. Targets are a table of "
+                "time, target and perhaps symbol, or in Python a Series by time."
+            )
+    in_utc = re.search(_IN_UTC, sheet.titles[positions["time"]].lower())
+    return Columns(positions, ("bars",), False, bool(in_utc))
+
+
 def _kinds(roles: set[str], databento: bool, names: Sequence[str]) -> tuple[str, ...]:
     if roles & {"open", "high", "low"} or _NOT_TICKS.intersection(names):
         return ("bars",)

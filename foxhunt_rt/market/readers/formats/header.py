@@ -19,6 +19,10 @@ _TICKER_ROW = ("ticker", "symbols")  # how pandas heads the row that says whose 
 _VALUE = re.compile(r"[-+$€£¥ ]*[\d.,]*\d[\d.,eE+-]*|\d\d.*[ :/-].*\d.*")  # a number or a time
 
 
+class NoHeaderError(InputError):
+    """Its message is for bars, and a reader of anything else gives its own."""
+
+
 @dataclass(frozen=True)
 class Header:
     separator: str
@@ -43,7 +47,7 @@ def find_header(name: str, lines: list[str], choice: ColumnChoice) -> Header:
     )
     if header is None:
         first = next(line for line in lines if line.strip()).strip()[:80]
-        raise InputError(
+        raise NoHeaderError(
             f"{name} is not a table of bars, trades or quotes that shows which column is which: it "
             f"starts {first!r}. Give it a header that names time, open, high, low, close and "
             "volume, or list its columns in order, like --columns time,open,high,low,close,volume."

@@ -1,0 +1,102 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from foxhunt_rt import InputError, load_bars
+from foxhunt_rt.market.targets import load_targets
+
+NAN = np.nan
+HOURS = pd.date_range("2024-03-13 09:00", periods=7, freq="h", tz="UTC").delete(4)  # none at 13:00
+FRAME = pd.DataFrame({"time": HOURS, "open": 9, "high": 11, "low": 8, "close": 10, "volume": 1})
+SERIES = pd.Series([1, NAN, -0.5, 0], HOURS[[1, 2, 3, 5]])
+TABLE = SERIES.rename_axis("time").reset_index(name="target")
+HELD = [NAN, 1, 1, -0.5, -0.5, 0]
+
+
+def held(source, frame=FRAME, symbol=None, timezone=None):
+    return load_targets(source, symbol, timezone, None).for_each(load_bars(frame))
+
+
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        (SERIES, {}),
+        (SERIES.rename("close")[::-1], {}),
+        (SERIES.astype("Float64"), {}),
+        (SERIES.tz_convert("Asia/Tokyo").tz_localize(None), {"timezone": "Asia/Tokyo"}),
+        (pd.concat([SERIES, SERIES]), {}),
+        (SERIES.to_frame("ES"), {}),
+        (pd.DataFrame({"NQ": -SERIES, "ES": SERIES}), {"symbol": "es"}),
+        (TABLE, {"symbol": "ES"}),
+        (TABLE.assign(position=7, pnl=3), {}),
+        (TABLE.assign(symbol="ES"), {}),
+        (
+            pd.concat([TABLE.assign(symbol="NQ", target=2), TABLE.assign(symbol="ES")]),
+            {"symbol": "ES"},
+        ),
+    ],
+)
+def test_a_target_holds_until_the_next_in_whatever_form_it_comes(source, options):
+    targets, assumed = held(source, **options)
+    np.testing.assert_array_equal(targets, HELD)
+    assert not assumed
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TABLE.to_csv(),
+        SERIES.rename("target").to_csv(),
+        "\ufeffDate;Time;Target\r\n13.03.2024;10:00;1\r\n13.03.2024;12:00;-0,5\r\n13.03.2024;15:00;0\r\n",
+    ],
+)
+def test_a_file_as_pandas_or_a_spreadsheet_saves_it(write, text):
+    np.testing.assert_array_equal(held(write("targets.csv", text))[0], HELD)
+
+
+@pytest.mark.parametrize("header", ["", "time,signal\n"])
+def test_a_file_that_names_no_target_is_told_so(write, header):
+    with pytest.raises(InputError, match="names its time and target"):
+        held(write("targets.csv", f"{header}2024-03-13 10:00,1\n"))
+
+
+def test_a_condition_is_long_or_flat():
+    np.testing.assert_array_equal(held(SERIES > 0)[0], [NAN, 1, 0, 0, 0, 0])
+
+
+def test_a_target_with_no_bar_waits_for_the_next_and_never_moves_back():
+    hours = pd.to_datetime([f"2024-03-13 {hour}:00Z" for hour in (1, 2, 13, 22)])
+    targets, (put_off, left_out) = held(pd.Series([5, 1, 2, 3], hours))
+    np.testing.assert_array_equal(targets, [1, 1, 1, 1, 2, 2])
+    assert "next bar's close: 3, first at 2024-03-13T01:00" in put_off
+    assert "left out: 1" in left_out
+
+
+def test_a_days_target_on_shorter_bars_is_warned_of():
+    hours = pd.date_range("2024-03-13", periods=72, freq="h", tz="UTC")
+    frame = FRAME.iloc[[0] * 72].assign(time=hours)
+    (warning,) = held(pd.Series([1, -1, 1], hours[::24]), frame)[1]
+    assert "it has seen the future" in warning
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        (SERIES.shift(freq="30min"), "falls within the bar that starts at 2024-03-13T10:00"),
+        (pd.concat([SERIES, -SERIES]), "different targets for 2024-03-13T10:00"),
+        (SERIES * NAN, "has no targets"),
+        (SERIES[:0], "has no targets"),
+        (SERIES * np.inf, "row 0: target 'inf' is infinite"),
+        (SERIES * 1e7, "beyond 1,000,000 units"),
+        (TABLE.assign(target="long"), "row 0: target 'long' is not a number"),
+        (SERIES.reset_index(drop=True), "needs one time column"),
+        (TABLE.rename(columns={"target": "signal"}), "needs one target column.* time, signal"),
+        (pd.DataFrame({"NQ": SERIES, "ES": SERIES}), "columns NQ, ES. Pick one"),
+        (TABLE.assign(symbol=["ES", "NQ"] * 2), "several symbols"),
+        (TABLE.assign(symbol="NQ"), "targets for NQ, and the bars are of ES"),
+        ([1, 0, 1], "targets must be a path"),
+    ],
+)
+def test_targets_that_could_be_misread_are_refused(source, words):
+    with pytest.raises(InputError, match=words):
+        held(source, FRAME.assign(symbol="ES"))

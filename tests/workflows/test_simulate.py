@@ -1,0 +1,121 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import foxhunt_rt
+from cli.shell import foxhunt
+from foxhunt_rt import InputError
+from foxhunt_rt.market.features import compute_features, compute_sigma
+from report.pages import Page
+from support.runs import market, with_another_future
+
+BARS = market()
+TIMES = pd.DatetimeIndex(BARS.time, tz="UTC")
+CLOSE = pd.Series(BARS.close, TIMES)
+TREND = np.sign(CLOSE.diff(20))
+
+
+def test_worked_by_hand():
+    prices = {"open": [10, 11, 13, 12, 15], "high": 20, "low": 5, "close": [10, 12, 12, 14, 16]}
+    frame = pd.DataFrame(prices, TIMES[:5])
+    targets = pd.Series([2, -0.5], TIMES[[1, 3]])
+    result = foxhunt_rt.simulate(targets, frame, cost_bps=0, cost_per_unit=0.1, point_value=10)
+
+    assert list(result.bars["position"]) == [0, 2, 2, 0]
+    assert list(result.bars["pnl"]) == pytest.approx([0, -2.2, 4, 2 - 0.25 - 0.5 - 0.05])
+    assert list(result.trades["exit_reason"]) == ["signal", "end"]
+    assert list(result.equity["equity"]) == pytest.approx([240, 218, 258, 270])
+    assert (result["start"], result["total_return"]) == (TIMES[1].isoformat(), pytest.approx(0.125))
+
+
+@pytest.mark.parametrize("fold", [0, 1])
+def test_a_runs_own_targets_give_that_runs_figures_and_trades(run, tmp_path, fold):
+    folder, test = run.folder / f"fold-{fold}", run.summary["folds"][fold]["test"]
+    options = run.summary["config"] | {"test_end": test["end"]}
+    result = foxhunt_rt.simulate(folder / "bars.parquet", run.bars, tmp_path, **options)
+    expected = {key: value for key, value in test.items() if not key.startswith("aux_dir")}
+    assert {key: result[key] for key in expected} == expected
+    assert (tmp_path / "trades.csv").read_bytes() == (folder / "trades.csv").read_bytes()
+    assert result["trades"] > 0 and result["aux_dir_acc"] is None
+
+
+def test_always_long_is_buy_and_hold():
+    result = foxhunt_rt.simulate(pd.Series(1, TIMES[:1]), BARS, cost_bps=3)
+    assert result["trades"] == 1
+    np.testing.assert_allclose(result.equity["equity"], result.equity["buy_and_hold"])
+
+
+@pytest.mark.parametrize(
+    ("given", "is_on"),
+    [
+        ({}, False),
+        ({"brackets": "on"}, True),
+        ({"time_limit": 3}, True),
+        ({"time_limit": 3, "brackets": False}, False),
+    ],
+)
+def test_brackets_are_off_unless_asked_for(given, is_on):
+    reasons = set(foxhunt_rt.simulate(TREND, BARS, horizon=10, **given).trades["exit_reason"])
+    assert (not reasons <= {"signal", "end"}) == is_on
+
+
+def test_the_dates_of_a_run_narrow_the_figures_and_an_earlier_target_still_holds():
+    dates = {"test_start": "2020-01-02", "test_end": "2020-01-02"}
+    result = foxhunt_rt.simulate(pd.Series(-1, TIMES[:1]), BARS, **dates)
+    assert (result["bars"], set(result.bars["target"])) == (288, {-1})
+    with pytest.raises(InputError, match="No bar is left to trade"):
+        foxhunt_rt.simulate(pd.Series(1, TIMES[-1:]), BARS)
+
+
+@settings(max_examples=10, derandomize=True, deadline=None)
+@given(st.integers(25, 998))
+def test_later_bars_and_targets_change_no_earlier_fill(cut):
+    other = TREND.where(np.arange(1000) < cut, 0.3)
+    before, after = (
+        foxhunt_rt.simulate(*each, brackets=True).bars.set_index("time")[: TIMES[cut - 1]]
+        for each in ((TREND, BARS), (other, with_another_future(BARS, cut)))
+    )
+    pd.testing.assert_frame_equal(before, after, check_exact=True)
+
+
+@pytest.mark.parametrize(("shift", "has_seen"), [(0, False), (-1, True)])
+def test_a_rule_that_has_seen_the_next_bar_is_called_out(shift, has_seen):
+    result = foxhunt_rt.simulate(np.sign(CLOSE.diff().shift(shift)), BARS)
+    assert any("have seen it" in warning for warning in result["warnings"]) == has_seen
+
+
+def test_the_command_writes_a_backtests_files_and_speaks_of_no_agent(tmp_path):
+    BARS.to_frame().to_parquet(data := tmp_path / "bars.parquet")
+    TREND.rename("target").to_csv(targets := tmp_path / "targets.csv")
+    done = foxhunt("simulate", targets, data, "--out", out := tmp_path / "out", "--set=cost_bps=2")
+    assert done.status == 0, done.stderr
+    names = "bars.parquet equity.parquet hindsight.parquet report.html summary.json trades.csv"
+    assert sorted(path.name for path in out.iterdir()) == names.split()
+    assert json.loads((out / "summary.json").read_text()) == foxhunt_rt.simulate(
+        targets, data, cost_bps=2
+    )
+
+    page = Page.of(out)
+    assert page.headline in " ".join(done.stdout.split())
+    for text in (done.stdout, page.text):
+        assert "tuned on these bars" in " ".join(text.split())
+        assert not any(
+            word in text.replace(str(tmp_path), "") for word in ("agent", "seed", "epoch")
+        )
+    assert foxhunt("simulate", targets, data, "--out", out).status == 2
+
+
+def test_loaded_bars_that_were_changed_are_checked_again():
+    bars = foxhunt_rt.load_bars(BARS)
+    assert foxhunt_rt.simulate(TREND, bars)["trades"]
+    bars.close[500] = np.nan
+    with pytest.raises(InputError, match="row 500: close"):
+        foxhunt_rt.simulate(TREND, bars)
+
+
+def test_sigma_alone_is_that_of_the_features():
+    np.testing.assert_array_equal(compute_sigma(BARS), compute_features(BARS).sigma)
