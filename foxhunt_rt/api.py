@@ -17,8 +17,8 @@ from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.load import Data, is_as_loaded, load_bars
+from foxhunt_rt.market.load_targets import TargetSource, load_targets
 from foxhunt_rt.market.readers.columns.choice import ColumnsOption
-from foxhunt_rt.market.targets import TargetSource, load_targets
 from foxhunt_rt.market.times import Time
 from foxhunt_rt.notebook import Result, RunResult, StudyResult
 from foxhunt_rt.workflows.backtest import run_backtest
@@ -141,7 +141,7 @@ def simulate(
         InputError: The targets, the data, a setting or the folder cannot be used.
     """
     folder = None if out is None else user_path(out, "out")
-    read_targets = partial(load_targets, targets, symbol, timezone, date_format)
+    read_targets = partial(load_targets, targets, symbol, timezone, stamped, date_format)
     read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
     settings = _stated(config) | settings
     return Result.of(*run_simulation(read_targets, read, folder, settings, Observer()))

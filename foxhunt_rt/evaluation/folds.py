@@ -147,7 +147,7 @@ def _too_few_bars(bars: int, config: Config) -> str:
 
 def _too_little_history(times: Times, fold: Fold, config: Config) -> str:
     is_the_span = can_train(_fold(0, fold.test, config), config)
-    remedy = "a longer train_span" if is_the_span else "a later test_start"
+    remedy = "a longer train_span" if is_the_span else "a later test_start or test_end"
     return (
         f"Fold {fold.index}'s test starts at {minute(iso(times[fold.test.start]))} UTC, which "
         f"leaves {len(fold.train):,} bars for training and {len(fold.validation):,} for "

@@ -1,18 +1,14 @@
 """What a reader has to know before believing a result."""
 
-import math
 from collections.abc import Iterator
 from datetime import datetime
-
-import numpy as np
 
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.account import Earnings
 from foxhunt_rt.evaluation.figures import Figures, FoldSummary, merit
-from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.bars import Bars
 
 FEW_TRADES = 100  # with fewer, a win rate's interval is more than ten points to either side
-_IMPLAUSIBLE = 0.7  # of the next bars' directions
 FEW_DAYS = 30  # with fewer, an annualised Sharpe ratio has a standard error above three
 
 
@@ -31,18 +27,6 @@ def about_size(config: Config) -> Iterator[str]:
             f"The largest position is {config.largest_position:g} units, and buy-and-hold "
             "is one unit on the same capital. So their returns differ by size as well as by "
             "skill: compare their Sharpe ratios."
-        )
-
-
-def about_foresight(targets: Floats, bars: Bars) -> Iterator[str]:
-    """A rule that has seen the next bar, as after a shift the wrong way, is nearly always right."""
-    calls = np.sign(targets[:-1] * (bars.close[1:] - bars.open[1:]))
-    right, made = np.count_nonzero(calls > 0), np.count_nonzero(calls)
-    if right > _IMPLAUSIBLE * made and right - made / 2 > 2 * math.sqrt(made):  # four sigmas
-        yield (
-            f"The targets are on the right side of the next bar {right / made:.0%} of the time, "
-            "which almost always means that they have seen it. Check every shift and join: a "
-            "target may use nothing later than the close of the bar that it is stamped with."
         )
 
 
@@ -90,11 +74,12 @@ def why_flat(config: Config) -> str:
     return f"{text}. Check cost_bps and cost_per_unit, or train for longer or on more bars."
 
 
-def about_test(name: str, figures: Figures) -> Iterator[str]:
+def about_test(name: str, figures: Figures, orders: int = 0) -> Iterator[str]:
+    """Many `orders` can resize a few long trades, and are as much evidence."""
     if figures["win_rate"] is None:
         yield f"{name} made no trades, so it has no win rate or Sharpe ratio."
         return
-    if figures["trades"] < FEW_TRADES:
+    if max(figures["trades"], orders) < FEW_TRADES:
         yield f"{name} made too few trades ({figures['trades']}) to tell skill from luck."
     span = datetime.fromisoformat(figures["end"]) - datetime.fromisoformat(figures["start"])
     if figures["sharpe"] is not None and span.days < FEW_DAYS:

@@ -118,6 +118,8 @@ def test_table(summary: Figures) -> tuple[Rows, dict[str, Figures], str]:
     known = (key for key in BASELINES if key != "flat" and test[key])
     columns = {who: test, **{BASELINES[key]: test[key] for key in known}}
     caption = f"{ABOUT_ACCOUNTS} Parentheses hold 95% intervals."
+    if not test["ridge"]:
+        caption += " There were too few earlier bars to fit ridge."
     if who != "agent":
         return _TEST, columns, caption
     caption += (

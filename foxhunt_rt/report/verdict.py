@@ -26,7 +26,7 @@ _COMPARISONS_SHOWN = 4  # the rest are folded away, so that the warnings stay in
 
 
 def verdict_of(summary: Any, accounts: Accounts) -> Verdict:
-    trades = summary.get("test", summary)["trades"]
+    trades = max(summary.get("test", summary)["trades"], summary.get("orders", 0))
     return judge(
         accounts, trades, out_of_sample=summary.get("out_of_sample", True), who=trader_of(summary)
     )

@@ -35,6 +35,7 @@ class BacktestSummary(Provenance, TestFigures):
 
 class SimulationSummary(Provenance, TestFigures):
     targets: str  # where they came from
+    orders: int  # how often they changed
 
 
 class StudySummary(Provenance):

@@ -1,6 +1,6 @@
 """A user's own targets through the simulator, with a backtest's figures and files."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation import warnings
 from foxhunt_rt.evaluation.baselines import baseline_pnl
+from foxhunt_rt.evaluation.foresight import about_foresight
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.market.bars import Bars, Floats
@@ -25,7 +26,7 @@ from foxhunt_rt.results.summary import SimulationSummary, provenance
 from foxhunt_rt.results.tables import Tables
 from foxhunt_rt.workflows.backtest import write_test
 
-_OF_BRACKETS = {"target_multiple", "stop_multiple", "time_limit"}  # to give one is to ask for them
+_OF_BRACKETS = ("target_multiple", "stop_multiple", "time_limit")
 
 
 def run_simulation(
@@ -35,7 +36,7 @@ def run_simulation(
     settings: Mapping[str, Any],
     observer: Observer,
 ) -> tuple[SimulationSummary, Tables]:
-    config = Config(**{"brackets": not _OF_BRACKETS.isdisjoint(settings), **settings})
+    config = Config(**{"brackets": False, **settings})
     if out is not None:
         outputs.check_folder(out)
     given, bars = read_targets(), visible(read(), config)
@@ -43,7 +44,8 @@ def run_simulation(
     wanted, assumed = given.for_each(bars)
     window = _window(wanted, given, bars, config)
     known, targets = bars[: window.stop], wanted[window.start : window.stop]
-    if "positions" not in settings:
+    is_within = min(config.positions) <= targets.min() <= targets.max() <= max(config.positions)
+    if not ("positions" in settings and is_within):
         config = config.model_copy(update={"positions": _extremes(targets)})
 
     with nullcontext() if out is None else outputs.claimed(out):
@@ -52,19 +54,21 @@ def run_simulation(
         baselines = baseline_pnl(known, partial(compute_features, known), simulation)
         tables = Tables.of(targets, simulation, baselines)
         figures = tables.figures(known, sigma, config)
+        orders = int(np.count_nonzero(np.diff(targets[:-1], prepend=0)))
         found = [
-            *warnings.about_foresight(targets, simulation.bars),
+            *about_foresight(targets, simulation.bars, figures),
             *warnings.about_inputs(bars, config),
-            *given.warnings,
             *assumed,
+            *_about_unused(config),
             *warnings.about_size(config),
-            *warnings.about_test("The strategy", figures),
+            *warnings.about_test("The strategy", figures, orders),
             *warnings.about_account(figures),
         ]
         summary: SimulationSummary = {
             **provenance("cpu", config, bars, list(dict.fromkeys(found))),
             **figures,
             "targets": given.source,
+            "orders": orders,
         }
         for warning in summary["warnings"]:
             observer.warned(warning)
@@ -87,6 +91,12 @@ def _window(wanted: Floats, given: Targets, bars: Bars, config: Config) -> range
             "any test_start and test_end."
         )
     return range(first, stop)
+
+
+def _about_unused(config: Config) -> Iterator[str]:
+    changed = config.model_dump(include=set(_OF_BRACKETS), exclude_defaults=True)
+    if changed and not config.brackets:
+        yield f"Brackets are off, so {' and '.join(changed)} did nothing. Set brackets=on."
 
 
 def _extremes(targets: Floats) -> tuple[float, ...]:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from foxhunt_rt import InputError, load_bars
-from foxhunt_rt.market.targets import load_targets
+from foxhunt_rt.market.load_targets import load_targets
 
 NAN = np.nan
 HOURS = pd.date_range("2024-03-13 09:00", periods=7, freq="h", tz="UTC").delete(4)  # none at 13:00
@@ -14,7 +14,7 @@ HELD = [NAN, 1, 1, -0.5, -0.5, 0]
 
 
 def held(source, frame=FRAME, symbol=None, timezone=None):
-    return load_targets(source, symbol, timezone, None).for_each(load_bars(frame))
+    return load_targets(source, symbol, timezone).for_each(load_bars(frame))
 
 
 @pytest.mark.parametrize(
@@ -26,6 +26,8 @@ def held(source, frame=FRAME, symbol=None, timezone=None):
         (SERIES.tz_convert("Asia/Tokyo").tz_localize(None), {"timezone": "Asia/Tokyo"}),
         (pd.concat([SERIES, SERIES]), {}),
         (SERIES.to_frame("ES"), {}),
+        (pd.DataFrame({"T": SERIES, "F": -SERIES}), {"symbol": "T"}),
+        (pd.concat({"NQ": 2 * SERIES, "ES": SERIES}), {"symbol": "ES"}),
         (pd.DataFrame({"NQ": -SERIES, "ES": SERIES}), {"symbol": "es"}),
         (TABLE, {"symbol": "ES"}),
         (TABLE.assign(position=7, pnl=3), {}),
@@ -39,7 +41,7 @@ def held(source, frame=FRAME, symbol=None, timezone=None):
 def test_a_target_holds_until_the_next_in_whatever_form_it_comes(source, options):
     targets, assumed = held(source, **options)
     np.testing.assert_array_equal(targets, HELD)
-    assert not assumed
+    assert assumed == []
 
 
 @pytest.mark.parametrize(
@@ -62,21 +64,38 @@ def test_a_file_that_names_no_target_is_told_so(write, header):
 
 def test_a_condition_is_long_or_flat():
     np.testing.assert_array_equal(held(SERIES > 0)[0], [NAN, 1, 0, 0, 0, 0])
+    np.testing.assert_array_equal(held((SERIES > 0).shift())[0], [NAN, NAN, 1, 0, 0, 0])
+
+
+def test_an_index_of_dates_is_that_of_daily_bars():
+    days = pd.date_range("2024-03-11", periods=6)
+    targets, _ = held(pd.Series([1, -1], days.date[[1, 4]]), FRAME.assign(time=days))
+    np.testing.assert_array_equal(targets, [NAN, 1, 1, 1, -1, -1])
+
+
+def test_targets_with_no_zone_beside_bars_with_one_are_called_out():
+    (warning,) = held(SERIES.tz_localize(None))[1]
+    assert "hours early or late" in warning
+    (warning,) = load_targets(SERIES, stamped="end").warnings
+    assert "a bar late" in warning
+
+
+def test_a_root_names_its_contracts():
+    assert held(SERIES.to_frame("ES"), FRAME.assign(symbol="ESH4"))[1] == []
 
 
 def test_a_target_with_no_bar_waits_for_the_next_and_never_moves_back():
     hours = pd.to_datetime([f"2024-03-13 {hour}:00Z" for hour in (1, 2, 13, 22)])
-    targets, (put_off, left_out) = held(pd.Series([5, 1, 2, 3], hours))
+    targets, (early, put_off, left_out) = held(pd.Series([5, 1, 2, 3], hours))
     np.testing.assert_array_equal(targets, [1, 1, 1, 1, 2, 2])
-    assert "next bar's close: 3, first at 2024-03-13T01:00" in put_off
+    assert "still holds there: 2" in early
+    assert "next bar's close: 1, first at 2024-03-13T13:00" in put_off
     assert "left out: 1" in left_out
 
 
-def test_a_days_target_on_shorter_bars_is_warned_of():
-    hours = pd.date_range("2024-03-13", periods=72, freq="h", tz="UTC")
-    frame = FRAME.iloc[[0] * 72].assign(time=hours)
-    (warning,) = held(pd.Series([1, -1, 1], hours[::24]), frame)[1]
-    assert "it has seen the future" in warning
+def test_the_symbol_that_picks_the_targets_must_be_that_of_bars_already_loaded():
+    with pytest.raises(InputError, match="for NQ, and the bars are of ES"):
+        held(pd.DataFrame({"NQ": SERIES, "ES": SERIES}), FRAME.assign(symbol="ES"), symbol="NQ")
 
 
 @pytest.mark.parametrize(
@@ -84,8 +103,8 @@ def test_a_days_target_on_shorter_bars_is_warned_of():
     [
         (SERIES.shift(freq="30min"), "falls within the bar that starts at 2024-03-13T10:00"),
         (pd.concat([SERIES, -SERIES]), "different targets for 2024-03-13T10:00"),
-        (SERIES * NAN, "has no targets"),
-        (SERIES[:0], "has no targets"),
+        (SERIES * NAN, "There is no target"),
+        (SERIES[:0], "There is no target"),
         (SERIES * np.inf, "row 0: target 'inf' is infinite"),
         (SERIES * 1e7, "beyond 1,000,000 units"),
         (TABLE.assign(target="long"), "row 0: target 'long' is not a number"),
@@ -93,8 +112,10 @@ def test_a_days_target_on_shorter_bars_is_warned_of():
         (TABLE.rename(columns={"target": "signal"}), "needs one target column.* time, signal"),
         (pd.DataFrame({"NQ": SERIES, "ES": SERIES}), "columns NQ, ES. Pick one"),
         (TABLE.assign(symbol=["ES", "NQ"] * 2), "several symbols"),
-        (TABLE.assign(symbol="NQ"), "targets for NQ, and the bars are of ES"),
-        ([1, 0, 1], "targets must be a path"),
+        (TABLE.assign(symbol="NQ"), "for NQ, and the bars are of ES"),
+        (SERIES.to_frame("E"), "for E, and the bars are of ES"),
+        (SERIES.tz_localize(None).to_period("h"), "by periods"),
+        ([1, 0, 1], "must be a Series by time, a DataFrame or a path, not list"),
     ],
 )
 def test_targets_that_could_be_misread_are_refused(source, words):

@@ -10,6 +10,7 @@ import foxhunt_rt
 from cli.shell import foxhunt
 from foxhunt_rt import InputError
 from foxhunt_rt.market.features import compute_features, compute_sigma
+from foxhunt_rt.market.synthetic import planted_market
 from report.pages import Page
 from support.runs import market, with_another_future
 
@@ -49,18 +50,23 @@ def test_always_long_is_buy_and_hold():
     np.testing.assert_allclose(result.equity["equity"], result.equity["buy_and_hold"])
 
 
-@pytest.mark.parametrize(
-    ("given", "is_on"),
-    [
-        ({}, False),
-        ({"brackets": "on"}, True),
-        ({"time_limit": 3}, True),
-        ({"time_limit": 3, "brackets": False}, False),
-    ],
-)
-def test_brackets_are_off_unless_asked_for(given, is_on):
-    reasons = set(foxhunt_rt.simulate(TREND, BARS, horizon=10, **given).trades["exit_reason"])
-    assert (not reasons <= {"signal", "end"}) == is_on
+@pytest.mark.parametrize("asked", [{}, {"brackets": "on"}])
+def test_brackets_are_off_unless_asked_for(asked):
+    result = foxhunt_rt.simulate(TREND, BARS, time_limit=3, **asked)
+    assert ("timeout" in set(result.trades["exit_reason"])) == bool(asked)
+    assert ("time_limit did nothing" in " ".join(result["warnings"])) != bool(asked)
+
+
+@pytest.mark.parametrize(("size", "largest"), [(0.5, 1), (5, 5)])
+def test_positions_that_are_given_never_hide_larger_targets(size, largest):
+    result = foxhunt_rt.simulate(size * TREND, BARS, positions=(-1, 0, 1))
+    assert result["capital"] == largest * BARS.close[20]
+
+
+def test_a_strategy_that_only_resizes_is_judged_by_its_orders():
+    result = foxhunt_rt.simulate(pd.Series([1, 0.5] * 500, TIMES), BARS)
+    assert (result["trades"], result["orders"]) == (1, 999)
+    assert "too few trades" not in result._repr_html_()
 
 
 def test_the_dates_of_a_run_narrow_the_figures_and_an_earlier_target_still_holds():
@@ -82,10 +88,39 @@ def test_later_bars_and_targets_change_no_earlier_fill(cut):
     pd.testing.assert_frame_equal(before, after, check_exact=True)
 
 
-@pytest.mark.parametrize(("shift", "has_seen"), [(0, False), (-1, True)])
-def test_a_rule_that_has_seen_the_next_bar_is_called_out(shift, has_seen):
-    result = foxhunt_rt.simulate(np.sign(CLOSE.diff().shift(shift)), BARS)
-    assert any("have seen it" in warning for warning in result["warnings"]) == has_seen
+def hourly(close):
+    return np.sign(close.resample("1h").last().diff())
+
+
+@pytest.mark.parametrize(
+    ("rule", "signs"),
+    [
+        (lambda close: np.sign(close.diff()), []),
+        (lambda close: np.sign(close.diff().shift(-1)), ["right side"]),
+        (lambda close: np.sign(close.diff(30).shift(-30)), ["Sharpe ratio"]),
+        (hourly, ["Sharpe ratio", "first bar"]),
+        (
+            lambda close: hourly(close).reindex(close.index, method="ffill"),
+            ["Sharpe ratio", "first bar"],
+        ),
+        (lambda close: hourly(close).shift(freq="55min"), []),
+    ],
+)
+def test_a_rule_that_has_seen_the_future_is_called_out(rule, signs):
+    bars = planted_market("noise", 10_000, 0).bars
+    result = foxhunt_rt.simulate(rule(bars.to_frame().set_index("time")["close"]), bars)
+    found = [warning for warning in result["warnings"] if "seen the future" in warning]
+    assert [sign in warning for sign, warning in zip(signs, found, strict=True)] == [True] * len(
+        signs
+    )
+
+
+@pytest.mark.parametrize(("label", "has_seen"), [("MS", True), ("ME", False)])
+def test_a_months_result_on_its_first_day_is_called_out(label, has_seen):
+    frame = planted_market("noise", 1000, 0).bars.to_frame()
+    frame["time"] = pd.bdate_range("2010", periods=1000, tz="UTC")
+    monthly = np.sign(frame.set_index("time")["close"].resample(label).last().diff())
+    assert ("first bar of" in " ".join(foxhunt_rt.simulate(monthly, frame)["warnings"])) == has_seen
 
 
 def test_the_command_writes_a_backtests_files_and_speaks_of_no_agent(tmp_path):

@@ -107,7 +107,7 @@ class SymbolPicker:
                     "read. To read one contract, pass --symbol."
                 )
         elif self._roots and self._wanted not in {*self._roots, *roots}:
-            contracts = members.get(_root(self._wanted) or "", [])
+            contracts = members.get(root_of(self._wanted) or "", [])
             options = listing(sorted(contracts), _LISTED) or options
             raise InputError(
                 f"{source} has no {self._wanted}. Give --symbol one of: {options}.{self._hint}"
@@ -120,7 +120,7 @@ class SymbolPicker:
                 )
 
     def _keep(self, symbols: set[str]) -> list[str]:
-        self._roots |= {symbol: _root(symbol) for symbol in symbols - self._roots.keys()}
+        self._roots |= {symbol: root_of(symbol) for symbol in symbols - self._roots.keys()}
         if self._wanted is not None:
             return sorted(s for s in symbols if self._wanted in (s, self._roots[s]))
         # Mixed instruments would fail in some more confusing way before `check` could list them.
@@ -134,7 +134,7 @@ def _instruments(root: str, symbols: list[str]) -> list[str]:
     return [root] if len(months) > 1 else sorted(symbols)
 
 
-def _root(symbol: str) -> str | None:
+def root_of(symbol: str) -> str | None:
     """A contract's root, None for a spread or an option, and any other symbol itself."""
     if outright := _OUTRIGHT.fullmatch(symbol[:60]):
         return outright[1]

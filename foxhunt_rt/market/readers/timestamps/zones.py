@@ -12,6 +12,8 @@ from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.readers.columns.table import Table
 from foxhunt_rt.market.readers.timestamps.times import Stamps
 
+TAKEN_AS_UTC = "Times with no time zone were taken as UTC. If they are not, pass --timezone."
+
 _ZONE_IN_TITLE = re.compile(r"\(([A-Z]{1,3}T|(UTC|GMT) ?[-+].+|[A-Z][a-z]+/\w+)\)")  # Time (EET)
 
 
@@ -42,7 +44,7 @@ def to_utc(
                 f"{table.sheet.name} heads its times {title!r}, so they are not in UTC. Say whose "
                 "clock they follow, like --timezone Europe/Athens."
             )
-        notes.warn("Times with no time zone were taken as UTC. If they are not, pass --timezone.")
+        notes.warn(TAKEN_AS_UTC)
         return stamps.values
     times = stamps.values.copy()
     for each in np.unique(contract[stamps.local]):
