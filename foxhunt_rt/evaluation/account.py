@@ -103,6 +103,6 @@ def as_points(returns: Floats, close: Floats) -> Floats:
 
 def _with_previous(operation: np.ufunc, values: Floats, close: Floats) -> Floats:
     result = np.empty(len(values))
-    result[0] = values[0]  # nothing is traded in a window's first bar
+    result[0] = operation(values[0], close[0])  # the first bar has only its own
     operation(values[1:], close[:-1], out=result[1:])
     return result

@@ -196,7 +196,7 @@ def test_help_imports_nothing_heavy(command):
 
 
 def test_the_public_names_are_these_and_all_load():
-    names = "Agent Config InputError PaperTrader backtest load_bars study train"
+    names = "Agent Config InputError PaperTrader backtest load_bars simulate study train"
     assert " ".join(dir(foxhunt_rt)) == names
     assert all(getattr(foxhunt_rt, name).__name__ == name for name in foxhunt_rt.__all__)
 

@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 from cli.shell import foxhunt
@@ -62,9 +63,8 @@ def test_every_verdict_exits_0_and_only_falsified_skips_folds(
     count = figures._wins
 
     def with_these_results(real):
-        planted = real[[0] * trades]
-        planted["gross_pnl"], planted["pnl"] = [1] * wins + [-1] * (trades - wins), -1
-        return count(planted)
+        gross = [1.0] * wins + [-1.0] * (trades - wins)
+        return count(pd.DataFrame({"gross_pnl": gross, "pnl": -1.0}))
 
     monkeypatch.setattr(figures, "_wins", with_these_results)
     # The report and the verdict would refuse figures that trades.csv does not bear out.
