@@ -43,17 +43,17 @@ def run_simulation(
     observer.loaded(bars)
     wanted, assumed = given.for_each(bars)
     window = _window(wanted, given, bars, config)
-    known, targets = bars[: window.stop], wanted[window.start : window.stop]
+    bars, targets = bars[: window.stop], wanted[window.start : window.stop]
     is_within = min(config.positions) <= targets.min() <= targets.max() <= max(config.positions)
     if not ("positions" in settings and is_within):
         config = config.model_copy(update={"positions": _extremes(targets)})
 
     with nullcontext() if out is None else outputs.claimed(out):
-        sigma = compute_sigma(known)
-        simulation = Simulation(known, sigma, window, config)
-        baselines = baseline_pnl(known, partial(compute_features, known), simulation)
+        sigma = compute_sigma(bars)
+        simulation = Simulation(bars, sigma, window, config)
+        baselines = baseline_pnl(bars, partial(compute_features, bars), simulation)
         tables = Tables.of(targets, simulation, baselines)
-        figures = tables.figures(known, sigma, config)
+        figures = tables.figures(bars, sigma, config)
         orders = int(np.count_nonzero(np.diff(targets[:-1], prepend=0)))
         found = [
             *about_foresight(targets, simulation.bars, figures),

@@ -76,10 +76,10 @@ def _run(
             observer.warned(warning)
 
     folds = walk_forward(bars.time, config)
-    used = bars[: folds[-1].test.stop]
+    bars = bars[: folds[-1].test.stop]  # not even the summary tells of those after test_end
     choice = open_device(device)
     ops = choice.ops
-    size = pool_size(ops, used, [config])
+    size = pool_size(ops, bars, [config])
     inputs.register(out / outputs.INPUTS, bars, [choice.hardware], config)
     waiting = [fold for fold in folds if not is_finished(outputs.fold_folder(out, fold.index))]
     tasks = [Task.of(config, config.seed, fold) for fold in waiting]
@@ -96,7 +96,7 @@ def _run(
     warn(about_inputs(bars, config))
     warn(about_size(config))
 
-    market = DeviceMarket(ops, used, compute_features(used))
+    market = DeviceMarket(ops, bars, compute_features(bars))
     records, data = [], describe(bars)
     with closing(run_tasks(ops, market, tasks, size, observer)) as trained:
         for fold in folds:
@@ -115,7 +115,7 @@ def _run(
     if any(map(stays_out, finished)):
         warn([why_flat(config)])
     tables = Tables.end_to_end([record.tables for record in records])
-    test = tables.figures(used, market.sigma, config)
+    test = tables.figures(bars, market.sigma, config)
     warn(about_account(test))
     summary: RunSummary = {
         **provenance(ops.name, config, bars, warnings),

@@ -59,6 +59,15 @@ def test_arms_may_refit_apart_but_are_tested_on_the_same_bars(tmp_path):
         foxhunt_rt.study(market(), tmp_path / "other", arms=arms, seeds=1, **SETTINGS)
 
 
+def test_no_result_tells_of_the_bars_after_the_last_test(dated, tmp_path):
+    bars, targets = market(), dated[0] / "fold-0/bars.parquet"
+    arms = {"a": {}, "b": {"refit": "1y"}}
+    study = foxhunt_rt.study(bars, tmp_path, arms=arms, seeds=1, **SETTINGS)
+    simulated = foxhunt_rt.simulate(targets, bars, test_end=DATES["test_end"])
+    for result in (dated[1], study, simulated):
+        assert (result["data"]["bars"], result["data"]["last_close"]) == (864, bars.close[863])
+
+
 def test_inspect_judges_the_dates_and_takes_them_from_toml(tmp_path):
     market().to_frame().to_parquet(data := tmp_path / "bars.parquet")
     (toml := tmp_path / "dates.toml").write_text('test_start = 2020-01-04\nrefit = "6h"')

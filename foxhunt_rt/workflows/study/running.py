@@ -48,12 +48,12 @@ def run_study(
     outputs.check_folder(out, "study", resume)
     observer.loaded(bars := read())
     jobs = list(plan.jobs(bars.time))
-    used = bars[: jobs[-1].fold.test.stop]
+    bars = bars[: jobs[-1].fold.test.stop]
     with outputs.claimed(out, "study", resume), ExitStack() as stack:
         run: _Runner
         if scheduler is None:
             choice = open_device(device)
-            pool_size(choice.ops, used, {arm.config for arm in plan.arms})
+            pool_size(choice.ops, bars, {arm.config for arm in plan.arms})
             reason, run, hardware = choice.reason, partial(run_batch, choice.ops), {choice.hardware}
         else:
             cluster = stack.enter_context(connected(scheduler, device, observer))
@@ -69,7 +69,7 @@ def run_study(
             observer.warned(warning)
 
         failures: dict[StudyJob, str] = {}
-        with closing(run(used, tasks, observer)) as endings:
+        with closing(run(bars, tasks, observer)) as endings:
             for index, ending in endings:
                 job = waiting[index]
                 match ending:
