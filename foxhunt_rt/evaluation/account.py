@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxhunt_rt.config import Config
-from foxhunt_rt.evaluation.statistics import DAYS_A_YEAR, max_drawdown, sharpe
+from foxhunt_rt.evaluation.statistics import max_drawdown, sharpe, years_spanned
 from foxhunt_rt.market.bars import Floats
 
 SHORTEST_YEARS = 0.5  # from less, an annual return would mostly be luck raised to a power
@@ -65,7 +65,7 @@ class Account:
 
     def money(self) -> Money:
         total = float(self.on_capital(self.pnl.sum()))
-        years = float((self.time[-1] - self.time[0]) / np.timedelta64(1, "D")) / DAYS_A_YEAR
+        years = years_spanned(self.time)
         annual = max(1 + total, 0) ** (1 / years) - 1 if years >= SHORTEST_YEARS else None
         return {
             "capital": self.capital,

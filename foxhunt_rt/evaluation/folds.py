@@ -76,11 +76,17 @@ def bars_needed(config: Config) -> int:
     return bisect_left(range(2**31), True, key=enough)
 
 
-def _tested(times: Times, config: Config) -> range:
+def within_test_dates(times: Times, config: Config) -> range:
+    """The bars from test_start to test_end. One that is unset leaves out no bar."""
     stop = bars_through(times, config.test_end, "test_end") if config.test_end else len(times)
-    tested = _last_share(stop)
-    if config.test_start:
-        tested = range(count_before(times, first_instant(config.test_start, "test_start")), stop)
+    if not config.test_start:
+        return range(stop)
+    return range(count_before(times, first_instant(config.test_start, "test_start")), stop)
+
+
+def _tested(times: Times, config: Config) -> range:
+    dated = within_test_dates(times, config)
+    tested = dated if config.test_start else _last_share(dated.stop)
     if len(tested) < _FEWEST_TEST_BARS:
         raise InputError(
             f"The tests would have {counted(len(tested), 'bar')}. Set test_start and test_end "

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from foxhunt_rt.evaluation.figures import Figures
-from foxhunt_rt.evaluation.statistics import DAYS_A_YEAR
+from foxhunt_rt.evaluation.statistics import years_spanned
 from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats, Indices
 
 _MOST_RIGHT = 0.7  # of the next bars' directions
@@ -23,7 +23,7 @@ _REMEDY = (
 def about_foresight(targets: Floats, bars: Bars, figures: Figures) -> Iterator[str]:
     calls = np.sign(targets[:-1] * (bars.close[1:] - bars.open[1:]))
     right, made = np.count_nonzero(calls > 0), np.count_nonzero(calls)
-    years = (bars.time[-1] - bars.time[0]) / np.timedelta64(1, "D") / DAYS_A_YEAR
+    years = years_spanned(bars.time)
     sharpe = figures["sharpe"] or 0
     if right > _MOST_RIGHT * made and right - made / 2 > _ERRORS * math.sqrt(made) / 2:
         yield (

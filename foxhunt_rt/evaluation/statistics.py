@@ -44,6 +44,10 @@ def sharpe(times: NDArray[np.datetime64], returns: Floats, days_a_year: float) -
     return float(daily.mean() / daily.std(ddof=1) * math.sqrt(days_a_year))
 
 
+def years_spanned(times: NDArray[np.datetime64]) -> float:
+    return float((times[-1] - times[0]) / _DAY) / DAYS_A_YEAR
+
+
 def count_days(times: NDArray[np.datetime64]) -> int:
     return len(_first_of_each_day(times))
 

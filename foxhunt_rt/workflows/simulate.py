@@ -13,6 +13,7 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation import warnings
 from foxhunt_rt.evaluation.baselines import baseline_pnl
+from foxhunt_rt.evaluation.folds import within_test_dates
 from foxhunt_rt.evaluation.foresight import about_foresight
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.jobs.observer import Observer
@@ -20,7 +21,7 @@ from foxhunt_rt.market.bars import Bars, Floats
 from foxhunt_rt.market.features import compute_features, compute_sigma
 from foxhunt_rt.market.notes import utc
 from foxhunt_rt.market.targets import Targets
-from foxhunt_rt.market.times import bars_through, count_before, first_instant, iso
+from foxhunt_rt.market.times import iso
 from foxhunt_rt.results import outputs
 from foxhunt_rt.results.summary import SimulationSummary, provenance
 from foxhunt_rt.results.tables import Tables
@@ -79,18 +80,15 @@ def run_simulation(
 
 def _window(wanted: Floats, given: Targets, bars: Bars, config: Config) -> range:
     """From the first target to the data's end, within any test_start and test_end."""
-    first, stop = int(np.count_nonzero(np.isnan(wanted))), len(bars)
-    if config.test_start:
-        first = max(first, count_before(bars.time, first_instant(config.test_start, "test_start")))
-    if config.test_end:
-        stop = bars_through(bars.time, config.test_end, "test_end")
-    if stop - first < 2:
+    dated = within_test_dates(bars.time, config)
+    window = range(max(int(np.count_nonzero(np.isnan(wanted))), dated.start), dated.stop)
+    if len(window) < 2:
         raise InputError(
             f"No bar is left to trade. The first target is at {utc(given.time[0])}, and the bars "
             f"run from {iso(bars.time[0])} to {iso(bars.time[-1])}. Check the targets' times, and "
             "any test_start and test_end."
         )
-    return range(first, stop)
+    return window
 
 
 def _about_unused(config: Config) -> Iterator[str]:

@@ -114,11 +114,10 @@ def _summarise(
     bars: Bars, out: Path, plan: Plan, jobs: Sequence[StudyJob], failures: dict[StudyJob, str]
 ) -> StudySummary:
     # Whatever its folds, every arm is tested on the same bars.
-    times = bars.time[: jobs[-1].fold.test.stop]
-    tested = times[jobs[0].fold.test.start :]
+    tested = bars.time[jobs[0].fold.test.start :]
     days = count_days(tested)
     blocks = count_blocks(days, len(tested))
-    days_a_year = trading_days_a_year(times, bars.bar_seconds)
+    days_a_year = trading_days_a_year(bars.time, bars.bar_seconds)
 
     data = describe(bars)
     results: dict[Arm, dict[int, Replicate]] = {arm: {} for arm in plan.arms}
