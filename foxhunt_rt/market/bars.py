@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -49,6 +50,7 @@ class Bars:
         queue_imbalance: The bid's size less the offer's, as a share of both, at that quote.
         warnings: What was assumed or repaired in reading.
         source: Where the bars came from, for messages.
+        signals: The user's own inputs by name, as known at each close. NaN is not known.
     """
 
     time: NDArray[np.datetime64]
@@ -66,6 +68,7 @@ class Bars:
     warnings: tuple[str, ...] = ()
     source: str = "bars"
     origin: Origin = Origin()
+    signals: Mapping[str, Floats] = field(default_factory=dict)
 
     @property
     def has_book(self) -> bool:
@@ -85,7 +88,9 @@ class Bars:
         """A run of consecutive bars that shares this one's memory."""
         if not isinstance(window, slice) or window.step not in (None, 1):
             raise TypeError("Bars take a slice without a step, such as bars[10:20]")
-        return replace(self, **{name: column[window] for name, column in self._columns().items()})
+        columns = {name: column[window] for name, column in self._columns().items()}
+        signals = {name: column[window] for name, column in self.signals.items()}
+        return replace(self, **columns, signals=signals)
 
     def __repr__(self) -> str:
         return f"<Bars: {len(self):,} of {self.bar_seconds} s from {self.source}>"
