@@ -32,6 +32,8 @@ class Origin:
     repairs: tuple[str, ...] = ()  # those of the warnings that report a change to the data
     symbols: tuple[tuple[int, str], ...] = ()  # each with the nanosecond from which it is traded
     signed_by_trades: bool = False
+    name: str = ""  # the instrument's
+    unused: tuple[str, ...] = ()  # the titles of the numeric columns that were not read
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,10 +98,16 @@ class Bars:
         return f"<Bars: {len(self):,} of {self.bar_seconds} s from {self.source}>"
 
     def to_frame(self) -> pd.DataFrame:
-        """A copy as a DataFrame with a UTC `time` column, which `load_bars` reads back."""
+        """A copy as a DataFrame with a UTC `time` column, which `load_bars` reads back.
+
+        Signals come last. One that has the name of a column of bars gains the prefix `signal_`.
+        """
         import pandas as pd
 
-        frame = pd.DataFrame(self._columns())
+        titles = [f"signal_{name}" if name.lower() in COLUMNS else name for name in self.signals]
+        frame = pd.DataFrame(
+            self._columns() | dict(zip(titles, self.signals.values(), strict=True))
+        )
         frame["time"] = frame["time"].dt.tz_localize("UTC")
         return frame
 
@@ -112,3 +120,12 @@ def divide(part: Floats, whole: Floats, otherwise: float) -> Floats:
     quotient = np.full(len(part), otherwise)
     np.divide(part, whole, out=quotient, where=whole > 0)
     return quotient
+
+
+def carried_forward(values: Floats) -> Floats:
+    """With each NaN replaced by the last number before it, if there is one."""
+    if not (blank := np.isnan(values)).any():
+        return values
+    latest = np.arange(len(values))
+    latest[blank] = 0
+    return values[np.maximum.accumulate(latest, out=latest)]

@@ -15,12 +15,22 @@ _FIRST_MONDAY = 4 * 86_400 * NANOSECONDS
 
 
 def parse_bar_size(text: str) -> int:
-    """Seconds in a size like "15m". A capital M is refused, since to some it means months."""
-    match = re.fullmatch(r"([0-9]{1,9}) ?(s|min|m|[hdwHDW])", str(text).strip())
-    seconds = int(match[1]) * _UNIT_SECONDS[match[2].lower()] if match else 0
+    seconds = parse_duration(text) or 0
     if not 0 < seconds <= _LONGEST:
         raise InputError(f"--bar {text!r} is not a bar size. Write it like 30s, 15m, 4h, 1d or 1w.")
     return seconds
+
+
+def parse_duration(text: str) -> int | None:
+    """Seconds in a length like "15m". A capital M is refused, since to some it means months."""
+    match = re.fullmatch(r"([0-9]{1,9}) ?(s|min|m|[hdwHDW])", str(text).strip())
+    return int(match[1]) * _UNIT_SECONDS[match[2].lower()] if match else None
+
+
+def duration(seconds: int) -> str:
+    """As an option takes it."""
+    unit = next((unit for unit in "dhm" if seconds and not seconds % _UNIT_SECONDS[unit]), "s")
+    return f"{seconds // _UNIT_SECONDS[unit]}{unit}"
 
 
 def bar_starts(time: Nanoseconds, seconds: int) -> Nanoseconds:
@@ -77,6 +87,7 @@ def resample(bars: Bars, seconds: int) -> Bars:
         order_flow_imbalance=total(bars.order_flow_imbalance),
         quoted_spread=last(bars.quoted_spread),
         queue_imbalance=last(bars.queue_imbalance),
+        signals={name: values[lasts] for name, values in bars.signals.items()},
         bar_seconds=seconds,
         warnings=(*bars.warnings, *(text for text, applies in cautions.items() if applies)),
     )

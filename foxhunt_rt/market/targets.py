@@ -1,15 +1,18 @@
 """A user's own strategy: the positions that it wants, set against the bars."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats, Indices, Nanoseconds
-from foxhunt_rt.market.notes import utc
+from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats, Indices, carried_forward
+from foxhunt_rt.market.notes import grouped, listing, utc
 from foxhunt_rt.market.readers.columns.symbols import root_of
+from foxhunt_rt.market.readers.series.stamped import Stamped, united
 from foxhunt_rt.market.readers.timestamps.zones import TAKEN_AS_UTC
+from foxhunt_rt.market.universe import Universe, joined
 
 _OTHER_CLOCK = (
     "The targets' times state no zone, and were taken as UTC. If they follow a local clock, they "
@@ -19,54 +22,115 @@ _OTHER_CLOCK = (
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """In time order, each once. A time is the start of the bar at whose close it is decided."""
+    """A time is the start of the bar at whose close a target is decided.
+
+    Attributes:
+        series: By symbol in capitals. A lone one may be under "", or a word in lower case that is
+            perhaps no symbol.
+        wide: Whether instruments shared rows, so that each has some where it has no bar.
+    """
 
     source: str
-    time: Nanoseconds
-    values: Floats
-    symbol: str  # "" if they name none
+    series: Mapping[str, Stamped]
+    wide: bool
     warnings: tuple[str, ...]
 
-    def for_each(self, bars: Bars) -> tuple[Floats, list[str]]:
-        """The target in force at each close, or NaN before the first; and what was assumed."""
-        held = [name.partition(" #")[0] for _, name in bars.origin.symbols]
-        if self.symbol and held and self.symbol not in {*held, *map(root_of, held)}:
-            raise InputError(
-                f"The targets are for {self.symbol}, and the bars are of {held[0]}. Give both the "
-                "same symbol, or give the targets none."
+    @property
+    def first(self) -> int:
+        return min(int(own.time[0]) for own in self.series.values())
+
+    def for_each(self, universe: Universe) -> tuple[Floats, list[str]]:
+        """The target in force at each row's close, or NaN before any; and what was assumed."""
+        symbols = self._symbols_of(universe)
+        held, notes = {}, {}
+        for name, bars in universe.instruments.items():
+            wanted = np.full(len(bars) + 1, np.nan)  # the last takes those after the bars' end
+            notes[name] = list[str]()
+            if parts := [self.series[symbol] for symbol in symbols.get(name, ())]:
+                own = united(parts, f"{self.source} has different targets of {name}")
+                at, notes[name] = self._bars_of(own, bars, universe)
+                wanted[at] = own.values
+            held[name] = carried_forward(wanted[:-1])
+
+        in_utc = any(TAKEN_AS_UTC in warning for warning in universe.warnings)
+        warnings = [_OTHER_CLOCK if w == TAKEN_AS_UTC and not in_utc else w for w in self.warnings]
+        warnings += grouped(notes)
+        idle = [name for name, targets in held.items() if np.isnan(targets[-1])]
+        if idle and len(held) > 1:
+            warnings.append(f"Instruments with no targets, which stay flat: {listing(idle, 10)}.")
+        used = {symbol for own in symbols.values() for symbol in own}
+        if spare := [symbol for symbol in self.series if symbol not in used]:
+            warnings.append(
+                f"Targets that were left out, since their instruments were not loaded: "
+                f"{listing(spare, 10)}. Choose the instruments with --symbols."
             )
-        renamed = {} if TAKEN_AS_UTC in bars.warnings else {TAKEN_AS_UTC: _OTHER_CLOCK}
-        read = [renamed.get(warning, warning) for warning in self.warnings]
-        at, notes = self._bars_of(bars)
-        wanted = np.full(len(bars) + 1, np.nan)  # the last takes those after the bars' end
-        wanted[at] = self.values
-        return pd.Series(wanted[:-1], copy=False).ffill().to_numpy(), [*read, *notes]
+        return joined(held.values()), warnings
 
-    def _bars_of(self, bars: Bars) -> tuple[Indices, list[str]]:
+    def _symbols_of(self, universe: Universe) -> Mapping[str, list[str]]:
+        """By instrument: its own name, or else those of its root or its contracts."""
+        names = {name.upper(): name for name in universe.names}
+        kin = {
+            symbol: name
+            for name, bars in universe.instruments.items()
+            for _, contract in bars.origin.symbols
+            for symbol in (contract.partition(" #")[0], root_of(contract))
+        }
+        first, *others = self.series
+        is_loose = not first or first != first.upper()
+        if len(names) == 1 and not others and (is_loose or not kin):
+            return {universe.names[0]: [first]}
+
+        found, taken = defaultdict(list), {symbol.upper() for symbol in self.series}
+        for symbol in self.series:
+            if symbol.upper() in names:
+                found[names[symbol.upper()]].append(symbol)
+            elif (name := kin.get(symbol)) and name.upper() not in taken:
+                found[name].append(symbol)
+        if found:
+            return found
+        if is_loose:
+            raise InputError(
+                f"The targets name no instrument, and there are {len(names):,}: "
+                f"{listing(universe.names, 5)}. Give a column for each, or a symbol column."
+            )
+        raise InputError(
+            f"The targets are for {listing([*self.series], 5)}, and the bars are of "
+            f"{listing(universe.names, 5)}. Give both the same symbols. For one instrument, pick "
+            "its targets with --symbol, or call their column target."
+        )
+
+    def _bars_of(
+        self, own: Stamped, bars: Bars, universe: Universe
+    ) -> tuple[Indices | slice, list[str]]:
         """A target with no bar of its own waits for the next, which can only make it late."""
-        starts, length = bars.time.view(np.int64), bars.bar_seconds * NANOSECONDS
+        time, starts, length = own.time, bars.time.view(np.int64), bars.bar_seconds * NANOSECONDS
         # Most often a target stands on every bar from some first one.
-        first = int(starts.searchsorted(self.time[0]))
-        if np.array_equal(starts[first : first + len(self.time)], self.time):
-            return np.arange(first, first + len(self.time)), []
+        first = int(starts.searchsorted(time[0]))
+        if np.array_equal(starts[first : first + len(time)], time):
+            return slice(first, first + len(time)), []
 
-        at = starts.searchsorted(self.time)
-        astray = starts.take(at, mode="clip") != self.time
-        if (within := astray & (at > 0) & (self.time < starts[at - 1] + length)).any():
+        at = starts.searchsorted(time)
+        astray = starts.take(at, mode="clip") != time
+        within = astray & (at > 0) & (time < starts[at - 1] + length)
+        if self.wide:
+            astray &= within & astray.all()
+        if len(universe.instruments) > 1:  # another instrument's bar is a time like any other
+            calendar = universe.time.view(np.int64)
+            astray &= calendar.take(calendar.searchsorted(time), mode="clip") != time
+        if (within := within & astray).any():
             row = within.argmax()
             raise InputError(
-                f"{self.source}: the target of {utc(self.time[row])} falls within the bar that "
-                f"starts at {utc(starts[at[row] - 1])}. Stamp each target with the start of the "
-                "bar at whose close it is decided, in the bars' own time zone."
+                f"{self.source}: the target of {utc(time[row])} falls within the bar that starts "
+                f"at {utc(starts[at[row] - 1])}. Stamp each target with the start of the bar at "
+                "whose close it is decided, in the bars' own time zone."
             )
-        early, late = astray & (at == 0), at == len(bars)
+        early, late = astray & (at == 0), astray & (at == len(bars))
+        put_off = astray & ~early & ~late
         notes = [
-            f"Targets {what}: {rows.sum():,}, first at {utc(self.time[rows.argmax()])}."
+            f"Targets {what}: {rows.sum():,}, first at {utc(time[rows.argmax()])}."
             for what, rows in {
                 "before the first bar, of which the last still holds there": early,
-                "at a time with no bar were put off to the next bar's close": astray
-                & ~early
-                & ~late,
+                "at a time with no bar were put off to the next bar's close": put_off,
                 "after the last bar were left out": late,
             }.items()
             if rows.any()

@@ -13,6 +13,7 @@ import pytest
 from foxhunt_rt.market.description import describe
 from foxhunt_rt.market.features import compute_features
 from foxhunt_rt.market.load import load_bars
+from foxhunt_rt.market.universe import Universe
 from market.samples import assert_refused, assert_same_bars, has_warning
 
 START = pd.Timestamp("2024-12-09", tz="UTC")
@@ -37,7 +38,9 @@ CHAIN = chain(ESZ4=[9, 9, 3, 1, 1], ESH5=[1, 2, 8, 9, 9], ESZ4_ESH5=[50] * 5, NQ
 
 
 def rolls(bars):
-    return [(roll["time"][:13], *[*roll.values()][1:]) for roll in describe(bars)["rolls"]]
+    return [
+        (roll["time"][:13], *[*roll.values()][1:]) for roll in describe(Universe.of(bars))["rolls"]
+    ]
 
 
 def test_the_front_month_is_the_one_that_led_the_day_before():

@@ -6,6 +6,7 @@ import pytest
 
 from foxhunt_rt.market.description import describe
 from foxhunt_rt.market.load import load_bars
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.market.warnings import data_warnings
 from market.samples import assert_refused, assert_same_bars, has_warning
 
@@ -52,7 +53,7 @@ def test_the_monthly_file_needs_a_date_format_and_has_lows_of_zero(market_data, 
 def test_front_months(market_data, root, count, closes, day, gap, december):
     bars = load_bars(market_data / "es_nq_1m", symbol=root)
     assert (len(bars), tuple(bars.close[[0, -1]]), bars.warnings) == (count, closes, ())
-    (roll,) = describe(bars)["rolls"]
+    (roll,) = describe(Universe.of(bars))["rolls"]
     assert roll["time"].startswith(f"{day}T00:00:00")
     assert (roll["adjustment"], roll["from"], roll["to"]) == (gap, f"{root}Z4", f"{root}H5")
     month = bars[slice(*np.searchsorted(bars.time, np.array(["2024-12", "2025-01"], "M8[ns]")))]

@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foxhunt_rt import InputError, load_bars
+from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.load_targets import load_targets
+from foxhunt_rt.market.load_universe import load_universe
 
 NAN = np.nan
 HOURS = pd.date_range("2024-03-13 09:00", periods=7, freq="h", tz="UTC").delete(4)  # none at 13:00
@@ -14,7 +15,7 @@ HELD = [NAN, 1, 1, -0.5, -0.5, 0]
 
 
 def held(source, frame=FRAME, symbol=None, timezone=None):
-    return load_targets(source, symbol, timezone).for_each(load_bars(frame))
+    return load_targets(source, symbol, timezone).for_each(load_universe(frame))
 
 
 @pytest.mark.parametrize(
@@ -110,8 +111,7 @@ def test_the_symbol_that_picks_the_targets_must_be_that_of_bars_already_loaded()
         (TABLE.assign(target="long"), "row 0: target 'long' is not a number"),
         (SERIES.reset_index(drop=True), "needs one time column"),
         (TABLE.rename(columns={"target": "signal"}), "needs one target column.* time, signal"),
-        (pd.DataFrame({"NQ": SERIES, "ES": SERIES}), "columns NQ, ES. Pick one"),
-        (TABLE.assign(symbol=["ES", "NQ"] * 2), "several symbols"),
+        (pd.DataFrame({"NQ": SERIES, "YM": SERIES}), "for NQ, YM, and the bars are of ES"),
         (TABLE.assign(symbol="NQ"), "for NQ, and the bars are of ES"),
         (SERIES.to_frame("E"), "for E, and the bars are of ES"),
         (SERIES.tz_localize(None).to_period("h"), "by periods"),

@@ -1,7 +1,7 @@
 """The options and the running state of one reading."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 from zoneinfo import ZoneInfo
 
@@ -22,28 +22,35 @@ Timed = tuple[Table, Nanoseconds, Indices]  # rows, with each one's time in UTC 
 
 @dataclass(frozen=True)
 class Reading:
-    """Gives the wanted instrument's rows, with their times."""
+    """Gives the wanted instruments' rows, with their times.
+
+    `shown_orders` gathers the orders of day, month and year that its tables have shown.
+    """
 
     picker: SymbolPicker
     zone: ZoneInfo | None
     date_format: DateFormat | None
     notes: Notes
+    shown_orders: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(
-        cls, symbol: str | int | None, timezone: str | ZoneInfo | None, date_format: str | None
-    ) -> Self:
-        notes = Notes()
+    def of(cls, timezone: str | ZoneInfo | None, date_format: str | None) -> Self:
         return cls(
-            SymbolPicker(None if symbol is None else str(symbol), notes),
+            SymbolPicker(None),
             None if timezone is None else find_zone(str(timezone)),
             None if date_format is None else DateFormat(date_format),
-            notes,
+            Notes(),
         )
 
-    def at_once(self, sheet: Sheet, columns: Columns) -> Iterator[Timed]:
+    def at_once(
+        self, sheet: Sheet, columns: Columns, likely: Sequence[str] = ()
+    ) -> Iterator[Timed]:
+        """`likely` are orders of dates to prefer, if the table cannot show its own."""
         if table := whole(sheet, columns):
-            yield from self._timed(iter([table]), Calendar(self.date_format))
+            calendar = Calendar(self.date_format, likely=likely)
+            yield from self._timed(iter([table]), calendar)
+            if calendar.shown and calendar.shown not in self.shown_orders:
+                self.shown_orders.append(calendar.shown)
         else:
             self.notes.warn(f"{sheet.name} has no rows.")
 

@@ -6,6 +6,7 @@ import pandas as pd
 from foxhunt_rt.market.bars import NANOSECONDS, PRICES, Floats, Indices, Mask, Nanoseconds
 from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.readers.columns.numbers import read_numbers
+from foxhunt_rt.market.readers.columns.symbols import rows_by_contract
 from foxhunt_rt.market.readers.columns.table import Table
 from foxhunt_rt.market.readers.series.rows import Numbers, check_prices
 from foxhunt_rt.market.ticks.metatrader import Standing, flagged_trades
@@ -106,11 +107,10 @@ class Events:
         """The file's order is the book's. A quote stamped a little early takes the time before."""
         along = self._direction * time
         reached = np.empty_like(along)
-        for each in np.unique(contract):
-            rows = contract == each
+        for each, rows in rows_by_contract(contract).items():
             running = np.maximum.accumulate(along[rows])
             reached[rows] = np.maximum(running, self._reached.get(each, running[0]))
-            self._reached[each] = reached[rows][-1]
+            self._reached[each] = reached[rows[-1]]
         table.refuse(
             reached - along > (_JITTER if self._direction > 0 else 0),
             "time",

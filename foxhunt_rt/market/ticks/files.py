@@ -1,5 +1,6 @@
 """Tally files of ticks, and count each tick once where the files overlap."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,7 @@ from foxhunt_rt.market.bars import Nanoseconds
 from foxhunt_rt.market.notes import Notes, utc
 from foxhunt_rt.market.readers.columns.roles import Columns
 from foxhunt_rt.market.readers.columns.sheet import Sheet
+from foxhunt_rt.market.readers.columns.symbols import Instrument
 from foxhunt_rt.market.readers.reading import Reading
 from foxhunt_rt.market.readers.timestamps.zones import runs_backwards
 from foxhunt_rt.market.ticks.events import Events
@@ -47,27 +49,43 @@ class _Span:
         return self.since > self.first or self.until <= self.last
 
 
-def tally_files(files: Sequence[TickFile], grid: Grid, reading: Reading, source: str) -> Tallies:
-    tallies = [(file, _tally(file, grid, reading)) for file in files]
-    reading.picker.check(source)
-    groups: dict[tuple[str, int], list[_Span]] = {}
-    for file, kinds in tallies:
-        for kind, tally in kinds.items():
-            tally["contract"] = reading.picker.settled(tally["contract"].to_numpy(), file[0].name)
-            for contract, bars in tally.groupby("contract"):
-                groups.setdefault((kind, contract), []).append(_Span(file, kind, contract, bars))
-    spans = [span for group in groups.values() for span in _shared_out(group, reading.notes)]
+class TickTallies:
+    """Each file is read once, whatever it holds, on a grid that every instrument's bars fit."""
 
-    for file in files:
-        if cut := [span for span in spans if span.file is file and span.is_cut]:
-            # All that there is to say of this file has been said.
-            again = _tally(file, grid, replace(reading, notes=Notes()), cut)
+    def __init__(self, files: Sequence[TickFile], grid: Grid, reading: Reading) -> None:
+        self._grid, self._reading = grid, reading
+        self._spans: dict[int, list[_Span]] = defaultdict(list)
+        for file in files:
+            for kind, tally in _tally(file, grid, reading).items():
+                for contract, bars in tally.groupby("contract"):
+                    self._spans[contract].append(_Span(file, kind, contract, bars))
+
+    def has(self, instrument: Instrument) -> bool:
+        return any(self._spans[number] for number in instrument.contracts)
+
+    def of(self, instrument: Instrument, grid: Grid, notes: Notes) -> Tallies:
+        """Its tallies, on the grid of its own bars."""
+        groups: dict[tuple[str, int], list[_Span]] = defaultdict(list)
+        for number in instrument.contracts:
+            for span in self._spans[number]:
+                (settled,) = instrument.settled(np.array([number]), span.file[0].name)
+                groups[span.kind, settled].append(replace(span))
+        groups = {key: list(_shared_out(spans, notes)) for key, spans in groups.items()}
+        self._cut([span for spans in groups.values() for span in spans if span.is_cut])
+
+        kinds: dict[str, list[pd.DataFrame]] = defaultdict(list)
+        for (kind, contract), spans in groups.items():
+            runs = pd.concat([span.bars for span in spans])
+            kinds[kind].append(runs.assign(contract=contract, start=grid(runs["first"].to_numpy())))
+        return {kind: condense(pd.concat(runs)) for kind, runs in kinds.items()}
+
+    def _cut(self, spans: Sequence[_Span]) -> None:
+        quiet = replace(self._reading, notes=Notes())  # all that there is to say has been said
+        for sheet in dict.fromkeys(span.file[0] for span in spans):
+            cut = [span for span in spans if span.file[0] is sheet]
+            again = _tally(cut[0].file, self._grid, quiet, cut)
             for span in cut:
                 span.bars = again[span.kind][again[span.kind]["contract"] == span.contract]
-    return {
-        kind: condense(pd.concat([span.bars for span in spans if span.kind == kind]))
-        for kind in dict.fromkeys(span.kind for span in spans)
-    }
 
 
 def _tally(file: TickFile, grid: Grid, reading: Reading, only: Sequence[_Span] = ()) -> Tallies:
@@ -77,8 +95,6 @@ def _tally(file: TickFile, grid: Grid, reading: Reading, only: Sequence[_Span] =
         if events is None:
             order = -1 if runs_backwards(time) else 1
             events = Events(order < 0, reading.notes)
-        if only:
-            contract = reading.picker.settled(contract, file[0].name)
         for kind, ticks in events.read(table, time, contract).items():
             if len(ticks := _within(ticks, kind, only) if only else ticks):
                 pile = piles.setdefault(kind, [])

@@ -1,5 +1,6 @@
 """Bars from tallies, and the order flow that tallies give to any bars."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,9 +8,10 @@ import pandas as pd
 
 from foxhunt_rt.market.bars import NANOSECONDS, PRICES, Bars, Indices, Mask, Nanoseconds, divide
 from foxhunt_rt.market.notes import Notes, Place, utc
-from foxhunt_rt.market.readers.columns.symbols import SymbolPicker
+from foxhunt_rt.market.readers.columns.symbols import Instrument
 from foxhunt_rt.market.readers.series.rows import Rows
-from foxhunt_rt.market.ticks.files import Tallies
+from foxhunt_rt.market.resample import bar_starts
+from foxhunt_rt.market.ticks.files import Grid, Tallies
 from foxhunt_rt.market.ticks.tally import KEY, QUOTE, flow_into
 
 _MOST_DISAGREEMENT = 0.01  # between a vendor's volume and that of the trades in its bar
@@ -23,7 +25,24 @@ def rows_of(tallies: Tallies, seconds: int, source: str, notes: Notes) -> Rows:
     tally = tally.assign(adjustment=0.0, volume=tally.get("volume", 0.0))
     values = {role: tally[role].to_numpy() for role in (*PRICES, "volume", "adjustment")}
     contract, time = (tally[name].to_numpy() for name in KEY)
-    return Rows(source, np.arange(len(tally)), time, contract, values, seconds)
+    return Rows(source, lambda row: f"{source}, row {row}", time, contract, values, seconds)
+
+
+def common_grid(bars: Sequence[Bars], seconds: int | None) -> Grid:
+    """One that cuts wherever any of these bars, or one of that size, starts or ends."""
+    edges = np.unique(
+        np.concatenate(
+            [[np.iinfo(np.int64).min]]
+            + [each.time.view(np.int64) for each in bars]
+            + [each.time.view(np.int64) + each.bar_seconds * NANOSECONDS for each in bars]
+        )
+    )
+
+    def grid(time: Nanoseconds) -> Nanoseconds:
+        edge = edges[edges.searchsorted(time, "right") - 1]
+        return edge if seconds is None else np.maximum(edge, bar_starts(time, seconds))
+
+    return grid
 
 
 def starts_among(bars: Bars, time: Nanoseconds) -> Nanoseconds:
@@ -35,9 +54,9 @@ def starts_among(bars: Bars, time: Nanoseconds) -> Nanoseconds:
     return np.where(time - start < length, start, start + length)
 
 
-def with_flow(bars: Bars, tallies: Tallies, picker: SymbolPicker, notes: Notes) -> Bars:
+def with_flow(bars: Bars, tallies: Tallies, instrument: Instrument, notes: Notes) -> Bars:
     time = bars.time.view(np.int64)
-    key = pd.MultiIndex.from_arrays([_contracts(bars, picker), time])
+    key = pd.MultiIndex.from_arrays([_contracts(bars, instrument), time])
 
     def place(bar: int) -> str:
         return utc(time[bar])
@@ -58,12 +77,13 @@ def with_flow(bars: Bars, tallies: Tallies, picker: SymbolPicker, notes: Notes) 
     return bars
 
 
-def _contracts(bars: Bars, picker: SymbolPicker) -> Indices:
+def _contracts(bars: Bars, instrument: Instrument) -> Indices:
     """The contract that each bar ends on."""
     since, names = zip(*bars.origin.symbols or ((0, ""),), strict=True)
     ends = bars.time.view(np.int64) + bars.bar_seconds * NANOSECONDS
-    numbers = np.array([picker.number(name) for name in names])
-    return picker.settled(numbers[np.searchsorted(since[1:], ends)], bars.source)
+    known = {symbol: number for number, symbol in instrument.contracts.items()}
+    numbers = np.array([known[name] for name in names])
+    return instrument.settled(numbers[np.searchsorted(since[1:], ends)], bars.source)
 
 
 def _note_strays(trades: pd.DataFrame, time: Nanoseconds, notes: Notes) -> None:

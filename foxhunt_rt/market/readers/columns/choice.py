@@ -18,8 +18,7 @@ _USAGE = (
 class ColumnChoice:
     """Either an `order` of titles that replace the file's own, or a column for some roles."""
 
-    def __init__(self, option: ColumnsOption | None = None, expected: Sequence[str] = ()) -> None:
-        self._expected = expected  # titles that mark a header, though no role has them
+    def __init__(self, option: ColumnsOption | None = None) -> None:
         self.order: list[str] = []
         self._columns: dict[str, str] = {}
         self._used: set[str] = set()
@@ -46,7 +45,7 @@ class ColumnChoice:
     @property
     def titles(self) -> list[str]:
         """Those that a header is expected to have."""
-        return [*self._expected, *(each for each in self._columns.values() if not _number(each))]
+        return [each for each in self._columns.values() if not _number(each)]
 
     @property
     def width(self) -> int:

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from foxhunt_rt.market.bars import BOOK
 
 TIME_INDEX = "time index"  # what a DataFrame's DatetimeIndex is called once it is a column
+# The roles of a user's own numbers begin with these, and go on with a name.
+SIGNAL, TARGET = "signal:", "target:"
 
 # Each role's names, best first. Investing and Stooq head their files in the reader's language.
 _DATES = "date, trade date, dtyyyymmdd, datum, fecha, data"
@@ -39,7 +42,6 @@ _NAMES = {
     "bids 0 amount",
     "ask_size": "ask size, ask sz 00, ask sz, ask amount, ask qty, best ask qty, ask volume, "
     "asks 0 amount",
-    "target": "target",
     "venue": "publisher id, exchange",
     "flags": "flags",
     "instrument_id": "instrument id",
@@ -51,6 +53,7 @@ _NAMES = {
 _DECORATION = re.compile(r"^\d\. |(?:(?<=time)|(?<=date)|(?<=timestamp))[ _]?(\(.*\)|utc|gmt)$")
 
 
+@lru_cache(maxsize=1 << 14)
 def plain(title: str) -> str:
     return re.sub(r"[\W_]", "", _DECORATION.sub("", title[:100].strip().lower()))
 

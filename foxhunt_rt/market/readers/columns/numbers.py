@@ -10,20 +10,26 @@ import numpy as np
 import pandas as pd
 
 from foxhunt_rt.market.bars import PRICES, Floats, Mask
+from foxhunt_rt.market.readers.columns.names import SIGNAL, TARGET
 from foxhunt_rt.market.readers.columns.table import Table
 
 ROUNDING = 1e-6  # as a share of a number that has been through float32
 
 _LARGEST = 1e100  # sums and squares of such numbers are still finite
+_LARGEST_SIGNAL = 1e30
 
 _PRICES = (*PRICES, "price", "bid", "ask")
 _SIZES = ("size", "bid_size", "ask_size")
 _NO_PRICE, _NO_SIZE = float(2**63 - 1), float(2**32 - 1)
 _LEAST_FIXED_POINT = 1e6
 
-_BLANKS = ("", "-", "--", "NAN", "NA", "N/A", "#N/A", "NULL", "NONE")
+_BLANKS = ("", "-", "--", "NAN", "NA", "N/A", "#N/A", "NULL", "NONE", "<NA>")
+# Among the user's own numbers a condition is 1 or 0, and FRED writes a blank as a point.
+_OWN_WORDS = {"TRUE": "1", "FALSE": "0", ".": ""}
 _EXPONENTS = {"K": "E3", "M": "E6", "B": "E9"}
-_CURRENCY = "^[$€£¥₹] ?| ?[$€£¥₹]$"
+_CURRENCY = "^([-+]?)[$€£¥₹] ?| ?[$€£¥₹]$"
+_BRACKETED = r"^([$€£¥₹]?) ?\((.+)\)$"  # as accountants write a negative
+_MINUS = "^[\u2212\u2013]"
 _THOUSANDS_MARKS = " '\u2019\u00a0\u202f"  # apostrophes and spaces, which no locale uses otherwise
 _GROUPING = {".": ",", ",": "."}  # each decimal mark, and the thousands mark that goes with it
 
@@ -33,10 +39,20 @@ def read_numbers(table: Table, roles: Iterable[str]) -> dict[str, Floats]:
     numbers = _read(table, [role for role in roles if role in table])
     for role, cells in numbers.items():
         problem = "is infinite or too large. Correct or delete the row."
-        table.refuse(np.abs(cells) > _LARGEST, role, problem)
+        largest = _LARGEST_SIGNAL if role.startswith(SIGNAL) else _LARGEST
+        table.refuse(np.abs(cells) > largest, role, problem)
     if table.columns.databento:
         _decode_databento(table, numbers)
     return numbers
+
+
+def holds_numbers(cells: pd.Series) -> bool:
+    """Whether most cells that are not blank are numbers, as the user's own may be written."""
+    if cells.dtype.kind != "O":
+        return cells.dtype.kind in "iufb"
+    text = _undress(cells.astype("string[pyarrow]").fillna("").str.strip(), own=True)
+    misfits = min(np.count_nonzero(_misfits(text, mark)) for mark in _GROUPING)
+    return bool(2 * misfits <= np.count_nonzero(text != ""))
 
 
 def _decode_databento(table: Table, numbers: dict[str, Floats]) -> None:
@@ -66,7 +82,9 @@ def _read(table: Table, columns: list[str]) -> dict[str, Floats]:
         with suppress(ValueError):
             return typed | {column: _to_floats(text) for column, text in texts.items()}
 
-    texts = {column: _undress(text) for column, text in texts.items()}
+    texts = {
+        role: _undress(text, role.startswith((SIGNAL, TARGET))) for role, text in texts.items()
+    }
     decimal = _decimal_mark(table, texts, comma_shown)
     for column, text in texts.items():
         text = text.str.replace(f"[{_GROUPING[decimal]}{_THOUSANDS_MARKS}]", "", regex=True)
@@ -82,8 +100,12 @@ def _to_floats(text: pd.Series[str]) -> Floats:
     return np.array(floats.to_numpy(np.float64, na_value=np.nan))
 
 
-def _undress(text: pd.Series[str]) -> pd.Series[str]:
-    text = text.str.upper().str.replace(_CURRENCY, "", regex=True)
+def _undress(text: pd.Series[str], own: bool) -> pd.Series[str]:
+    text = text.str.upper().str.replace(_MINUS, "-", regex=True)
+    text = text.str.replace(_BRACKETED, r"-\1\2", regex=True)
+    text = text.str.replace(_CURRENCY, r"\1", regex=True)
+    if own:
+        text = text.replace(_OWN_WORDS).str.replace("[ \u00a0]?%$", "E-2", regex=True)
     return text.mask(text.isin(_BLANKS), "")
 
 

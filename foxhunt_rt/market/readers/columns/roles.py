@@ -1,8 +1,9 @@
 """Which of a sheet's columns is which, and so whether it holds bars, trades or quotes."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import BOOK, PRICES
@@ -21,6 +22,7 @@ _DATABENTO_ROLES = ("instrument_id", "action", "venue")
 _NOT_TICKS = {"stattype", "issnapshot"}  # Databento's statistics, and Tardis's changes to the book
 _IN_UTC = r"(?<![a-z])(utc|gmt)\)?$|^(utc|gmt)(?! ?[-+])"
 _UNNAMED = ("", "unnamed0")  # how pandas heads a saved index, which may hold times or count rows
+_TIME_WORD = re.compile("date|time|stamp|day$|known|asof")
 # A short word after "volume" counts only if it is all there is: MASK, JUP and UMA are coins.
 _PART_OF_VOLUME = re.compile(
     r"taker|buy|sell|average|weighted|(bid|ask|up|down|avg|ma).*volume"
@@ -41,6 +43,13 @@ class Columns:
     kinds: tuple[str, ...]  # "bars", or "trades", "quotes" or both
     databento: bool
     in_utc: bool  # the time column's title says so
+
+    @property
+    def has_symbols(self) -> bool:
+        return "symbol" in self.positions or "instrument_id" in self.positions
+
+    def plus(self, positions: Mapping[str, int]) -> Self:
+        return replace(self, positions={**self.positions, **positions})
 
     def describe(self, sheet: Sheet) -> str:
         form = f"{sheet.form} with no header, as {sheet.layout.vendor}" if sheet.layout else ""
@@ -89,24 +98,30 @@ def find_columns(sheet: Sheet, choice: ColumnChoice, ticker: str | None) -> Colu
     return Columns(positions, kinds, databento, bool(in_utc))
 
 
-def find_target_columns(sheet: Sheet) -> Columns:
-    """Like bars, a user's targets have a row for each time."""
+def find_stamp_columns(sheet: Sheet, shape: str) -> Columns:
+    """The time and any symbol of a user's own table. `shape` says what such a table is like."""
     names = list(map(plain, sheet.titles))
     positions = {
         role: names.index(known[0])
-        for role in (*_COMMON, "target")
+        for role in _COMMON
         if (known := [name for name in NAMES[role] if name in names])
     }
+    if "time" not in positions and (timely := [*filter(_TIME_WORD.search, names)]):
+        positions["time"] = names.index(timely[0])
     _settle_time(positions, names)
-    for role in ("time", "target"):
-        if role not in positions or names.count(names[positions[role]]) > 1:
-            raise InputError(
-                f"{sheet.name} needs one {role} column, and its columns are "
-                f"{listing([*filter(None, sheet.titles)], 20) or 'none'}. Targets are a table of "
-                "time, target and perhaps symbol, or in Python a Series by time."
-            )
+    if "date" in positions and names[positions["date"]] == "data":  # more often English than Polish
+        del positions["date"]
+    if "time" not in positions or names.count(names[positions["time"]]) > 1:
+        raise needs_one(sheet, "time", shape)
     in_utc = re.search(_IN_UTC, sheet.titles[positions["time"]].lower())
     return Columns(positions, ("bars",), False, bool(in_utc))
+
+
+def needs_one(sheet: Sheet, role: str, shape: str) -> InputError:
+    titles = listing([*filter(None, sheet.titles)], 20) or "none"
+    return InputError(
+        f"{sheet.name} needs one {role} column, and its columns are {titles}. {shape}"
+    )
 
 
 def _kinds(roles: set[str], databento: bool, names: Sequence[str]) -> tuple[str, ...]:

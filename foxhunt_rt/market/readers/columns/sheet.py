@@ -20,6 +20,7 @@ class Sheet:
         tickers: Each column's instrument, where several stand side by side.
         layout: Where `titles` came from, if the file has none of its own.
         size: Its bytes, as far as they are known without reading it. So are `rows`.
+        instrument: Whose rows it holds, if no column says.
     """
 
     name: str
@@ -30,6 +31,13 @@ class Sheet:
     layout: Layout | None = None
     size: int = 0
     rows: int = 0
+    instrument: str = ""
 
     def __post_init__(self) -> None:
         limits.check_columns(self.name, len(self.titles))
+
+    def columns_of(self, ticker: str | None) -> Sequence[int]:
+        """The positions of all but other tickers' columns."""
+        if not self.tickers:
+            return range(len(self.titles))
+        return [at for at, owner in enumerate(self.tickers) if owner.upper() in ("", ticker)]

@@ -1,7 +1,9 @@
-"""Keep one instrument, or one futures root's contracts, out of tables that may hold several."""
+"""Keep the wanted instruments, or futures roots' contracts, out of tables that may hold more."""
 
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from string import digits
 
 import numpy as np
@@ -26,17 +28,36 @@ _DERIVED = re.compile(
 _CONTINUOUS = re.compile(r"\w+\.[CNV]\.\d+")  # Databento's, which changes contract unannounced
 
 
-class SymbolPicker:
-    """Filters tables one at a time, and remembers every symbol so that an error can list them.
+@dataclass(frozen=True, eq=False)
+class Instrument:
+    """`contracts` has the symbol of each by its number, and "" for data that names none."""
 
-    Attributes:
-        names: The contracts that were kept, by number. Number 0 is that of data with no symbol.
+    name: str
+    contracts: Mapping[int, str]
+
+    def settled(self, contract: Indices, source: str) -> Indices:
+        """With data that has no symbol taken to be of the only contract that any other names."""
+        named = {number: symbol for number, symbol in self.contracts.items() if symbol}
+        if not named or np.isin(contract, list(named)).all():
+            return contract
+        if len(named) > 1:
+            raise InputError(
+                f"{source} has no symbol column to show which of "
+                f"{listing([*named.values()], 5)} it holds. Add one, or pick one with --symbol."
+            )
+        return np.full_like(contract, *named)
+
+
+class SymbolPicker:
+    """Filters tables for one instrument, and remembers every symbol so that an error can list them.
+
+    Each contract that is kept gets a number. Number 0 is that of data with no symbol.
     """
 
-    def __init__(self, wanted: str | None, notes: Notes) -> None:
-        self.names = [""]
-        self._wanted = None if wanted is None else wanted.strip().upper()
-        self._notes = notes
+    def __init__(self, wanted: str | int | None) -> None:
+        self.notes = Notes()
+        self._wanted = None if wanted is None else str(wanted).strip().upper()
+        self._numbers = {("", ""): 0}  # by symbol or, where there is none, by instrument
         self._roots: dict[str, str | None] = {}  # of every symbol seen
         self._hint = ""
 
@@ -44,88 +65,181 @@ class SymbolPicker:
     def has_symbols(self) -> bool:
         return bool(self._roots)
 
-    def number(self, name: str) -> int:
-        if name not in self.names:
-            self.names.append(name)
-        return self.names.index(name)
+    @property
+    def chosen(self) -> str:
+        """The instrument's root or symbol, if the data has one."""
+        return (self._wanted or next(iter(self._choices()), "")) if self._roots else ""
 
-    def pick_ticker(self, tickers: Iterable[str]) -> str | None:
-        """Of instruments whose columns stand side by side, the one to read, if any."""
-        return next(iter(self._keep({ticker.upper() for ticker in tickers} - {""})), None)
+    def instruments(self) -> list[Instrument]:
+        return [Instrument("", {number: symbol for (symbol, _), number in self._numbers.items()})]
+
+    def wants(self, instrument: str) -> bool:
+        """Whether to read a table that has no symbols, and by its name is of that instrument."""
+        return True
+
+    def unnamed(self, instrument: str) -> int:
+        """The number for the rows of such a table."""
+        return 0
+
+    def pick_tickers(self, tickers: Iterable[str]) -> list[str]:
+        """Of instruments whose columns stand side by side, those to read."""
+        return self._keep({ticker.upper() for ticker in tickers} - {""})[:1]
 
     def pick(self, table: Table) -> tuple[Table, Indices]:
         """The rows to keep, and the number of each one's contract."""
         for role in ("symbol", "instrument_id"):
-            if role in table and any((words := table.words(role))[1]):
+            rows, symbols = symbols_in(table, role)
+            if any(symbols):
                 break
         else:
             if self._wanted is not None and not any(table.sheet.tickers):
-                self._notes.warn("--symbol was not used for data without a symbol column.")
-            return table, np.zeros(len(table), np.intp)
+                self.notes.warn("--symbol was not used for data without a symbol column.")
+            table = table.only(np.full(len(table), self.wants(table.sheet.instrument)))
+            return table, np.full(len(table), self.unnamed(table.sheet.instrument))
 
-        rows, symbols = words
         self._hint = _ONLY_IDS if role == "instrument_id" else self._hint
-        if len(named := set(symbols) - {""}) == 1:
-            symbols = [*named] * len(symbols)
-        blank = np.array([not symbol for symbol in symbols])[rows]
-        table.refuse(blank, role, "is blank. Fill in the symbol or delete the row.")
-        kept = self._keep(named)
+        kept = set(self._keep(set(symbols)))
         wanted = np.array([symbol in kept for symbol in symbols])[rows]
         table, rows = table.only(wanted), rows[wanted]
 
         if "instrument_id" in table and any(map(_CONTINUOUS.fullmatch, kept)):
-            rows, ids = table.words("instrument_id")
-            return table, np.array([self.number(f"{kept[0]} #{id}") for id in ids])[rows]
-        numbers = [self.number(symbol) if symbol in kept else 0 for symbol in symbols]
+            places, ids = table.words("instrument_id")
+            pairs, rows = np.unique(rows * len(ids) + places, return_inverse=True)
+            symbols = [f"{symbols[pair // len(ids)]} #{ids[pair % len(ids)]}" for pair in pairs]
+            kept = set(symbols)
+        numbers = [self._number(symbol) if symbol in kept else 0 for symbol in symbols]
         return table, np.array(numbers, np.intp)[rows]
-
-    def settled(self, contract: Indices, source: str) -> Indices:
-        """With data that has no symbol taken to be of the only contract that any other names."""
-        if len(self.names) == 1 or contract.all():
-            return contract
-        if len(self.names) > 2:
-            raise InputError(
-                f"{source} has no symbol column to show which of "
-                f"{listing(self.names[1:], 5)} it holds. Add one, or pick one with --symbol."
-            )
-        return np.ones_like(contract)
 
     def check(self, source: str) -> None:
         """Refuse unless exactly one instrument was meant, and found."""
-        roots = sorted({root for root in self._roots.values() if root})
-        members = {root: [s for s, r in self._roots.items() if r == root] for root in roots}
-        choices = [choice for root in roots for choice in _instruments(root, members[root])]
+        members, choices = self._members(), self._choices()
         options = listing(choices or sorted(self._roots), _LISTED)
         if self._wanted is None:
             if self._roots and len(choices) != 1:
                 raise InputError(
-                    f"{source} has several symbols: {options}. Pick one with --symbol.{self._hint}"
+                    f"{source} has several symbols: {options}. Pick one with --symbol, or several "
+                    f"with --symbols.{self._hint}"
                 )
             if len(self._roots) > 1:
-                self._notes.warn(
-                    f"The symbols were taken as futures of {roots[0]}, and its front month was "
-                    "read. To read one contract, pass --symbol."
+                self.notes.warn(
+                    f"The symbols were taken as futures of {next(iter(members))}, and its front "
+                    "month was read. To read one contract, pass --symbol."
                 )
-        elif self._roots and self._wanted not in {*self._roots, *roots}:
-            contracts = members.get(root_of(self._wanted) or "", [])
-            options = listing(sorted(contracts), _LISTED) or options
+        elif self._roots and self._wanted not in {*self._roots, *members}:
+            options = listing(members.get(root_of(self._wanted) or "", []), _LISTED) or options
             raise InputError(
                 f"{source} has no {self._wanted}. Give --symbol one of: {options}.{self._hint}"
             )
-        for root in roots:
-            if self._wanted in (None, root) and root in members[root] and len(members[root]) > 1:
+        self._check_roots(source, None if self._wanted is None else [self._wanted])
+
+    def _check_roots(self, source: str, wanted: Iterable[str] | None) -> None:
+        members = self._members()
+        for root in members if wanted is None else wanted:
+            if root in (symbols := members.get(root, [])) and len(symbols) > 1:
                 raise InputError(
-                    f"{source} has both {root} and contracts of it: "
-                    f"{listing(sorted(members[root])[1:], 5)}. Load one or the other."
+                    f"{source} has both {root} and contracts of it: {listing(symbols[1:], 5)}. "
+                    "Load one or the other."
                 )
 
+    def _number(self, symbol: str, instrument: str = "") -> int:
+        return self._numbers.setdefault((symbol, instrument), len(self._numbers))
+
+    def _members(self) -> dict[str, list[str]]:
+        """Each root's symbols."""
+        members = defaultdict(list)
+        for root, symbol in sorted((root, symbol) for symbol, root in self._roots.items() if root):
+            members[root].append(symbol)
+        return dict(members)
+
+    def _choices(self) -> list[str]:
+        return [name for family in self._members().items() for name in _instruments(*family)]
+
     def _keep(self, symbols: set[str]) -> list[str]:
-        self._roots |= {symbol: root_of(symbol) for symbol in symbols - self._roots.keys()}
+        self._roots |= {symbol: root_of(symbol) for symbol in symbols if symbol not in self._roots}
+        return sorted(self._kept(symbols))
+
+    def _kept(self, symbols: set[str]) -> Iterable[str]:
         if self._wanted is not None:
-            return sorted(s for s in symbols if self._wanted in (s, self._roots[s]))
+            return (symbol for symbol in symbols if self._wanted in (symbol, self._roots[symbol]))
         # Mixed instruments would fail in some more confusing way before `check` could list them.
         several = len(set(self._roots.values()) - {None}) > 1
-        return [] if several else sorted(symbol for symbol in symbols if self._roots[symbol])
+        return () if several else filter(self._roots.get, symbols)
+
+
+class SymbolSorter(SymbolPicker):
+    """Keeps the instruments that are named, or all of them."""
+
+    def __init__(self, wanted: Sequence[str] | None) -> None:
+        super().__init__(None)
+        self._several = None if wanted is None else dict.fromkeys(map(str.upper, wanted))
+        self._spellings: dict[str, str] = {}  # of the instruments that tables are named for
+
+    def instruments(self) -> list[Instrument]:
+        contracts: dict[str, dict[int, str]] = defaultdict(dict)
+        for (symbol, instrument), number in self._numbers.items():
+            contracts[symbol.partition(" #")[0] or instrument][number] = symbol
+        members = self._members()
+
+        def instrument_of(name: str) -> Instrument:
+            symbols = {name, *members.get(name, ())}
+            pairs = sorted(pair for symbol in symbols for pair in contracts[symbol].items())
+            return Instrument(self._spellings.get(name, name), dict(pairs))
+
+        return list(map(instrument_of, self._several or self._every()))
+
+    def wants(self, instrument: str) -> bool:
+        self._spellings.setdefault(instrument.upper(), instrument)
+        return self._several is None or instrument.upper() in self._several
+
+    def unnamed(self, instrument: str) -> int:
+        return self._number("", instrument.upper())
+
+    def pick_tickers(self, tickers: Iterable[str]) -> list[str]:
+        return list(filter(self.wants, sorted({ticker.upper() for ticker in tickers} - {""})))
+
+    def check(self, source: str) -> None:
+        """Refuse unless every instrument that was named was found."""
+        known = {*self._roots, *self._roots.values(), *self._spellings}
+        choices = [self._spellings.get(name, name) for name in self._every()]
+        if unknown := [name for name in self._several or () if name not in known]:
+            raise no_such_symbols(source, unknown, choices or sorted(self._roots), self._hint)
+        self._check_roots(source, self._several)
+
+    def _every(self) -> list[str]:
+        return sorted({*self._choices(), *self._spellings})
+
+    def _kept(self, symbols: set[str]) -> Iterable[str]:
+        if (wanted := self._several) is None:
+            return filter(self._roots.get, symbols)
+        return (symbol for symbol in symbols if symbol in wanted or self._roots[symbol] in wanted)
+
+
+def no_such_symbols(
+    source: str, unknown: Sequence[str], choices: Sequence[str], hint: str = ""
+) -> InputError:
+    return InputError(
+        f"{source} has no {listing(unknown, 5)}. Give --symbols all, or some of: "
+        f"{listing(choices, 2 * _LISTED) or 'none'}.{hint}"
+    )
+
+
+def symbols_in(table: Table, role: str = "symbol") -> tuple[Indices, list[str]]:
+    """Each row's place in a list of distinct symbols. A table without any has only ""."""
+    rows, words = table.words(role) if role in table else (np.zeros(len(table), np.intp), [""])
+    named = list(dict.fromkeys(filter(None, words))) or [""]
+    if len(named) == 1:
+        return np.zeros_like(rows), named
+    places = {symbol: at for at, symbol in enumerate(named)}
+    rows = np.array([places.get(word, -1) for word in words])[rows]
+    table.refuse(rows < 0, role, "is blank. Fill in the symbol or delete the row.")
+    return rows, named
+
+
+def rows_by_contract(contract: Indices) -> dict[int, Indices]:
+    """Each one's rows, in their order."""
+    order = contract.argsort(kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(contract[order])) + 1)
+    return {int(contract[rows[0]]): rows for rows in groups if len(rows)}
 
 
 def _instruments(root: str, symbols: list[str]) -> list[str]:

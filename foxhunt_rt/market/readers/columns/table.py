@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import Mask
+from foxhunt_rt.market.bars import Indices, Mask
 from foxhunt_rt.market.readers import limits
 from foxhunt_rt.market.readers.columns.roles import Columns
 from foxhunt_rt.market.readers.columns.sheet import Sheet
@@ -37,6 +37,9 @@ class Table:
 
     def only(self, rows: Mask) -> Table:
         return self if rows.all() else replace(self, frame=self.frame[rows])
+
+    def take(self, rows: Indices) -> Table:
+        return replace(self, frame=self.frame.take(rows))
 
     def with_cells(self, role: str, cells: object) -> Table:
         return replace(self, frame=self.frame.assign(**{role: cells}))
@@ -78,6 +81,13 @@ def whole(sheet: Sheet, columns: Columns) -> Table | None:
         limits.check_whole(sheet.name, size, rows)
         chunks.append(chunk)
     return joined(chunks) if chunks else None
+
+
+def in_memory(sheet: Sheet) -> Sheet:
+    """Read once, for a table whose columns are then taken a few at a time."""
+    every = Columns({str(at): at for at in range(len(sheet.titles))}, ("bars",), False, False)
+    frames = [table.frame] if (table := whole(sheet, every)) else []
+    return replace(sheet, read=lambda positions: (each.iloc[:, positions] for each in frames))
 
 
 def joined(chunks: Sequence[Table]) -> Table:

@@ -18,7 +18,7 @@ _NEAR, _FAR = 0.2, 1.0
 
 
 def read_volumes(table: Table, numbers: dict[str, Floats], notes: Notes) -> dict[str, Floats]:
-    """`volume`, and `taker_buy_volume` if the table has any."""
+    """`volume`, and `taker_buy_volume` if the table has any, with NaN for its blanks."""
     if "volume" not in numbers:
         return {"volume": np.zeros(len(table))}
 
@@ -38,10 +38,7 @@ def read_volumes(table: Table, numbers: dict[str, Floats], notes: Notes) -> dict
         "taker_buy_volume",
         "is not between zero and the bar's volume. Give both in the same unit, or drop the column.",
     )
-    blank = np.isnan(taker)
-    notes.repaired("Blank taker-buy volumes were taken as half the volume", blank, table.place)
-    taker = np.where(blank, volume / 2, np.minimum(taker, volume))
-    return {"volume": volume, "taker_buy_volume": taker}
+    return {"volume": volume, "taker_buy_volume": np.minimum(taker, volume)}
 
 
 def _fuller_volume(table: Table, numbers: dict[str, Floats], notes: Notes) -> str:

@@ -22,7 +22,7 @@ _SENTENCE = re.compile(r'"?[^\W\d]+ [^\W\d]+ ')  # such as a vendor's credit und
 
 
 def text_sheet(
-    name: str, blocks: Callable[[], Iterable[bytes]], choice: ColumnChoice, notes: Notes
+    name: str, blocks: Callable[[], Iterable[bytes]], choice: ColumnChoice | None, notes: Notes
 ) -> Sheet:
     head = next(whole_lines(name, blocks(), _HEAD_BYTES), b"")
     lines = head.splitlines(keepends=True)[:HEAD_LINES]

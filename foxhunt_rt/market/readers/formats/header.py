@@ -9,7 +9,8 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.readers import limits
 from foxhunt_rt.market.readers.columns.choice import ColumnChoice
 from foxhunt_rt.market.readers.columns.layouts import Layout, headerless_layout
-from foxhunt_rt.market.readers.columns.names import plain, recognised
+from foxhunt_rt.market.readers.columns.names import plain, recognised, role_of
+from foxhunt_rt.market.readers.too_few import EmptyFileError
 
 HEAD_LINES = 100  # the header must be among these
 
@@ -17,10 +18,11 @@ _SEPARATORS = ";\t|,"  # the comma is last, since it may also be a decimal mark
 _TITLE_CELLS = 2
 _TICKER_ROW = ("ticker", "symbols")  # how pandas heads the row that says whose each column is
 _VALUE = re.compile(r"[-+$€£¥ ]*[\d.,]*\d[\d.,eE+-]*|\d\d.*[ :/-].*\d.*")  # a number or a time
+_TIME = re.compile(r"\d{1,4}[-./ ]\w{1,9}[-./ ]\d|\d{8}|[A-Za-z]{3,9} \d\d?,? \d{4}")
 
 
 class NoHeaderError(InputError):
-    """Its message is for bars, and a reader of anything else gives its own."""
+    """The reader of a user's own table says what its header needs."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,13 @@ class Header:
     captions: Sequence[str] = ()  # the lines above the titles
 
 
-def find_header(name: str, lines: list[str], choice: ColumnChoice) -> Header:
+def find_header(name: str, lines: list[str], choice: ColumnChoice | None) -> Header:
     if not any(line.strip() for line in lines):
-        raise InputError(f"{name} is empty. Export or download it again.")
+        raise EmptyFileError(f"{name} is empty. Export or download it again.")
     for line in lines:
         limits.check_columns(name, max(map(line.count, _SEPARATORS)) + 1)
+    if choice is None:
+        return _with_own_titles(name, lines)
     header = (
         (_as_listed(lines, choice) if choice.order else _without_titles(lines, _SEPARATORS))
         or _with_titles(lines, _SEPARATORS, choice)
@@ -47,7 +51,7 @@ def find_header(name: str, lines: list[str], choice: ColumnChoice) -> Header:
     )
     if header is None:
         first = next(line for line in lines if line.strip()).strip()[:80]
-        raise NoHeaderError(
+        raise InputError(
             f"{name} is not a table of bars, trades or quotes that shows which column is which: it "
             f"starts {first!r}. Give it a header that names time, open, high, low, close and "
             "volume, or list its columns in order, like --columns time,open,high,low,close,volume."
@@ -90,6 +94,32 @@ def _with_titles(lines: list[str], separators: str, choice: ColumnChoice) -> Hea
     at, separator, titles = max(rows, key=lambda row: recognised(row[2], choice.titles))
     if recognised(titles, choice.titles) < 2:
         return None
+    return _headed_by(lines, at, separator)
+
+
+def _with_own_titles(name: str, lines: list[str]) -> Header:
+    """The header is the fullest line above some times, and at best names a time column."""
+    best: tuple[tuple[bool, bool, int], int, str] | None = None
+    for separator in _SEPARATORS + " ":
+        rows = [cells_of(line, separator) for line in lines]
+        timed = [at for at, cells in enumerate(rows) if any(map(_TIME.match, cells))]
+        for at, cells in enumerate(rows):
+            filled = sum(map(bool, cells))
+            names_time = "time" in map(role_of, cells)
+            # pandas gives an index no title.
+            if at in timed or not filled or filled + (not cells[0]) < 2:
+                continue
+            if names_time or (timed and at < timed[-1]):
+                fits = bool(timed) and len(cells) == len(rows[timed[-1]])
+                rank = (names_time and separator != " ", fits, filled * (separator != " "))
+                best = (rank, at, separator) if best is None or rank > best[0] else best
+    if best is None:
+        raise NoHeaderError(name)
+    return _headed_by(lines, *best[1:])
+
+
+def _headed_by(lines: list[str], at: int, separator: str) -> Header:
+    titles = cells_of(lines[at], separator)
 
     def is_tickers(cells: list[str]) -> bool:
         return len(cells) == len(titles) and plain(cells[0]) in _TICKER_ROW

@@ -9,9 +9,13 @@ from foxhunt_rt.market.readers.formats.dbn import dbn_sheet
 from foxhunt_rt.market.readers.formats.delimited import text_sheet
 from foxhunt_rt.market.readers.formats.frames import feather_sheet, json_sheet, parquet_sheet
 from foxhunt_rt.market.readers.sources.stored import Stored, reading, suffix_of
+from foxhunt_rt.market.readers.too_few import EmptyFileError
 
 
-def file_sheet(stored: Stored, choice: ColumnChoice, notes: Notes) -> Sheet:
+def file_sheet(stored: Stored, choice: ColumnChoice | None, notes: Notes) -> Sheet:
+    """With no `choice` it is a table of the user's own, whose titles may be any."""
+    if stored.size == 0:
+        raise EmptyFileError(f"{stored.name} is empty. Export or download it again.")
     with reading(stored.name):
         match suffix_of(stored.name):
             case ".parquet" | ".pq":

@@ -6,68 +6,41 @@ from dataclasses import replace
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import NANOSECONDS, PRICES, Bars, Indices, Nanoseconds, Origin
+from foxhunt_rt.market.bars import BOOK, NANOSECONDS, PRICES, Bars, Floats, Origin, carried_forward
 from foxhunt_rt.market.futures import front_month
 from foxhunt_rt.market.notes import Notes, listing, utc
-from foxhunt_rt.market.readers.columns.symbols import SymbolPicker
-from foxhunt_rt.market.readers.series.rows import Numbers, Rows, outside_range
-from foxhunt_rt.market.readers.series.steps import find_bar_seconds, starts_of
+from foxhunt_rt.market.readers.columns.names import SIGNAL
+from foxhunt_rt.market.readers.columns.symbols import Instrument
+from foxhunt_rt.market.readers.series.rows import Rows, outside_range, stacked
+from foxhunt_rt.market.readers.series.steps import SHORTEST_STEP, find_bar_seconds, starts_of
 from foxhunt_rt.market.warnings import data_warnings
-
-_SHORTEST_STEP = 0.9  # of a bar, which allows for February and for the day the clocks go forward
-
-
-class _Pile:
-    """The rows of all parts in time order, which still know where they came from."""
-
-    def __init__(
-        self, parts: Sequence[Rows], time: Nanoseconds, contract: Indices, roles: Sequence[str]
-    ) -> None:
-        self._parts = parts
-        self._rows = np.arange(len(time))
-        self.time, self.contract = time, contract
-        self.values: Numbers = {
-            role: np.concatenate([part.values[role] for part in parts]) for role in roles
-        }
-        self.keep(np.lexsort((contract, time)))
-
-    def keep(self, rows: Indices) -> None:
-        self._rows, self.time, self.contract = (
-            self._rows[rows],
-            self.time[rows],
-            self.contract[rows],
-        )
-        for role, cells in self.values.items():
-            self.values[role] = cells[rows]
-
-    def place(self, bar: int) -> str:
-        row = self._rows[bar]
-        for part in self._parts:
-            if row < len(part.time):
-                break
-            row -= len(part.time)
-        return f"{part.name}, row {part.row_numbers[row]}"
 
 
 def merge(
-    parts: Sequence[Rows], stamped_at_end: bool, picker: SymbolPicker, source: str, notes: Notes
+    parts: Sequence[Rows],
+    stamped_at_end: bool,
+    instrument: Instrument,
+    source: str,
+    notes: Notes,
+    usual_seconds: int | None = None,
 ) -> Bars:
     """Bars in time order, each once, stamped at their starts, with a warning of any oddity."""
-    bar_seconds = find_bar_seconds(parts, source)
-    starts = [
-        starts_of(part.time, bar_seconds) if stamped_at_end and not part.bar_seconds else part.time
-        for part in parts
-    ]
-    pile = _Pile(
-        parts,
-        np.concatenate(starts),
-        np.concatenate([picker.settled(part.contract, part.name) for part in parts]),
-        _shared_roles(parts, notes),
-    )
-    _drop_repeats(pile, notes)
-    if pile.contract.min() < pile.contract.max():
-        series, adjustment = front_month(pile.time, pile.contract, pile.values, picker.names, notes)
-        pile.keep(series)
+    bar_seconds = find_bar_seconds(parts, source, usual_seconds)
+
+    def settled(part: Rows) -> Rows:
+        at_end = stamped_at_end and not part.bar_seconds
+        time = starts_of(part.time, bar_seconds) if at_end else part.time
+        return replace(part, time=time, contract=instrument.settled(part.contract, part.name))
+
+    pile = stacked(list(map(settled, parts)))
+    _settle_flow(pile, parts, notes)
+    pile = pile.take(np.lexsort((pile.contract, pile.time)))
+    pile = _without_repeats(pile, notes)
+    if np.ptp(pile.contract):
+        numbers, contract = np.unique(pile.contract, return_inverse=True)
+        names = [instrument.contracts[number] for number in numbers]
+        series, adjustment = front_month(pile.time, contract, pile.values, names, notes)
+        pile = pile.take(series)
         pile.values["adjustment"] = adjustment
     values = pile.values
 
@@ -81,51 +54,76 @@ def merge(
         notes.repaired(what, narrow, pile.place)
         prices = [values[role] for role in PRICES]
         values["high"], values["low"] = np.max(prices, axis=0), np.min(prices, axis=0)
-    if len(
-        early := np.flatnonzero(np.diff(pile.time) < _SHORTEST_STEP * bar_seconds * NANOSECONDS)
-    ):
+    if len(early := np.flatnonzero(np.diff(pile.time) < SHORTEST_STEP * bar_seconds * NANOSECONDS)):
         notes.warn(
             f"Bars that start before the previous {bar_seconds}-second bar has ended: "
             f"{len(early):,}, first at {pile.place(early[0] + 1)}. The data may mix bar sizes."
         )
-    changes = np.flatnonzero(np.diff(pile.contract, prepend=0))
-    symbols = tuple((int(pile.time[bar]), picker.names[pile.contract[bar]]) for bar in changes)
+    changes = np.flatnonzero(np.diff(pile.contract, prepend=-1))
+    held = ((int(pile.time[bar]), instrument.contracts[pile.contract[bar]]) for bar in changes)
+    signals = _pop_signals(pile, notes)
     bars = Bars(
         time=pile.time.view("datetime64[ns]"),
         taker_buy_volume=values.pop("taker_buy_volume", None),
         bar_seconds=bar_seconds,
         source=source,
         warnings=(),
-        origin=Origin(symbols=symbols),
+        origin=Origin(symbols=tuple((since, symbol) for since, symbol in held if symbol)),
+        signals=signals,
         **values,
     )
     return replace(bars, warnings=tuple(data_warnings(bars)))
 
 
-def _drop_repeats(pile: _Pile, notes: Notes) -> None:
+def _without_repeats(pile: Rows, notes: Notes) -> Rows:
     repeated = np.append(False, (np.diff(pile.time) == 0) & (np.diff(pile.contract) == 0))
     if len(repeats := np.flatnonzero(repeated)) == 0:
-        return
-    differs = np.any([cells[repeats] != cells[repeats - 1] for cells in pile.values.values()], 0)
-    if differs.any():
+        return pile
+    steps = [cells[repeats] - cells[repeats - 1] for cells in pile.values.values()]
+    if (differs := np.nan_to_num(steps).any(axis=0)).any():
         bar = repeats[differs.argmax()]
         raise InputError(
             f"{pile.place(bar - 1)} and {pile.place(bar)} are different bars for the same time, "
-            f"{utc(pile.time[bar])}. Delete one, or load one instrument at a time; if the clocks "
-            "went back then, pass --timezone; if the time of day has its own column, pass "
-            "--columns time=TITLE."
+            f"{utc(pile.time[bar])}. Delete one; if they are of different instruments, pass "
+            "--symbols all; if the clocks went back then, pass --timezone; if the time of day has "
+            "its own column, pass --columns time=TITLE."
         )
     notes.repaired("Identical repeated rows were dropped", repeated, pile.place)
-    pile.keep(np.flatnonzero(~repeated))
+    kept = np.flatnonzero(~repeated)
+    once = pile.take(kept)
+    for role in _signal_roles(pile):  # which only one of the rows may have
+        once.values[role] = np.fmax.reduceat(pile.values[role], kept)
+    return once
 
 
-def _shared_roles(parts: Sequence[Rows], notes: Notes) -> list[str]:
+def _settle_flow(pile: Rows, parts: Sequence[Rows], notes: Notes) -> None:
+    """Keep the order flow that every part has, and fill its blanks."""
+    values = pile.values
     silent = [part.name for part in parts if not part.values["volume"].any()]
     if 0 < len(silent) < len(parts):  # if all are, that is an oddity of the whole
         notes.warn(f"There is no volume column, or only zeros, in {listing(silent, 5)}.")
-    roles = dict.fromkeys(role for part in parts for role in part.values)
-    for role in list(roles):
+    for role in [role for role in ("taker_buy_volume", *BOOK) if role in values]:
         if poorer := next((part for part in parts if role not in part.values), None):
             notes.warn(f"{poorer.name} has no {role}, so it was left out of all the data.")
-            del roles[role]
-    return list(roles)
+            del values[role]
+        elif role in BOOK:
+            values[role] = np.nan_to_num(values[role])
+        elif (blank := np.isnan(values[role])).any():
+            what = "Blank taker-buy volumes were taken as half the volume"
+            notes.repaired(what, blank, pile.place)
+            values[role] = np.where(blank, values["volume"] / 2, values[role])
+
+
+def _pop_signals(pile: Rows, notes: Notes) -> dict[str, Floats]:
+    """A blank cell is no new value."""
+    given = {role.removeprefix(SIGNAL): pile.values.pop(role) for role in _signal_roles(pile)}
+    signals = {name: carried_forward(cells) for name, cells in given.items()}
+    stale = {name: np.isnan(given[name]) & ~np.isnan(signals[name]) for name in given}
+    if names := [name for name, rows in stale.items() if rows.any()]:
+        what = f"Bars with a blank {listing(names, 5)}, which keep its last value, however stale"
+        notes.repaired(what, np.any([stale[name] for name in names], axis=0), pile.place)
+    return signals
+
+
+def _signal_roles(pile: Rows) -> list[str]:
+    return [role for role in pile.values if role.startswith(SIGNAL)]

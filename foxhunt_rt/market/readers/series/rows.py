@@ -1,13 +1,14 @@
 """One table's bars as checked numbers, not yet put in order or joined with other sources."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import BOOK, PRICES, Floats, Indices, Mask, Nanoseconds
-from foxhunt_rt.market.notes import Notes
+from foxhunt_rt.market.notes import Notes, Place
+from foxhunt_rt.market.readers.columns.names import SIGNAL
 from foxhunt_rt.market.readers.columns.numbers import ROUNDING, read_numbers
 from foxhunt_rt.market.readers.columns.table import Table
 from foxhunt_rt.market.readers.columns.volumes import VOLUMES, read_volumes
@@ -20,27 +21,66 @@ Numbers = dict[str, Floats]
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """`values` has the prices, `volume` and `adjustment`, and any order flow."""
+    """`values` has the prices, `volume` and `adjustment`, and any order flow and signals.
+
+    Only those last two may be NaN. `instrument` is whose they are by their table's name.
+    """
 
     name: str
-    row_numbers: NDArray[np.int64]
+    place: Place
     time: Nanoseconds
     contract: Indices
     values: Numbers
     bar_seconds: int | None = None  # if it is known, the times are already bar starts
+    instrument: str = ""
+
+    def take(self, rows: Indices) -> "Rows":
+        place = self.place  # alone, so that the other rows can be freed
+        return replace(
+            self,
+            place=lambda row: place(rows[row]),
+            time=self.time[rows],
+            contract=self.contract[rows],
+            values={role: cells[rows] for role, cells in self.values.items()},
+        )
+
+
+def stacked(parts: Sequence[Rows]) -> Rows:
+    """End to end. A part is blank in the columns that only others have."""
+    if len(parts) == 1:
+        return replace(parts[0], values=dict(parts[0].values))
+    places, starts = [part.place for part in parts], np.cumsum([0, *(len(p.time) for p in parts)])
+
+    def place(row: int) -> str:
+        at = int(starts.searchsorted(row, "right")) - 1
+        return places[at](row - starts[at])
+
+    def column(role: str) -> Floats:
+        return np.concatenate(
+            [p.values[role] if role in p.values else np.full(len(p.time), np.nan) for p in parts]
+        )
+
+    return Rows(
+        f"{parts[0].name} and {len(parts) - 1:,} more",
+        place,
+        np.concatenate([part.time for part in parts]),
+        np.concatenate([part.contract for part in parts]),
+        {role: column(role) for role in dict.fromkeys(r for part in parts for r in part.values)},
+    )
 
 
 def read_rows(table: Table, time: Nanoseconds, contract: Indices, notes: Notes) -> Rows:
     """Repair what has only one meaning, and refuse any other cell that cannot be right."""
     _check_venue(table)
-    numbers = read_numbers(table, (*PRICES, "adj_close", *VOLUMES, "adjustment", *BOOK))
+    own = [role for role in table.columns.positions if role.startswith(SIGNAL)]
+    numbers = read_numbers(table, (*PRICES, "adj_close", *VOLUMES, "adjustment", *BOOK, *own))
 
     # Yahoo fills holidays with nulls, and a table of several tickers has gaps in each.
     empty = np.all([np.isnan(numbers[role]) for role in PRICES], axis=0)
     if table.columns.databento:  # the legs of a spread on ICE have volume but no price
         notes.repaired("Bars with no prices were left out", empty, table.place)
     else:
-        empty &= np.all([_absent(cells) for cells in numbers.values()], axis=0)
+        empty &= np.all([_absent(numbers[role]) for role in numbers if role not in own], axis=0)
         notes.repaired("Rows with a time but no prices or volume were left out", empty, table.place)
     table, time, contract = table.only(~empty), time[~empty], contract[~empty]
     numbers = {role: cells[~empty] for role, cells in numbers.items()}
@@ -56,8 +96,18 @@ def read_rows(table: Table, time: Nanoseconds, contract: Indices, notes: Notes) 
         )
     values["adjustment"] = _adjustment(table, numbers)
     if numbers.keys() >= set(BOOK):
-        values |= {role: np.nan_to_num(numbers[role]) for role in BOOK}
-    return Rows(table.sheet.name, table.frame.index.to_numpy(), time, contract, values)
+        values |= {role: numbers[role] for role in BOOK}
+    values |= {role: numbers[role] for role in own}
+    name, index = table.sheet.name, table.frame.index  # and not the cells, which can be freed
+    return Rows(
+        name,
+        lambda row: f"{name}, row {index[row]}",
+        time,
+        contract,
+        values,
+        None,
+        table.sheet.instrument,
+    )
 
 
 def outside_range(values: Numbers) -> Mask:

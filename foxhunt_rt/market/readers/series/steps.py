@@ -5,13 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import DAY, NANOSECONDS, Nanoseconds
+from foxhunt_rt.market.bars import DAY, NANOSECONDS, Floats, Indices, Nanoseconds
 from foxhunt_rt.market.readers.series.rows import Rows
+from foxhunt_rt.market.readers.too_few import TooFewBarsError
 
+SHORTEST_STEP = 0.9  # of a bar, which allows for February and for the day the clocks go forward
+
+_ENOUGH_STEPS = 5  # of one length, for an instrument's bars to differ from the others'
 _ENOUGH_ROWS = 20  # for one file's commonest step to be its bar size
 
 
-def find_bar_seconds(parts: Sequence[Rows], source: str) -> int:
+def find_bar_seconds(parts: Sequence[Rows], source: str, usual: int | None = None) -> int:
+    """`usual` is the size that other instruments have."""
     sizes = {}
     for part in parts:
         if part.bar_seconds:
@@ -25,7 +30,16 @@ def find_bar_seconds(parts: Sequence[Rows], source: str) -> int:
         raise InputError(f"The bar sizes differ: {listing}. Load one size at a time.")
     if sizes:
         return next(iter(sizes))
-    return _commonest_step(np.concatenate([part.time for part in parts]), source)[0]
+    time = np.concatenate([part.time for part in parts])
+    return usual if usual and _allows(time, usual) else _commonest_step(time, source)[0]
+
+
+def shown_bar_seconds(parts: Sequence[Rows]) -> int | None:
+    """An instrument's bar size, if it has enough bars to speak for others."""
+    if not parts or parts[0].bar_seconds:
+        return parts[0].bar_seconds if parts else None
+    seconds, counts = _steps(np.concatenate([part.time for part in parts]))
+    return int(seconds[counts.argmax()]) if counts.max(initial=0) >= _ENOUGH_STEPS else None
 
 
 def starts_of(ends: Nanoseconds, bar_seconds: int) -> Nanoseconds:
@@ -37,13 +51,26 @@ def starts_of(ends: Nanoseconds, bar_seconds: int) -> Nanoseconds:
     return ends - length
 
 
-def _commonest_step(time: Nanoseconds, name: str) -> tuple[int, float]:
-    """In seconds, with the share of the steps that it makes up."""
+def _steps(time: Nanoseconds) -> tuple[Floats, Indices]:
+    """Each length of step in seconds, shortest first, and how many there are of it."""
     steps = np.diff(np.sort(time))
     # Some recorders stamp each bar a few milliseconds late.
-    seconds, counts = np.unique(np.rint(steps[steps > 0] / NANOSECONDS), return_counts=True)
+    return np.unique(np.rint(steps[steps > 0] / NANOSECONDS), return_counts=True)
+
+
+def _allows(time: Nanoseconds, bar_seconds: int) -> bool:
+    """Whether these could be a few bars of that size, or those of a thin market."""
+    seconds, counts = _steps(time)
+    if len(seconds) and seconds[counts.argmax()] < SHORTEST_STEP * bar_seconds:
+        return False
+    return bool(counts.max(initial=0) < _ENOUGH_STEPS or bar_seconds in seconds)
+
+
+def _commonest_step(time: Nanoseconds, name: str) -> tuple[int, float]:
+    """In seconds, with the share of the steps that it makes up."""
+    seconds, counts = _steps(time)
     if len(seconds) == 0:
-        raise InputError(
+        raise TooFewBarsError(
             f"{name} has bars for only one time, which cannot show the bar size. Give more bars."
         )
     if (commonest := int(seconds[counts.argmax()])) == 0:

@@ -1,5 +1,6 @@
 """Find the files of data in folders and archives."""
 
+import os
 import zipfile
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
@@ -20,11 +21,13 @@ _UNREADABLE = {
 # Beside real tables, a file of the second kind is a read-me or a vendor's report.
 _SURELY_DATA = {".csv", ".tsv", ".zip", ".dbn", ".parquet", ".pq", ".feather", ".arrow"}
 _PERHAPS_DATA = {".txt", ".json", "", *_UNREADABLE}
+_SUBFOLDERS = " To read each sub-folder as an instrument, pass --symbols all."
 
 
 class Files:
-    def __init__(self, notes: Notes) -> None:
+    def __init__(self, notes: Notes, subfolders: bool = False) -> None:
         self._notes = notes
+        self._subfolders = subfolders
         # An archive may have thousands of members, and a folder thousands of archives.
         self._archive = lru_cache(2)(lambda stored: zipfile.ZipFile(stored.seekable()))
 
@@ -37,14 +40,28 @@ class Files:
                 return
             if not path.is_dir():
                 raise InputError(f"{path} is a pipe or a device. Save the data in a file first.")
-            names = [entry.name + "/" * entry.is_dir() for entry in path.iterdir()]
+            names = list(self._entries(path))
         for name in self._data_files(str(path), names):
             yield from self.under(path / name)
+
+    def _entries(self, folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[str]:
+        """A folder that is not entered ends in a slash. `above` keeps links from making a loop."""
+        above |= {folder.resolve()}
+        for entry in list(os.scandir(folder)):
+            path = folder / entry.name
+            if not entry.is_dir():
+                yield entry.name
+            elif self._subfolders and entry.name[0] != "." and path.resolve() not in above:
+                names = [f"{entry.name}/{name}" for name in self._entries(path, above)]
+                yield from names or [f"{entry.name}/"]
+            else:
+                yield f"{entry.name}/"
 
     def _within(self, stored: Stored) -> Iterator[Stored]:
         name, suffix = stored.name, suffix_of(stored.name)
         if stored.size == 0:
-            raise InputError(f"{name} is empty. Export or download it again.")
+            yield stored
+            return
         if suffix in _UNREADABLE:
             raise InputError(f"{name} is {_UNREADABLE[suffix]}. Save the data as {FORMATS}.")
         with reading(name):
@@ -76,9 +93,12 @@ class Files:
             name for name, suffix in suffixes.items() if suffix in _PERHAPS_DATA
         ]
         others = listing(sorted(set(visible) - set(chosen)), 5)
+        hint = _SUBFOLDERS if len(suffixes) < len(visible) and not self._subfolders else ""
         if not chosen:
             holds = f"holds no data files, only {others}" if others else "is empty"
-            raise InputError(f"{folder} {holds}. Name the files, or a folder of {FORMATS} files.")
+            raise InputError(
+                f"{folder} {holds}. Name the files, or a folder of {FORMATS} files.{hint}"
+            )
         if others:
-            self._notes.warn(f"Not read from {folder}: {others}.")
+            self._notes.warn(f"Not read from {folder}: {others}.{hint}")
         return chosen

@@ -88,6 +88,12 @@ def suffix_of(name: str) -> str:
     return PurePath(path.stem).suffix if path.suffix in _UNPACKERS else path.suffix
 
 
+def stem_of(name: str) -> str:
+    """The name without those suffixes: "BRK.B" for "BRK.B.csv.gz"."""
+    path = PurePath(name)
+    return PurePath(path.stem).stem if path.suffix.lower() in _UNPACKERS else path.stem
+
+
 @contextmanager
 def reading(name: str) -> Iterator[None]:
     """Turn a library's complaint about a file into one that names it and a remedy."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Mask, Nanoseconds
+from foxhunt_rt.market.readers.too_few import AmbiguousDatesError
 
 YEARS = range(1700, 2250)  # within what nanoseconds can count
 TIME_REMEDY = "Write times like 2024-01-31 14:30:00, or delete the row."
@@ -57,6 +58,7 @@ class Calendar:
 
     `survey` gives the distinct dates of the whole file in order, if one chunk cannot settle them.
     `clock_digits` is the length of the file's longest time of day, if those are plain numbers.
+    `likely` are the formats of other files, which settle what this one leaves in doubt.
     """
 
     def __init__(
@@ -64,11 +66,18 @@ class Calendar:
         given: DateFormat | None,
         survey: Callable[[], Sequence[str]] | None = None,
         clock_digits: int = 0,
+        likely: Sequence[str] = (),
     ) -> None:
         self.given = given
         self.clock_digits = clock_digits
         self._survey = survey
         self._formats: Sequence[str] = _FORMATS
+        self._likely = likely
+
+    @property
+    def shown(self) -> str | None:
+        """The one format that fits the file, if it has come to that."""
+        return self._formats[0] if len(self._formats) == 1 else None
 
     def days(self, dates: Sequence[str], refuse: Refuse, day_first: bool) -> Nanoseconds:
         """`dates` are distinct, in the order of their first rows. `day_first` settles a tie."""
@@ -88,11 +97,17 @@ class Calendar:
             self._formats = steady or whole
             if day_first and _DAY_FIRST in self._formats:
                 self._formats = [_DAY_FIRST]
-            refuse(
-                _disputed(readings, self._formats),
-                "is ambiguous: no date in the file shows whether the day or the month comes first. "
-                f"Pass --date-format {' or '.join(map(_as_option, self._formats))}.",
-            )
+            self._formats = [
+                form for form in self._formats if form in self._likely
+            ] or self._formats
+            try:
+                refuse(
+                    _disputed(readings, self._formats),
+                    "is ambiguous: no date in the file shows whether the day or the month comes "
+                    f"first. Pass --date-format {' or '.join(map(_as_option, self._formats))}.",
+                )
+            except InputError as error:
+                raise AmbiguousDatesError(str(error)) from None
         return readings[self._formats[0]].view(np.int64)
 
     def _follow(self, given: DateFormat, first: str) -> None:

@@ -24,10 +24,14 @@ _NO_DATE = r"^(0 days|1900-01-01) "
 
 @dataclass(frozen=True, eq=False)
 class Stamps:
-    """Nanoseconds since 1970: in UTC, except where `local` says that no zone was given."""
+    """Nanoseconds since 1970: in UTC, except where `local` says that no zone was given.
+
+    `offset` is how far ahead of UTC the clock was, where a zone was given.
+    """
 
     values: Nanoseconds
     local: Mask
+    offset: Nanoseconds | int = 0
 
 
 def read_times(table: Table, calendar: Calendar) -> Stamps:
@@ -110,7 +114,11 @@ def _is_compact(cells: pd.Series) -> bool:
 def _from_timestamps(table: Table, times: pd.DatetimeIndex) -> Stamps:
     if times.min().year not in YEARS or times.max().year not in YEARS:
         table.refuse(~np.isin(times.year, YEARS), "time", f"is out of range. {TIME_REMEDY}")
-    return Stamps(times.as_unit("ns").to_numpy(np.int64), np.full(len(times), times.tz is None))
+    times = times.as_unit("ns")
+    values, local = times.to_numpy(np.int64), np.full(len(times), times.tz is None)
+    if times.tz is None or str(times.tz) == "UTC":
+        return Stamps(values, local)
+    return Stamps(values, local, times.tz_localize(None).to_numpy(np.int64) - values)
 
 
 def _from_format(table: Table, given: DateFormat) -> Stamps:

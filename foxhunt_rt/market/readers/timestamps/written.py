@@ -37,8 +37,8 @@ def written_dates(table: Table) -> list[str]:
     return list(pc.unique(_parts(table)["date"]).to_pylist())
 
 
-def read_written(table: Table, calendar: Calendar) -> tuple[Nanoseconds, Mask]:
-    """The times, and which of them state no zone.
+def read_written(table: Table, calendar: Calendar) -> tuple[Nanoseconds, Mask, Nanoseconds]:
+    """The times, which of them state no zone, and the others' offsets from UTC.
 
     Dates, clocks and zones each repeat a great deal, so only the distinct ones are parsed.
     """
@@ -58,8 +58,9 @@ def read_written(table: Table, calendar: Calendar) -> tuple[Nanoseconds, Mask]:
     )
     clock = parsed("clock", parts["clock"] + parts["half"], _clock)
     fraction = pc.utf8_rpad(pa.array(parts["fraction"]), 9, "0").cast(pa.int64())
-    time = days[rows] + clock + np.asarray(fraction) - parsed("zone", parts["zone"], _offset)
-    return time, (parts["zone"] == "").to_numpy(bool)
+    offset = parsed("zone", parts["zone"], _offset)
+    time = days[rows] + clock + np.asarray(fraction) - offset
+    return time, (parts["zone"] == "").to_numpy(bool), offset
 
 
 def _parts(table: Table) -> dict[str, pa.Array]:

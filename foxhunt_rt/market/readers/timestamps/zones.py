@@ -9,6 +9,7 @@ import pandas as pd
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import DAY, Indices, Nanoseconds
 from foxhunt_rt.market.notes import Notes
+from foxhunt_rt.market.readers.columns.symbols import rows_by_contract
 from foxhunt_rt.market.readers.columns.table import Table
 from foxhunt_rt.market.readers.timestamps.times import Stamps
 
@@ -47,10 +48,23 @@ def to_utc(
         notes.warn(TAKEN_AS_UTC)
         return stamps.values
     times = stamps.values.copy()
-    for each in np.unique(contract[stamps.local]):
-        rows = stamps.local & (contract == each)
-        times[rows] = _localize(table.only(rows), times[rows], zone, notes)
+    for each, rows in rows_by_contract(np.where(stamps.local, contract, -1)).items():
+        if each >= 0:
+            times[rows] = _localize(table.take(rows), times[rows], zone, notes)
     return times
+
+
+def clock_of(time: Nanoseconds, zone: ZoneInfo) -> Nanoseconds:
+    """What the zone's clocks showed at each time."""
+    local = pd.DatetimeIndex(time.view("M8[ns]"), tz="UTC").tz_convert(zone).tz_localize(None)
+    return np.asarray(local.to_numpy(np.int64))
+
+
+def first_passing(clock: Nanoseconds, zone: ZoneInfo) -> Nanoseconds:
+    """When the zone's clocks first reached each reading, or skipped it."""
+    local = pd.DatetimeIndex(clock.view("M8[ns]"))
+    times = local.tz_localize(zone, np.full(len(local), True), nonexistent="shift_forward")
+    return np.asarray(times.to_numpy(np.int64))
 
 
 def ends_in_repeated_hour(stamps: Stamps, zone: ZoneInfo | None) -> bool:

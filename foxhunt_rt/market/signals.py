@@ -1,0 +1,66 @@
+"""A user's own inputs, and what a bar may know of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from foxhunt_rt.market.bars import DAY, NANOSECONDS, Floats, Indices, Nanoseconds
+from foxhunt_rt.market.readers.series.stamped import Stamped
+from foxhunt_rt.market.readers.series.steps import SHORTEST_STEP
+from foxhunt_rt.market.readers.timestamps.zones import clock_of, find_zone, first_passing
+
+_NOTHING = Stamped(np.empty(0, np.int64), np.empty(0))
+_MONTH = range(29 * DAY, 31 * DAY + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """One named input.
+
+    Attributes:
+        lag: The seconds from a row's stamp until it may be used.
+        series: By symbol in capitals, or under "" alone if it is the same for all instruments.
+        by_day: Whether its stamps were dates, which now stand at the ends of their days.
+    """
+
+    name: str
+    lag: int
+    series: Mapping[str, Stamped]
+    source: str
+    by_day: bool
+
+    def of(self, symbol: str) -> Stamped:
+        return self.series.get("", self.series.get(symbol.upper(), _NOTHING))
+
+    def rows_at(self, symbol: str, closes: Nanoseconds) -> Indices:
+        """The latest row whose stamp plus lag is at or before each close, or -1."""
+        return self.of(symbol).time.searchsorted(closes - self.lag * NANOSECONDS, "right") - 1
+
+    def at(self, symbol: str, closes: Nanoseconds) -> Floats:
+        """What is known of it at each of an instrument's closes, or NaN."""
+        rows, known = self.rows_at(symbol, closes), np.full(len(closes), np.nan)
+        known[rows >= 0] = self.of(symbol).values[rows[rows >= 0]]
+        return known
+
+
+def closes_of(
+    time: NDArray[np.datetime64], bar_seconds: int, timezone: str | ZoneInfo | None = None
+) -> Nanoseconds:
+    """When the bars that start at these times end, on days when the clocks change too."""
+    starts, length = time.astype("M8[ns]", copy=False).view(np.int64), bar_seconds * NANOSECONDS
+    closes = starts + length
+    if length % DAY == 0:
+        zone = find_zone(str(timezone or "UTC"))
+        clock = clock_of(starts, zone)
+        ends = clock + length
+        if length in _MONTH:
+            months = pd.DatetimeIndex(clock.view("M8[ns]")) + pd.DateOffset(months=1)
+            ends = months.to_numpy(np.int64)
+        closes = np.where(clock % DAY, starts + (ends - clock), first_passing(ends, zone))
+    cut_short = np.flatnonzero(np.diff(starts) < SHORTEST_STEP * length)
+    closes[cut_short] = np.minimum(closes[cut_short], starts[cut_short + 1])
+    return closes
