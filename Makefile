@@ -34,7 +34,7 @@ wheel: $(ENVIRONMENT)
 editable: .venv/.editable
 	$(RUN) build_cubins.py
 
-HOST_SIMULATOR := cuda/walk.hpp cuda/simulator.cuh $(addprefix foxhunt_rt/ops/,records.py constants.py)
+HOST_SIMULATOR := $(addprefix cuda/,walk.hpp sizer.hpp simulator.cuh) $(addprefix foxhunt_rt/ops/,records.py constants.py)
 
 .venv/.editable: .venv/.requirements CMakeLists.txt $(wildcard pyx/* pyx/ops/*) $(HOST_SIMULATOR)
 	$(RUN) -m pip install --quiet --no-build-isolation --no-deps --editable .

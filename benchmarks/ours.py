@@ -12,8 +12,8 @@ import math
 from dataclasses import replace
 
 from foxhunt_rt import Config
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.job import Job
-from foxhunt_rt.agent.market import DeviceMarket
 from foxhunt_rt.agent.trainer import Trainer
 from foxhunt_rt.market.features import WARMUP_BARS, compute_features
 from foxhunt_rt.market.scaler import Scaler

@@ -88,9 +88,9 @@ def has_gpu() -> bool:
 def backtest_bars_a_second(device: str) -> float:
     """One continuous path with default settings, from the weights' upload to the last trade."""
     from foxhunt_rt import Config
+    from foxhunt_rt.agent.device_market import DeviceMarket
     from foxhunt_rt.agent.evaluator import Evaluator
     from foxhunt_rt.agent.job import Job
-    from foxhunt_rt.agent.market import DeviceMarket
     from foxhunt_rt.agent.weights import initial_weights
     from foxhunt_rt.layout import ParameterTable
     from foxhunt_rt.market.features import compute_features

@@ -14,6 +14,20 @@ __device__ int8_t outcome_label(const Account& account, const int8_t* outcome,
   return account.position != 0 && account.bar < when && when <= last_bar ? label : MASKED;
 }
 
+// A flat account, at any bar from which a whole episode fits its instrument's span.
+__device__ Account new_episode(const Span* spans, int instruments, uint32_t word) {
+  const int start = below(word, spans[instruments - 1].starts);
+  int low = 0;
+  for (int high = instruments - 1; low < high;) {
+    const int middle = (low + high) / 2;
+    if (start < spans[middle].starts)
+      high = middle;
+    else
+      low = middle + 1;
+  }
+  return {.bar = spans[low].last_start - (spans[low].starts - 1 - start), .instrument = low};
+}
+
 extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
     act_and_step(Account* __restrict__ accounts,         // [envs]
                  float* __restrict__ prev_aux_dir_prob,  // [envs]
@@ -22,12 +36,14 @@ extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
                  int8_t* __restrict__ labels,            // [NUM_AUX_HEADS, steps, envs]
                  const float* q,                         // [envs, NUM_MEMBERS, A]
                  const Bar* __restrict__ bars,           // [n]
-                 const Rules* __restrict__ rules, const Job* __restrict__ job,
+                 const Rules* __restrict__ rules,        // [instruments]
+                 const Job* __restrict__ job,
+                 const Span* __restrict__ spans,       // [instruments]
                  const int8_t* __restrict__ next_bar,  // [n]
                  const int8_t* __restrict__ regime,    // [n]
                  const int8_t* __restrict__ outcome,   // [n, 2], by entry bar and side
                  const int* __restrict__ outcome_bar,  // [n, 2]
-                 int envs, int step, int steps, float epsilon, int episode_steps) {
+                 int instruments, int envs, int step, int steps, float epsilon, int episode_steps) {
   const int env = thread_in_grid();
   if (env >= envs) return;
   Account account = load_past_l1(accounts + env);
@@ -40,16 +56,17 @@ extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
     actions[row] = 0;
     rewards[row] = 0;
     for (int head = 0; head < NUM_AUX_HEADS; ++head) label(head) = MASKED;
-    const int starts = job->last_bar - episode_steps - job->first_bar + 1;
-    accounts[env] = {.bar = job->first_bar + below(start, starts)};
+    accounts[env] = new_episode(spans, instruments, start);
     prev_aux_dir_prob[env] = NEUTRAL_PROB;
     return;
   }
 
+  rules += account.instrument;
+  const int last_bar = spans[account.instrument].last_bar;
   label(NEXT_BAR_HEAD) = next_bar[account.bar];
   label(REGIME_HEAD) = regime[account.bar];
-  label(TRADE_OUTCOME_HEAD) = outcome_label(account, outcome, outcome_bar, job->last_bar);
-  const double hurdle = rules->hurdle / sqrt(job->last_bar - job->first_bar + 1.0);
+  label(TRADE_OUTCOME_HEAD) = outcome_label(account, outcome, outcome_bar, last_bar);
+  const double hurdle = rules->hurdle / sqrt(job->samples);
 
   wait_for_previous(q);
   let_next_start();

@@ -12,10 +12,12 @@ extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
                   const float* q,                    // [lanes, NUM_MEMBERS, A]
                   const float* p_up,                 // [lanes]
                   const Bar* __restrict__ bars,      // [n]
-                  const Rules* __restrict__ rules, int lanes) {
+                  const Rules* __restrict__ rules,   // [instruments]
+                  int lanes) {
   const int i = thread_in_grid();
   if (i >= lanes) return;
   Account account = load_past_l1(accounts + i);
+  rules += account.instrument;
   wait_for_previous(q, p_up);
   let_next_start();
   if (account.bars_left == 0) return;

@@ -47,14 +47,15 @@ __device__ Description describe_account(const Account& a, const Bar& bar, const 
   };
 }
 
-// Four adjacent features of a bar.
+// Four adjacent features of a bar. One that is not known counts as average.
 __device__ float4 scale_features(const float* features, const float* scaler, int64_t bar,
                                  int first) {
   const auto four = [&](const float* row) { return *reinterpret_cast<const float4*>(row + first); };
   const float4 x = four(features + bar * FEATURE_DIM), mean = four(scaler),
                scale = four(scaler + FEATURE_DIM);
   const auto scaled = [](float x, float mean, float scale) {
-    return fminf(fmaxf(__fdividef(x - mean, scale), -FEATURE_LIMIT), FEATURE_LIMIT);
+    const float score = __fdividef(x - mean, scale);
+    return isnan(x) ? 0.f : fminf(fmaxf(score, -FEATURE_LIMIT), FEATURE_LIMIT);
   };
   return {scaled(x.x, mean.x, scale.x), scaled(x.y, mean.y, scale.y), scaled(x.z, mean.z, scale.z),
           scaled(x.w, mean.w, scale.w)};
@@ -63,7 +64,7 @@ __device__ float4 scale_features(const float* features, const float* scaler, int
 template <bool LanesEnd>
 __device__ void gather(float* states, const Account* accounts, const float* aux_dir_prob_per_env,
                        const Bar* bars, const float* features, const float* scaler,
-                       const Rules& rules, int envs) {
+                       const Rules* rules, int envs) {
   static_assert(GATHER_ROWS == LANES);
   constexpr int WORDS = FEATURE_DIM / 4, SCALERS = THREADS - LANES;
   __shared__ float4 scaled[GATHER_ROWS * WORDS];
@@ -85,7 +86,8 @@ __device__ void gather(float* states, const Account* accounts, const float* aux_
     }
   } else if (const int i = lane(); i < count) {
     aux_dir_prob[i] = aux_dir_prob_per_env ? aux_dir_prob_per_env[first + i] : float(NEUTRAL_PROB);
-    descriptions[i] = describe_account(accounts[i], bars[accounts[i].bar], rules);
+    const Account& account = accounts[i];
+    descriptions[i] = describe_account(account, bars[account.bar], rules[account.instrument]);
   }
   __syncthreads();
 
@@ -107,8 +109,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
                             const Bar* __restrict__ bars,                // [n]
                             const float* __restrict__ features,          // [n, FEATURE_DIM]
                             const float* __restrict__ scaler,  // [2, FEATURE_DIM]: mean, scale
-                            const Rules* __restrict__ rules, int envs) {
-  gather<false>(states, accounts, aux_dir_prob_per_env, bars, features, scaler, *rules, envs);
+                            const Rules* __restrict__ rules,   // [instruments]
+                            int envs) {
+  gather<false>(states, accounts, aux_dir_prob_per_env, bars, features, scaler, rules, envs);
 }
 EXPORT_KERNEL(experience_state_gather);
 
@@ -118,6 +121,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
                           Nullable<const float> aux_dir_prob_per_env, const Bar* __restrict__ bars,
                           const float* __restrict__ features, const float* __restrict__ scaler,
                           const Rules* __restrict__ rules, int lanes) {
-  gather<true>(states, accounts, aux_dir_prob_per_env, bars, features, scaler, *rules, lanes);
+  gather<true>(states, accounts, aux_dir_prob_per_env, bars, features, scaler, rules, lanes);
 }
 EXPORT_KERNEL(backtest_state_gather);

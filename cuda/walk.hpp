@@ -1,11 +1,13 @@
-// Given targets through the kernels' own simulator, on the host: one account, a bar at a time.
+// Given targets through the kernels' own simulator, on the host, a bar at a time.
 #pragma once
 
 #include <cmath>
 
 #define __device__
 #include "simulator.cuh"
+#include "sizer.hpp"
 
+// One account, in units.
 inline void walk(Fill* fills,            // [n], zero at the start
                  Trade* trades,          // [n], likewise, by entry bar; or null
                  Account* accounts,      // [n], each at its close and before deciding; or null
@@ -19,5 +21,34 @@ inline void walk(Fill* fills,            // [n], zero at the start
     if (accounts) accounts[bar] = account;
     if (bar == n - 1) simulator.finish();
     fills[bar] = {account.position, simulator.pnl, simulator.costs, simulator.traded};
+  }
+}
+
+// An account for each instrument, sized by risk from the equity that they share.
+inline void walk_book(Fill* fills,    // [bars], zero at the start
+                      Trade* trades,  // [bars], likewise, by entry bar; or null
+                      Book& book,
+                      Holding* holdings,   // [instruments]
+                      Account* accounts,   // [instruments], with `bar` and `bars_left`
+                      const Mark* marks,   // [n], in order of time
+                      const Bar* bars,     // [bars]
+                      const Rules* rules,  // [instruments]
+                      const Sizing& sizing, int instruments, int n) {
+  Sizer sizer(book, {holdings, holdings + instruments}, sizing);
+  for (int i = 0; i < n; ++i) {
+    Mark mark = marks[i];
+    Account& account = accounts[mark.instrument];
+    Simulator simulator(account, bars, rules[mark.instrument], trades);
+    const Bar& bar = bars[mark.bar];
+    double change = 0;
+    if (account.bar < mark.bar) {
+      change = bar.close / (bars[account.bar].close + bar.adjustment) - 1;
+      simulator.step(holdings[mark.instrument].order);
+    }
+    if (--account.bars_left == 0) simulator.finish(), mark.target = 0;
+    fills[mark.bar] = {account.position, simulator.pnl, simulator.costs, simulator.traded};
+
+    sizer.close(mark, bar.close, change, simulator.pnl);
+    if (i == n - 1 || marks[i + 1].time != mark.time) sizer.decide(mark.time);
   }
 }

@@ -9,6 +9,7 @@ __all__ = [
     "InputError",
     "PaperTrader",
     "backtest",
+    "features",
     "load_bars",
     "simulate",
     "study",
@@ -17,7 +18,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from foxhunt_rt.agent.agent import Agent
-    from foxhunt_rt.api import backtest, simulate, study, train
+    from foxhunt_rt.api import backtest, features, simulate, study, train
     from foxhunt_rt.config import Config
     from foxhunt_rt.errors import InputError
     from foxhunt_rt.market.load import load_bars
@@ -30,6 +31,7 @@ else:
         "InputError": "errors",
         "PaperTrader": "workflows.paper.trader",
         "backtest": "api",
+        "features": "api",
         "load_bars": "market.load",
         "simulate": "api",
         "study": "api",

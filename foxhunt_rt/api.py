@@ -1,27 +1,31 @@
 """The commands, as Python functions."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from inspect import signature
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import pandas as pd
+
 from foxhunt_rt.agent.agent import Agent, unwrap
-from foxhunt_rt.config import Config
+from foxhunt_rt.config import Config, stated
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import user_path
 from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
-from foxhunt_rt.market.bars import Bars
-from foxhunt_rt.market.load import Data, is_as_loaded, load_bars
 from foxhunt_rt.market.load_targets import TargetSource, load_targets
+from foxhunt_rt.market.load_universe import Instruments, Lag, Names, SignalSources, load_universe
 from foxhunt_rt.market.readers.columns.choice import ColumnsOption
 from foxhunt_rt.market.times import Time
 from foxhunt_rt.notebook import Result, RunResult, StudyResult
 from foxhunt_rt.workflows.backtest import run_backtest
+from foxhunt_rt.workflows.features import feature_table
+from foxhunt_rt.workflows.reader import Reader
 from foxhunt_rt.workflows.simulate import run_simulation
 from foxhunt_rt.workflows.study.plan import DEFAULT_SEEDS, Arms, Plan
 from foxhunt_rt.workflows.study.running import run_study
@@ -29,18 +33,22 @@ from foxhunt_rt.workflows.train import run_training
 
 
 def train(
-    data: Data,
+    data: Instruments,
     out: str | os.PathLike[str] | None = None,
     *,
     resume: bool = False,
     config: Config | None = None,
     device: str = "auto",
+    symbols: Names | None = None,
     symbol: str | int | None = None,
     timezone: str | ZoneInfo | None = None,
     stamped: str = "start",
     bar: str | None = None,
     date_format: str | None = None,
     columns: ColumnsOption | None = None,
+    signals: SignalSources | None = None,
+    signal_lag: Lag | None = None,
+    signal_columns: Names | None = None,
     **settings: Any,
 ) -> RunResult:
     """Train, validate and test walk-forward. Returns the dict that `out/summary.json` holds.
@@ -48,7 +56,7 @@ def train(
     That dict also has `.bars`, `.trades` and `.equity` as DataFrames, and the folds' `.agents`.
 
     Args:
-        data: What `load_bars` takes; the options from `symbol` to `columns` go there too.
+        data: The bars. It and the options from `symbols` on are as for `features`.
         out: A folder that holds no results yet. Without one, no file is kept.
         resume: Let `out` hold this same run, whose finished folds are then kept.
         config: The settings. Any given as keywords, such as `folds=1`, go on top.
@@ -60,7 +68,7 @@ def train(
         OSError: A file could not be written. The run can be resumed.
     """
     config = Config(**_stated(config) | settings)
-    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
+    read = _reader(locals())
     if out is None and resume:
         raise InputError("resume=True needs the `out` of the run to go on with.")
     with _scratch() if out is None else nullcontext(user_path(out, "out")) as folder:
@@ -70,19 +78,23 @@ def train(
 
 def backtest(
     agent: Agent | str | os.PathLike[str],
-    data: Data,
+    data: Instruments,
     out: str | os.PathLike[str] | None = None,
     *,
     start: Time | None = None,
     end: Time | None = None,
     config: Config | None = None,
     device: str | None = None,
+    symbols: Names | None = None,
     symbol: str | int | None = None,
     timezone: str | ZoneInfo | None = None,
     stamped: str = "start",
     bar: str | None = None,
     date_format: str | None = None,
     columns: ColumnsOption | None = None,
+    signals: SignalSources | None = None,
+    signal_lag: Lag | None = None,
+    signal_columns: Names | None = None,
     **settings: Any,
 ) -> Result:
     """Trade a trained agent from flat. Returns the dict that `out/summary.json` holds.
@@ -91,12 +103,12 @@ def backtest(
 
     Args:
         agent: An `Agent`, or the path of an `agent.safetensors`.
-        data: What `load_bars` takes; the options from `symbol` to `columns` go there too.
+        data: The bars. It and the options from `symbols` on are as for `features`.
         out: A folder that holds no results yet. Without one, nothing is written.
         start: The first bar, in UTC unless it states a zone. Earlier bars warm up the features.
         end: The last bar. A bare date includes its whole day.
         config: What it was given explicitly replaces the agent's own settings, and keywords go on
-            top. Only costs, brackets, `point_value`, `capital` and `eval_aux` may change.
+            top. Only costs, sizing, brackets and `eval_aux` may change.
         device: By default an `Agent`'s own, and "auto" for a path.
 
     Raises:
@@ -105,7 +117,7 @@ def backtest(
     checkpoint, own_device = unwrap(agent)
     device = own_device if device is None else device
     folder = None if out is None else user_path(out, "out")
-    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
+    read = _reader(locals())
     settings = _stated(config) | settings
     span = start, end
     return Result.of(*run_backtest(checkpoint, read, folder, span, settings, device, Observer()))
@@ -113,16 +125,20 @@ def backtest(
 
 def simulate(
     targets: TargetSource,
-    data: Data,
+    data: Instruments,
     out: str | os.PathLike[str] | None = None,
     *,
     config: Config | None = None,
+    symbols: Names | None = None,
     symbol: str | int | None = None,
     timezone: str | ZoneInfo | None = None,
     stamped: str = "start",
     bar: str | None = None,
     date_format: str | None = None,
     columns: ColumnsOption | None = None,
+    signals: SignalSources | None = None,
+    signal_lag: Lag | None = None,
+    signal_columns: Names | None = None,
     **settings: Any,
 ) -> Result:
     """Trade your own strategy as a backtest would. Returns the dict that `out/summary.json` holds.
@@ -130,10 +146,11 @@ def simulate(
     That dict also has `.bars`, `.trades` and `.equity` as DataFrames.
 
     Args:
-        targets: Positions in units: a Series by time, or a table or file of `time`, `target` and
-            perhaps `symbol`. A time is the start of the bar at whose close the target is decided.
-            It fills at the next open, and holds until the next target. NaN is no new target.
-        data: What `load_bars` takes; the options from `symbol` to `columns` go there too.
+        targets: A Series by time, a DataFrame with a column an instrument, or a table or file of
+            `time`, `target` and perhaps `symbol`. A time is the start of the bar at whose close
+            the target is decided. It fills at the next open, and holds until the next target. NaN
+            is no new target. The setting `sizing` says how much a target of 1 is.
+        data: The bars. It and the options from `symbols` on are as for `features`.
         out: A folder that holds no results yet. Without one, nothing is written.
         config: The settings. Keywords go on top. Brackets are off unless asked for.
 
@@ -142,13 +159,13 @@ def simulate(
     """
     folder = None if out is None else user_path(out, "out")
     read_targets = partial(load_targets, targets, symbol, timezone, stamped, date_format)
-    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
+    read = _reader(locals())
     settings = _stated(config) | settings
     return Result.of(*run_simulation(read_targets, read, folder, settings, Observer()))
 
 
 def study(
-    data: Data,
+    data: Instruments,
     out: str | os.PathLike[str],
     *,
     arms: Arms | None = None,
@@ -157,12 +174,16 @@ def study(
     resume: bool = False,
     config: Config | None = None,
     device: str = "auto",
+    symbols: Names | None = None,
     symbol: str | int | None = None,
     timezone: str | ZoneInfo | None = None,
     stamped: str = "start",
     bar: str | None = None,
     date_format: str | None = None,
     columns: ColumnsOption | None = None,
+    signals: SignalSources | None = None,
+    signal_lag: Lag | None = None,
+    signal_columns: Names | None = None,
     **settings: Any,
 ) -> StudyResult:
     """Compare arms over many seeds. Returns the dict that `out/study.json` holds.
@@ -171,7 +192,7 @@ def study(
     that fails is listed under "failures", and raises nothing.
 
     Args:
-        data: What `load_bars` takes; the options from `symbol` to `columns` go there too.
+        data: The bars. It and the options from `symbols` on are as for `features`.
         out: A folder that holds no results yet.
         arms: Each arm's name and settings. The first is the reference. Default: the bridge off
             and on.
@@ -186,10 +207,44 @@ def study(
         OSError: A file could not be written. The study can be resumed.
     """
     plan = Plan.of(Config(**_stated(config) | settings), arms, seeds)
-    read = _reader(data, symbol, timezone, stamped, bar, date_format, columns)
+    read = _reader(locals())
     folder = user_path(out, "out")
     summary = run_study(read, folder, plan, device, scheduler, Observer(), resume=resume)
     return StudyResult.of(folder, summary)
+
+
+def features(
+    data: Instruments,
+    *,
+    symbols: Names | None = None,
+    symbol: str | int | None = None,
+    timezone: str | ZoneInfo | None = None,
+    stamped: str = "start",
+    bar: str | None = None,
+    date_format: str | None = None,
+    columns: ColumnsOption | None = None,
+    signals: SignalSources | None = None,
+    signal_lag: Lag | None = None,
+    signal_columns: Names | None = None,
+) -> pd.DataFrame:
+    """Every feature and signal, unscaled, by time or, for several instruments, by symbol and time.
+
+    A row carries its bar's *start*, but is known only at that bar's close. So a signal that you
+    work out from these rows needs a `signal_lag` of one bar.
+
+    Args:
+        data: What `load_bars` takes, or a dict of that by instrument. The options from `symbol`
+            to `columns` are those of `load_bars`.
+        symbols: The instruments to take: "all", "ES,NQ" or a list.
+        signals: Your own inputs: paths or DataFrames, with a time, numbers and perhaps a symbol.
+            A row's time is when it became known, and a bare date is the end of that day.
+        signal_lag: How much later than that they may be used, such as "1d".
+        signal_columns: Signals in the bars' own table, each known at its bar's close.
+
+    Raises:
+        InputError: The data cannot be used.
+    """
+    return feature_table(_reader(locals())(), Observer())
 
 
 @contextmanager
@@ -205,12 +260,10 @@ def _scratch() -> Iterator[Path]:
 def _stated(config: Config | None) -> dict[str, Any]:
     if not isinstance(config, Config | None):
         raise InputError(f"config must be a Config, such as Config(folds=1), not {config!r}.")
-    return {} if config is None else config.model_dump(exclude_unset=True)
+    return {} if config is None else stated(config)
 
 
-def _reader(data: Data, *options: Any) -> Callable[[], Bars]:
-    names = ("symbol", "timezone", "stamped", "bar", "date_format", "columns")
-    given = dict(zip(names, options, strict=True))
-    if given == load_bars.__kwdefaults__ and is_as_loaded(data):
-        return lambda: data
-    return partial(load_bars, data, **given)
+def _reader(arguments: Mapping[str, Any]) -> Reader:
+    """From a function's own, of which `data` and the options of reading are `load_universe`'s."""
+    options = signature(load_universe).parameters.keys() & arguments.keys()
+    return partial(load_universe, **{name: arguments[name] for name in options})

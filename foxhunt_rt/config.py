@@ -1,7 +1,9 @@
 """Every setting, with its default, its range and its help."""
 
+import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import datetime
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
@@ -15,16 +17,33 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from typing_extensions import TypedDict  # pydantic takes the standard one only from Python 3.12
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.layout import MAX_ACTIONS, MAX_POSITION
 
 MOST_FOLDS = 1000
+RISK_CAPITAL = 1_000_000.0
 PERIOD = re.compile(r"([1-9][0-9]{0,2}) ?(y|mo|w|d|h)")
+
+_DAY = 86_400
+_DAILY_HORIZON, _DAILY_EPISODE = 20, 64  # about a month and a quarter
+
+CostBps = Annotated[float, Field(ge=0, le=10_000)]
+CostPerUnit = Annotated[float, Field(ge=0, le=1e6)]
+PointValue = Annotated[float, Field(gt=0, le=1e12)]
 
 
 def _setting(default: Any, description: str, **limits: Any) -> Any:
     return Field(default, description=description, **limits)
+
+
+class Terms(TypedDict, total=False):
+    """The settings that an instrument may have of its own."""
+
+    cost_bps: CostBps
+    cost_per_unit: CostPerUnit
+    point_value: PointValue
 
 
 class Config(BaseModel):
@@ -62,29 +81,41 @@ class Config(BaseModel):
         min_length=2,
         max_length=MAX_ACTIONS,
     )
-    cost_bps: float = _setting(
-        1.0, "Cost of each unit traded, in basis points of its price.", ge=0, le=10_000
+    cost_bps: CostBps = _setting(1.0, "Cost of each unit traded, in basis points of its price.")
+    cost_per_unit: CostPerUnit = _setting(0.0, "Further cost of each unit, in price points.")
+    point_value: PointValue = _setting(
+        1.0, "Money a price point of one unit, such as 50 for ES. It changes no decision."
     )
-    cost_per_unit: float = _setting(
-        0.0, "Further cost of each unit, in price points.", ge=0, le=1e6
-    )
-    point_value: float = _setting(
-        1.0,
-        "Money a price point of one unit, such as 50 for ES. It changes no trade.",
-        gt=0,
-        le=1e12,
+    instruments: dict[str, Terms] = _setting(
+        {}, "Each instrument's own cost_bps, cost_per_unit and point_value, all in one currency."
     )
     capital: float | None = _setting(
         None,
-        "The money that the account starts with, of which returns are a share. Unset, it is the "
-        "worth of the largest position at the first close. It changes no trade.",
+        "The money that the account starts with, of which returns are a share. Unset, it is "
+        "1,000,000 if sizing is risk, and otherwise the worth of the largest positions at the "
+        "first close. It changes no decision.",
         ge=1e-9,
         le=1e18,
+    )
+    sizing: Literal["units", "risk"] | None = _setting(
+        None,
+        "Whether a target of 1 is one unit, or an equal share of the equity scaled by volatility. "
+        "Unset, it is units for one instrument and risk for several.",
+    )
+    instrument_risk: float = _setting(
+        0.15, "Under risk, how much a target of 1 moves its share in a year.", gt=0, le=10
+    )
+    volatility_target: float | None = _setting(
+        None, "Under risk, the yearly volatility to scale the whole book to.", gt=0, le=10
+    )
+    max_leverage: float | None = _setting(
+        None, "Under risk, the most that all positions may be worth, over the equity.", gt=0, le=1e6
     )
     brackets: bool = _setting(True, "Enforce each trade's stop, target and time limit.")
     horizon: int = _setting(
         200,
-        "Bars ahead that the direction forecast looks, and that size the brackets.",
+        "Bars ahead that the direction forecast looks, and that size the brackets. For daily and "
+        "longer bars the default is 20 days.",
         ge=2,
         le=100_000,
     )
@@ -130,7 +161,11 @@ class Config(BaseModel):
     cycles_per_epoch: int = _setting(8, "Cycles between validations.", ge=1, le=100_000)
     batch_size: int = _setting(1024, "Transitions an update.", ge=1, le=2**17)
     episode_steps: int = _setting(
-        512, "Steps an episode, and the most bars in a lane of validation.", ge=2, le=100_000
+        512,
+        "Steps an episode, and the most bars in a lane of validation. For daily and longer bars "
+        "the default is 64.",
+        ge=2,
+        le=100_000,
     )
     replay_rollouts: int = _setting(4, "Rollouts that the replay ring holds.", ge=1, le=100_000)
 
@@ -163,11 +198,14 @@ class Config(BaseModel):
 
     def __init__(self, /, **settings: Any) -> None:
         try:
-            super().__init__(**settings)
+            super().__init__(**_nested(settings))
         except ValidationError as problem:
             # One complaint a setting: a bad item in a list would also count as a missing one.
             errors = {error["loc"][:1]: error for error in reversed(problem.errors())}
             raise InputError(" ".join(map(_complaint, reversed(errors.values())))) from None
+
+    def __hash__(self) -> int:
+        return hash(tuple(value for name, value in self if name != "instruments"))
 
     @property
     def plan_bars(self) -> int:
@@ -197,6 +235,22 @@ class Config(BaseModel):
                 raise ValueError("it is not a switch")  # and would pass for the number 0 or 1
         return value
 
+    @field_validator("instruments", mode="before")
+    @classmethod
+    def _tables_of_numbers(cls, tables: Any) -> Any:
+        if isinstance(tables, str):  # as a summary's settings print
+            with suppress(SyntaxError, ValueError):
+                tables = ast.literal_eval(tables)
+        if not isinstance(tables, Mapping) or not all(
+            isinstance(table, Mapping) for table in tables.values()
+        ):
+            raise ValueError("write it like instruments.ES.point_value=50")
+        if len({str(name).upper() for name in tables}) < len(tables):
+            raise ValueError("each instrument may be listed once")
+        if any(isinstance(value, bool) for table in tables.values() for value in table.values()):
+            raise ValueError("none of them is a switch")
+        return {str(name): tables[name] for name in sorted(tables, key=str)}
+
     @field_validator("positions")
     @classmethod
     def _distinct(cls, positions: tuple[float, ...]) -> tuple[float, ...]:
@@ -209,6 +263,43 @@ class Config(BaseModel):
         if self.rollout_steps < self.n_step + 2:
             raise ValueError("rollout_steps must be at least n_step + 2")
         return self
+
+
+def fitted(config: Config, bar_seconds: int, instruments: int) -> Config:
+    """With the defaults that depend on the data. They still count as unset."""
+    defaults: dict[str, Any] = {}
+    if bar_seconds >= _DAY:
+        horizon = max(round(_DAILY_HORIZON * _DAY / bar_seconds), 2)
+        defaults = {"horizon": horizon, "episode_steps": _DAILY_EPISODE}
+    values = defaults | stated(config)
+    values["sizing"] = values.get("sizing") or ("risk" if instruments > 1 else "units")
+    chosen = config.model_fields_set - (set() if config.sizing else {"sizing"})
+    return Config.model_construct(chosen, **dict(config) | values)
+
+
+def stated(config: Config) -> dict[str, Any]:
+    return config.model_dump(exclude_unset=True)
+
+
+def terms_of(config: Config, names: Iterable[str], term: str) -> list[float]:
+    """One of the `Terms`, for each of those instruments."""
+    own: dict[str, Any] = {name.upper(): terms for name, terms in config.instruments.items()}
+    return [own.get(name.upper(), {}).get(term, getattr(config, term)) for name in names]
+
+
+def _nested(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A key like instruments.ES.cost_bps goes on top of the table of instruments."""
+    result: dict[str, Any] = {}
+    for key in sorted(settings, key=lambda key: "." in key):
+        tables = result.get("instruments", {})
+        if (match := re.fullmatch(r"instruments\.(.+)\.(\w+)", key)) and isinstance(tables, dict):
+            name, term = match[1].strip("\"'"), match[2]
+            name = next((known for known in tables if str(known).upper() == name.upper()), name)
+            if isinstance(table := tables.get(name, {}), dict):
+                result["instruments"] = tables | {name: table | {term: settings[key]}}
+        else:
+            result[key] = settings[key]
+    return result
 
 
 def _is_optional(name: str) -> bool:
@@ -239,11 +330,20 @@ def _complaint(error: Mapping[str, Any]) -> str:
     if not error["loc"]:
         return f"The settings conflict: {reason}."
     key, value = error["loc"][0], error["input"]
-    if key in Config.model_fields:
+    if key == "instruments" and len(error["loc"]) == 3:
+        key = ".".join(map(str, error["loc"]))
+        if error["type"] == "extra_forbidden":
+            return (
+                f"There is no setting {key}. Instruments have {', '.join(Terms.__annotations__)}."
+            )
+    if error["loc"][0] in Config.model_fields:
         reason = reason.replace("Input", "it").replace("Tuple", "it").replace("tuple", "list")
         return f"The setting {key} cannot be {value!r}: {reason}."
     if isinstance(value, dict):
-        return f"Settings are top-level keys, so remove the heading [{key}]."
+        return (
+            f"Settings are top-level keys, so remove the heading [{key}]. An instrument's own go "
+            "under one like [instruments.ES]."
+        )
     if key.lower() == "seeds":  # its nearest name, seed, would quietly run another study
         return "There is no setting 'seeds'. Give a study its number of seeds with --seeds."
     if similar := get_close_matches(key.lower(), Config.model_fields, n=1):

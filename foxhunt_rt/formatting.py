@@ -9,6 +9,10 @@ def listed(names: list[str]) -> str:
     return ", ".join(names) or "none"
 
 
+def in_prose(names: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

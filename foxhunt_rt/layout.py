@@ -14,6 +14,7 @@ PADDING_START = 121
 STATE_DIM = 128
 
 FEATURE_DIM = PORTFOLIO_START  # market, ofi and mtf: the slots that depend on the bars alone
+MOST_SIGNALS = PORTFOLIO_START - OFI_START  # a user's signals can stand in for ofi and mtf
 PORTFOLIO_DIM = PLAN_ISV_START - PORTFOLIO_START
 PLAN_ISV_DIM = PADDING_START - PLAN_ISV_START
 PLAN_PARAMS_DIM = 6

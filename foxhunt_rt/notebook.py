@@ -1,7 +1,7 @@
 """What the Python functions return: a summary's dict, with its tables and a display."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -9,7 +9,6 @@ import pandas as pd
 
 from foxhunt_rt.agent.agent import Agent
 from foxhunt_rt.agent.checkpoint import Checkpoint
-from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.account import Accounts
 from foxhunt_rt.evaluation.study.summary import arms_of, in_words, title
 from foxhunt_rt.ops.devices import open_device
@@ -17,7 +16,7 @@ from foxhunt_rt.report import rows
 from foxhunt_rt.report.markup import table, tag
 from foxhunt_rt.report.verdict import verdict_of
 from foxhunt_rt.results import outputs
-from foxhunt_rt.results.reading import StoredSeed, end_to_end, tests_in
+from foxhunt_rt.results.reading import StoredSeed, tables_in, tests_in
 from foxhunt_rt.results.summary import RunSummary, StudySummary, verdicts
 from foxhunt_rt.results.tables import Tables, equity_table, stacked
 
@@ -53,22 +52,22 @@ class Result(_Displayed):
 
     bars: pd.DataFrame
     trades: pd.DataFrame
-    _accounts: Callable[[], Accounts]
+    _accounts: Accounts
 
     @classmethod
     def of(cls, summary: Mapping[str, Any], tables: Tables) -> Self:
         result = cls(summary)
         # A copy, so that the caller's edits to it do not reach the accounts.
         result.bars, result.trades = tables.bars.copy(deep=False), tables.trades
-        result._accounts = partial(tables.accounts, Config(**summary["config"]), summary["data"])
+        result._accounts = tables.accounts
         return result
 
     @cached_property
     def equity(self) -> pd.DataFrame:
-        return equity_table(self._accounts())
+        return equity_table(self._accounts)
 
     def _findings(self) -> Sequence[str]:
-        verdict = verdict_of(self, self._accounts())
+        verdict = verdict_of(self, self._accounts)
         return [f"{verdict.headline} {verdict.balance}"]
 
     def _figures(self) -> tuple[rows.Rows, Mapping[str, rows.Figures]]:
@@ -82,7 +81,7 @@ class RunResult(Result):
     def read(cls, folder: Path, summary: RunSummary) -> Self:
         """It needs the folder no longer."""
         tests = tests_in(folder, summary)
-        result = cls.of(summary, end_to_end(tests))
+        result = cls.of(summary, tables_in(folder, summary))
         result._checkpoints = [Checkpoint.load(test.folder / outputs.AGENT) for test in tests]
         return result
 
@@ -109,25 +108,23 @@ class StudyResult(_Displayed):
 
     @cached_property
     def bars(self) -> pd.DataFrame:
-        return self._of_all_seeds(lambda tables, _: tables.bars)
+        return self._of_all_seeds(lambda tables: tables.bars)
 
     @cached_property
     def trades(self) -> pd.DataFrame:
-        return self._of_all_seeds(lambda tables, _: tables.trades)
+        return self._of_all_seeds(lambda tables: tables.trades)
 
     @cached_property
     def equity(self) -> pd.DataFrame:
-        return self._of_all_seeds(
-            lambda tables, config: equity_table(tables.accounts(config, self["data"]))
-        )
+        return self._of_all_seeds(lambda tables: equity_table(tables.accounts))
 
-    def _of_all_seeds(self, pick: Callable[[Tables, Config], pd.DataFrame]) -> pd.DataFrame:
+    def _of_all_seeds(self, pick: Callable[[Tables], pd.DataFrame]) -> pd.DataFrame:
         with outputs.reading(self._folder):
             return stacked(
                 [
-                    pick(end_to_end(each.tests), arm.config).assign(arm=arm.name, seed=each.seed)
+                    pick(each.tables()).assign(arm=arm.name, seed=each.seed)
                     for arm, summary in zip(arms_of(self["arms"]), self["arms"], strict=True)
-                    for each in StoredSeed.all_of(self._folder, arm, summary)
+                    for each in StoredSeed.all_of(self._folder, arm, summary, self["data"])
                 ]
                 or [pd.DataFrame(columns=["arm", "seed"])]
             )

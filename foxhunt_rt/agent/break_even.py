@@ -5,10 +5,10 @@ import numpy as np
 _ROUNDING = 1e-12  # of a position's value: far above float64's error, and far below any tick
 
 
-def zero_break_evens(trades: np.ndarray, largest_position: float) -> np.ndarray:
+def zero_break_evens(trades: np.ndarray, size: float | np.ndarray) -> np.ndarray:
     """A copy of the TRADEs in which each PnL within rounding of zero is exactly zero."""
     snapped = trades.copy()
-    rounding = _ROUNDING * trades["entry_price"] * largest_position
+    rounding = _ROUNDING * trades["entry_price"] * size
     for name in ("gross_pnl", "pnl"):
         snapped[name][np.abs(trades[name]) <= rounding] = 0
     return snapped

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,12 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import written_whole
 from foxhunt_rt.layout import FEATURE_DIM, ParameterTable
-from foxhunt_rt.market.features import WARMUP_BARS, feature_names
+from foxhunt_rt.market.features import WARMUP_BARS
+from foxhunt_rt.market.features.slots import SignalSlot, input_names
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.ops.tensors import flatten, unflatten
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # safetensors writes several metadata keys in varying order, so all metadata goes under one.
 _METADATA_KEY = "foxhunt_rt"
@@ -37,6 +38,13 @@ class Checkpoint:
     # ISO 8601 times of the first bar that it was trained on and the last that it was validated on.
     seen: tuple[str, str]
     earlier_bars: int = WARMUP_BARS  # that warmed up the features before the first of those
+    instruments: tuple[str, ...] = ()  # that it was trained on; format 1 does not name its one
+    signals: tuple[SignalSlot, ...] = ()
+
+    @property
+    def needed(self) -> dict[str, int | None]:
+        """Its signals' lags, by name."""
+        return {each.name: each.lag for each in self.signals}
 
     def save(self, path: Path) -> None:
         tensors = unflatten(ParameterTable(len(self.config.positions)), self.weights)
@@ -44,11 +52,13 @@ class Checkpoint:
         metadata = {
             "format_version": FORMAT_VERSION,
             "config": self.config.model_dump(mode="json"),
-            "feature_names": _features(self.order_flow),
+            "feature_names": _features(self.order_flow, self.signals),
             "bar_seconds": self.bar_seconds,
             "order_flow": self.order_flow,
             "seen": list(self.seen),
             "earlier_bars": self.earlier_bars,
+            "instruments": list(self.instruments),
+            "signals": list(map(asdict, self.signals)),
         }
         metadata["checksum"] = _checksum(tensors, metadata)
         with written_whole(path) as draft:
@@ -62,6 +72,8 @@ class Checkpoint:
             features, bar_seconds = metadata["feature_names"], metadata["bar_seconds"]
             first, last = metadata["seen"]
             earlier_bars = int(metadata.get("earlier_bars", WARMUP_BARS))
+            instruments = tuple(metadata.get("instruments", ()))
+            signals = tuple(SignalSlot(**each) for each in metadata.get("signals", ()))
         except InputError as problem:
             raise InputError(
                 f"{path} has settings that this foxhunt_rt cannot take. {problem} If a later "
@@ -71,7 +83,7 @@ class Checkpoint:
             raise InputError(
                 f"{path} has malformed metadata ({problem!r}). Train it anew."
             ) from None
-        if features != _features(order_flow):
+        if features != _features(order_flow, signals):
             raise InputError(f"{path} was trained on other features. Train it anew.")
         refuse_leak(config)
         table = ParameterTable(len(config.positions))
@@ -85,11 +97,13 @@ class Checkpoint:
             order_flow=order_flow,
             seen=(first, last),
             earlier_bars=earlier_bars,
+            instruments=instruments,
+            signals=signals,
         )
 
 
-def _features(order_flow: str) -> list[str]:
-    return list(feature_names(has_book="quotes" in order_flow))
+def _features(order_flow: str, signals: Sequence[SignalSlot]) -> list[str]:
+    return input_names("quotes" in order_flow, signals)
 
 
 def _read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:

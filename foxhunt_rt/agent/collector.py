@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.job import Job
-from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.agent.market import Market
 from foxhunt_rt.agent.replay import transitions
 from foxhunt_rt.config import Config
 from foxhunt_rt.layout import (
+    MASKED,
     NEUTRAL_PROB,
     NEXT_BAR_CLASSES,
     NUM_MEMBERS,
@@ -16,11 +18,12 @@ from foxhunt_rt.layout import (
     ParameterTable,
 )
 from foxhunt_rt.market.labels import next_bar_labels, regime_labels
+from foxhunt_rt.market.universe import Window
 from foxhunt_rt.ops.buffers import Buffer, Labels
 from foxhunt_rt.ops.constants import DRAW_ACTING_NOISE, DRAW_FIRST_EPISODE
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.memory import Memory
-from foxhunt_rt.ops.records import ACCOUNT
+from foxhunt_rt.ops.records import ACCOUNT, SPAN
 from foxhunt_rt.ops.reference.act_and_step import new_episodes
 from foxhunt_rt.ops.reference.random import draw
 
@@ -41,9 +44,9 @@ class Collector:
         envs, table = config.envs, ParameterTable(len(config.positions))
 
         def first_episodes() -> np.ndarray:
-            record = current_job().record()
-            words, *_ = draw(record, DRAW_FIRST_EPISODE, 0, envs)
-            return new_episodes(record, words, config.episode_steps)
+            job = current_job()
+            words, *_ = draw(job.record(), DRAW_FIRST_EPISODE, 0, envs)
+            return new_episodes(episode_spans(market.host, job.window, config), words)
 
         self.world = market.world(memory, config, lambda: current_job().scaler)
         self.labels = _labels(memory, market, config, lambda: current_job().window)
@@ -90,22 +93,39 @@ class Collector:
         )
 
 
+def episode_spans(market: Market, steps: range, config: Config) -> np.ndarray:
+    """Each instrument's SPAN. Every bar that an episode can start from is as likely."""
+    spans = np.zeros(len(market.universe.instruments), SPAN)
+    for instrument, _, rows in market.warm(steps).spans:
+        starts = max(len(rows) - config.episode_steps, 0)
+        spans[instrument] = rows[-1], rows.start + starts - 1, starts, 0
+    spans["starts"] = spans["starts"].cumsum()
+    return spans
+
+
 def _labels(
-    memory: Memory, market: DeviceMarket, config: Config, window: Callable[[], range]
+    memory: Memory, market: DeviceMarket, config: Config, steps: Callable[[], range]
 ) -> Labels:
-    bars, sigma, horizon = market.bars, market.sigma, config.horizon
+    host, horizon = market.host, config.horizon
 
-    def next_bar() -> np.ndarray:
-        return next_bar_labels(bars, horizon, window().start, window().stop)
+    def by_row(name: str, label: Callable[[Window], np.ndarray]) -> Buffer:
+        def make() -> np.ndarray:
+            window = host.warm(steps())
+            return window.put(label(window), np.full(host.rows, MASKED, np.int8))
 
-    def regime() -> np.ndarray:
-        return regime_labels(bars, sigma, horizon, window().start, window().stop)
+        return memory.initialised(f"labels.{name}", (host.rows,), np.int8, make)
 
     # One table serves all folds: a step masks an outcome that happens beyond its window.
     outcome, outcome_bar = market.outcomes(config)
     return Labels(
-        next_bar=memory.initialised("labels.next_bar", (len(bars),), np.int8, next_bar),
-        regime=memory.initialised("labels.regime", (len(bars),), np.int8, regime),
+        spans=memory.initialised(
+            "labels.spans",
+            (len(host.universe.instruments),),
+            SPAN,
+            lambda: episode_spans(host, steps(), config),
+        ),
+        next_bar=by_row("next_bar", lambda window: next_bar_labels(window, horizon)),
+        regime=by_row("regime", lambda window: regime_labels(window, host.sigma, horizon)),
         outcome=memory.registry.keep("labels.outcome", outcome),
         outcome_bar=memory.registry.keep("labels.outcome_bar", outcome_bar),
     )

@@ -13,11 +13,10 @@ from foxhunt_rt.ops.records import JOB, single
 class Job:
     seed: int
     fold: int
-    window: range  # the training bars; more of them than an episode has steps
-    scaler: Scaler  # fitted on those bars
+    window: range  # the training steps, in which some instrument has more bars than an episode
+    samples: float  # how many independent bars they are worth
+    scaler: Scaler  # fitted on them
     selected: Sequence[int] | None = None  # the features to favour at first, if any were sought
 
     def record(self) -> np.ndarray:
-        return single(
-            JOB, seed=self.seed, fold=self.fold, first_bar=self.window[0], last_bar=self.window[-1]
-        )
+        return single(JOB, seed=self.seed, fold=self.fold, samples=self.samples)

@@ -1,116 +1,100 @@
-"""One copy of a market on a device, and the world that an account sees of it."""
+"""A universe as the simulator and the agent take it: arrays with a row for each bar."""
 
 import math
-import threading
-from collections.abc import Callable, Hashable
-from dataclasses import replace
-from functools import cache, partial
-from typing import Any, TypeVar, cast
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from foxhunt_rt.config import Config
-from foxhunt_rt.layout import FEATURE_DIM, MAX_ACTIONS
-from foxhunt_rt.market.bars import BOOK, Bars, Floats
-from foxhunt_rt.market.features import Features
+from foxhunt_rt.config import Config, terms_of
+from foxhunt_rt.layout import MASKED, MAX_ACTIONS
+from foxhunt_rt.market.bars import BOOK, PRICES, Floats
+from foxhunt_rt.market.features import WARMUP_BARS, Features, FeatureStream, compute_sigma
+from foxhunt_rt.market.features.rolling import Rolling
+from foxhunt_rt.market.features.slots import SignalSlot, fill_slots, input_names, place_signals
 from foxhunt_rt.market.labels import trade_outcomes
 from foxhunt_rt.market.scaler import Scaler
-from foxhunt_rt.ops.buffers import Buffer, World
-from foxhunt_rt.ops.interface import Ops
-from foxhunt_rt.ops.memory import Memory
+from foxhunt_rt.market.universe import Universe, Window, joined
+from foxhunt_rt.market.volatility import yearly_volatility
 from foxhunt_rt.ops.records import BAR, RULES, single
 
-_Result = TypeVar("_Result")
+
+class Market:
+    """Each array is worked out on first use, an instrument at a time. None depends on a setting.
+
+    `signals` are those of a trained agent. Without them, the universe's are placed anew.
+    """
+
+    def __init__(self, universe: Universe, signals: Sequence[SignalSlot] | None = None) -> None:
+        self.universe, self.rows = universe, universe.rows
+        self.signals = place_signals(universe) if signals is None else tuple(signals)
+        self.input_names = input_names(universe.first.has_book, self.signals)
+
+    @cached_property
+    def features(self) -> Features:
+        features = Features.empty(self.rows)
+        for span in self.universe.whole.spans:
+            own = Features(span.take(features.values), span.take(features.sigma))
+            FeatureStream().push(span.bars, into=own)
+            fill_slots(own.values, span.bars.signals, self.signals)
+        return features
+
+    @cached_property
+    def sigma(self) -> Floats:
+        if "features" in vars(self):
+            return self.features.sigma
+        return joined(map(compute_sigma, self.universe.instruments.values()))
+
+    @cached_property
+    def volatility(self) -> Floats:
+        instruments = self.universe.instruments.values()
+        return joined(yearly_volatility(bars, Rolling({})) for bars in instruments)
+
+    @cached_property
+    def records(self) -> np.ndarray:
+        records, whole = np.empty(self.rows, BAR), self.universe.whole
+        for field in (*PRICES, "adjustment"):
+            records[field] = whole.column(field)
+        records["sigma"] = self.sigma
+        return records
+
+    def warm(self, steps: range) -> Window:
+        """What may be learned from: an instrument that lists late has a warm-up of its own."""
+        return self.universe.window(steps, skip=WARMUP_BARS)
+
+    def scaler(self, window: Window) -> Scaler:
+        parts = (span.take(self.features.values) for span in window.spans)
+        return Scaler.fit(*parts, signals=[each.slot for each in self.signals])
 
 
-class DeviceMarket:
-    """Bars and unscaled features, which any number of trainers and evaluators only read."""
+def visible(universe: Universe, config: Config) -> Universe:
+    """Without what the config hides from the agent."""
+    is_hidden = config.order_flow == "hidden"
+    return universe.without(("taker_buy_volume", *BOOK)) if is_hidden else universe
 
-    def __init__(self, ops: Ops, bars: Bars, features: Features) -> None:
-        self.bars = bars
-        self.features = features
-        self.sigma = features.sigma
-        self._ops = ops
-        self._locks: dict[Hashable, threading.Lock] = {}
-        self._results: dict[Hashable, object] = {}
-        self._features = ops.constant(features.values)
-        memory = Memory(ops)
-        self._records = memory.initialised(
-            "bars", (len(bars),), BAR, lambda: bar_records(bars, features.sigma)
+
+def plan_outcomes(window: Window, sigma: Floats, config: Config) -> tuple[np.ndarray, np.ndarray]:
+    """`trade_outcomes` over a window, whose bars also count the ends."""
+    kinds, ends = np.full((len(window), 2), MASKED, np.int8), np.empty((len(window), 2), np.int32)
+    for span, part in window.parts():
+        kinds[part], ends[part] = trade_outcomes(
+            span.bars,
+            span.take(sigma),
+            horizon=config.horizon,
+            target_multiple=config.target_multiple,
+            stop_multiple=config.stop_multiple,
+            time_limit=config.plan_bars,
         )
-        self._load(memory)
-
-    def once(self, key: Hashable, work_out: Callable[[], _Result]) -> _Result:
-        """What all jobs on this market share. The first to ask works it out, and others wait."""
-        with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._results:
-                self._results[key] = work_out()
-            return cast(_Result, self._results[key])
-
-    def outcomes(self, config: Config) -> tuple[Buffer, Buffer]:
-        """`trade_outcomes` on the device, worked out once for all configs that plan alike."""
-        plan = (config.horizon, config.target_multiple, config.stop_multiple, config.plan_bars)
-        return self.once(("outcomes", plan), lambda: self._follow_plans(config))
-
-    def world(self, memory: Memory, config: Config, scaler: Callable[[], Scaler]) -> World:
-        """This market under the rules of `config`. Each reset asks `scaler` anew."""
-
-        def scaling() -> np.ndarray:
-            return np.stack([scaler().mean, scaler().scale])
-
-        return World(
-            bars=memory.registry.keep("world.bars", self._records),
-            features=memory.registry.keep("world.features", self._features),
-            scaler=memory.initialised("world.scaler", (2, FEATURE_DIM), np.float32, scaling),
-            rules=memory.constant("world.rules", trading_rules(config)),
-        )
-
-    def _follow_plans(self, config: Config) -> tuple[Buffer, Buffer]:
-        table = cache(partial(plan_outcomes, self.bars, self.sigma, config))
-        memory, shape = Memory(self._ops), (len(self.bars), 2)
-        kinds = memory.initialised("kinds", shape, np.int8, lambda: table()[0])
-        ends = memory.initialised("ends", shape, np.int32, lambda: table()[1])
-        self._load(memory)
-        return kinds, ends
-
-    def _load(self, memory: Memory) -> None:
-        """Contents are made by this reset, so a dry run, which skips it, computes nothing."""
-        memory.reset()
-        self._ops.synchronize()  # other queues may read them
+        ends[part] += part.start
+    return kinds, ends
 
 
-def visible(bars: Bars, config: Config) -> Bars:
-    """The bars without what the config hides from the agent."""
-    hidden: dict[str, Any] = dict.fromkeys(("taker_buy_volume", *BOOK))
-    return replace(bars, **hidden) if config.order_flow == "hidden" else bars
-
-
-def bar_records(bars: Bars, sigma: Floats) -> np.ndarray:
-    records = np.empty(len(bars), BAR)
-    for field in ("open", "high", "low", "close", "adjustment"):
-        records[field] = getattr(bars, field)
-    records["sigma"] = sigma
-    return records
-
-
-def plan_outcomes(bars: Bars, sigma: Floats, config: Config) -> tuple[np.ndarray, np.ndarray]:
-    return trade_outcomes(
-        bars,
-        sigma,
-        horizon=config.horizon,
-        target_multiple=config.target_multiple,
-        stop_multiple=config.stop_multiple,
-        time_limit=config.plan_bars,
-    )
-
-
-def trading_rules(config: Config) -> np.ndarray:
-    return single(
+def trading_rules(config: Config, names: Sequence[str]) -> np.ndarray:
+    """For each of those instruments."""
+    rules = single(
         RULES,
         positions=np.pad(config.positions, (0, MAX_ACTIONS - len(config.positions))),
         largest_position=config.largest_position,
-        cost_rate=config.cost_bps / 10_000,
-        cost_per_unit=config.cost_per_unit,
         target_multiple=config.target_multiple,
         stop_multiple=config.stop_multiple,
         root_horizon=math.sqrt(config.horizon),
@@ -119,4 +103,7 @@ def trading_rules(config: Config) -> np.ndarray:
         actions=len(config.positions),
         brackets=config.brackets,
         per_trade=config.reward == "per_trade",
-    )
+    ).repeat(len(names))
+    rules["cost_rate"] = np.divide(terms_of(config, names, "cost_bps"), 10_000)
+    rules["cost_per_unit"] = terms_of(config, names, "cost_per_unit")
+    return rules

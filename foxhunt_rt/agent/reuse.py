@@ -12,13 +12,19 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.features import WARMUP_BARS
 from foxhunt_rt.market.features.unitless import USUAL_SPAN
+from foxhunt_rt.market.times import Times
 
 # The rest shaped the weights, or say what the network's outputs mean.
 ADJUSTABLE = (
     "cost_bps",
     "cost_per_unit",
     "point_value",
+    "instruments",
     "capital",
+    "sizing",
+    "instrument_risk",
+    "volatility_target",
+    "max_leverage",
     "brackets",
     "target_multiple",
     "stop_multiple",
@@ -77,17 +83,16 @@ def about_span(
         )
 
 
-def about_warm_up(checkpoint: Checkpoint, earlier: Bars | None, remedy: str) -> Iterator[str]:
-    count = len(earlier) if earlier else 0
+def about_warm_up(checkpoint: Checkpoint, earlier: Times, remedy: str) -> Iterator[str]:
+    """`earlier` is the calendar before the first decision."""
+    count = len(earlier)
     trained_from = np.datetime64(datetime.fromisoformat(checkpoint.seen[0]).replace(tzinfo=None))
-    if earlier is None or count < WARMUP_BARS:
+    if count < WARMUP_BARS:
         yield (
             f"The features need {WARMUP_BARS} earlier bars to warm up, and have {count}. {remedy}, "
             "or distrust the first decisions."
         )
-    elif (
-        count < USUAL_SPAN and np.searchsorted(earlier.time, trained_from) < checkpoint.earlier_bars
-    ):
+    elif count < USUAL_SPAN and earlier.searchsorted(trained_from) < checkpoint.earlier_bars:
         yield (
             "The data starts later than the agent's training data did. The slowest features need "
             f"{USUAL_SPAN:,} earlier bars to warm up, and have {count:,}, so some decisions will "

@@ -6,7 +6,6 @@ import numpy as np
 
 from foxhunt_rt.agent.bridge import bridged_in_tests
 from foxhunt_rt.agent.checkpoint import Checkpoint
-from foxhunt_rt.agent.market import trading_rules
 from foxhunt_rt.agent.predictor import Predictor
 from foxhunt_rt.config import Config
 from foxhunt_rt.layout import NEUTRAL_PROB
@@ -58,13 +57,13 @@ class Stepper:
         self._ops = ops = ReferenceOps()
         self._config = config
         self._scaler = np.stack([checkpoint.scaler.mean, checkpoint.scaler.scale])
-        self._rules = trading_rules(config)
         self._predictor = Predictor(ops, Memory(ops), len(config.positions), rows=1)
         self._predictor.load(checkpoint.weights)
 
-    def step(self, previous: Step | None, bar: Bars, features: Features) -> Step:
+    def step(self, previous: Step | None, bar: Bars, features: Features, rules: np.ndarray) -> Step:
         """Fill the previous step's order in this one bar, and decide. With none, start flat."""
-        world = self._world(previous, bar, features)
+        records = two_bars(previous, bar, features.sigma.item())
+        world = World(records, features.values.repeat(2, axis=0), self._scaler, rules)
         if previous is None:
             account = single(ACCOUNT, bar=1)
             pnl = net_return = 0.0
@@ -89,15 +88,6 @@ class Stepper:
             q=mean_q.tolist(),
         )
 
-    def _world(self, previous: Step | None, bar: Bars, features: Features) -> World:
-        bars = np.zeros(2, BAR)
-        if previous:
-            bars["close"][0], bars["sigma"][0] = previous.close, previous.sigma
-        for name in (*PRICES, "adjustment"):
-            bars[name][1:] = getattr(bar, name)
-        bars["sigma"][1:] = features.sigma
-        return World(bars, features.values.repeat(2, axis=0), self._scaler, self._rules)
-
     def _predict(self, world: World, account: np.ndarray, p_up: float) -> tuple[np.ndarray, float]:
         """Each member's Q-values and the new p_up, given the previous p_up."""
         ops, predictor, bridge = self._ops, self._predictor, np.full(1, p_up, self._ops.real)
@@ -106,3 +96,14 @@ class Stepper:
         predictor.forward(1)
         ops.bridge_copy(predictor.softmax, bridge)
         return predictor.q, bridge.item()
+
+
+def two_bars(previous: Step | None, bar: Bars, sigma: float) -> np.ndarray:
+    """The BARs of a step: of the first, only what is known at its close matters."""
+    bars = np.zeros(2, BAR)
+    if previous:
+        bars["close"][0], bars["sigma"][0] = previous.close, previous.sigma
+    for name in (*PRICES, "adjustment"):
+        bars[name][1:] = getattr(bar, name)
+    bars["sigma"][1] = sigma
+    return bars

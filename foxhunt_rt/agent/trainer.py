@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from foxhunt_rt.agent.collector import Collector
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.job import Job
-from foxhunt_rt.agent.market import DeviceMarket
 from foxhunt_rt.agent.replay import Replay
 from foxhunt_rt.agent.weights import initial_weights
 from foxhunt_rt.config import Config

@@ -1,19 +1,18 @@
 """`foxhunt-rt backtest`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.cli.progress import Display
 from foxhunt_rt.cli.tables import show_saved, show_test
-from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.workflows.backtest import run_backtest
+from foxhunt_rt.workflows.reader import Reader
 
 
 def run(
     agent: Path,
-    read: Callable[[], Bars],
+    read: Reader,
     out: Path,
     start: str | None,
     end: str | None,

@@ -66,7 +66,7 @@ def backtest(
     """Trade a trained agent through some bars, starting flat.
 
     Bars before --start warm up the features. Settings default to the agent's own, and only the
-    costs, the brackets, point_value, capital and eval_aux may change.
+    costs, the sizing, the brackets and eval_aux may change.
     """
     _wake(device)
     from foxhunt_rt.cli.backtest import run
@@ -97,8 +97,9 @@ def simulate(
 ) -> None:
     """Put your own strategy through the agent's simulator.
 
-    A target is the position that you want, in units. Its time is the start of the bar at whose
-    close it is decided, and it holds until the next. Brackets are off unless you set them.
+    A target is the position that you want: in units for one instrument, and by risk for several.
+    Its time is the start of the bar at whose close it is decided, and it holds until the next.
+    Brackets are off unless you set them.
     """
     from foxhunt_rt.cli.simulate import run
 
@@ -167,15 +168,7 @@ def paper(
     if more_history and not history:
         raise InputError(f"Bars to warm up on go after --history: --history {more_history[0]}.")
     data = [*(history or ()), *(more_history or ())]
-    read = reading.of(data) if data else None
-    run(
-        user_path(agent, "AGENT"),
-        user_path(state, "--state"),
-        read,
-        settings.read(),
-        reading.timezone,
-        reading.stamped,
-    )
+    run(user_path(agent, "AGENT"), user_path(state, "--state"), data, settings.read(), reading)
 
 
 @app.command()

@@ -12,7 +12,7 @@ from typer import Argument, Option
 from foxhunt_rt.cli.settings import read_settings
 
 if TYPE_CHECKING:
-    from foxhunt_rt.market.bars import Bars
+    from foxhunt_rt.workflows.reader import Reader
 
 Data = Annotated[
     list[str], Argument(metavar="DATA", help="Files or folders of bars, trades or quotes.")
@@ -47,10 +47,15 @@ class Settings:
 
 @dataclass(frozen=True)
 class Reading:
-    """The options of `load_bars`."""
+    """The options of `load_universe`."""
 
+    symbols: Annotated[
+        list[str] | None,
+        Option(metavar="all|A,B", help="Several instruments, to trade as a portfolio."),
+    ] = None
     symbol: Annotated[
-        str | None, Option(metavar="NAME", help="The instrument, or a futures root such as ES.")
+        list[str] | None,
+        Option(metavar="NAME", help="One instrument, or a futures root such as ES."),
     ] = None
     timezone: Annotated[
         str | None,
@@ -72,12 +77,35 @@ class Reading:
             help="Which column is which: time=Stamp,volume=7, or all in order: time,price,size.",
         ),
     ] = None
+    signals: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="Your own inputs, stamped when known. May be repeated."),
+    ] = None
+    signal_lag: Annotated[
+        str | None, Option(metavar="SPAN", help="How much later they may be used, such as 1d.")
+    ] = None
+    signal_columns: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Signals among the bars' own columns.")
+    ] = None
 
-    def of(self, data: list[str]) -> Callable[[], "Bars"]:
+    @property
+    def last_symbol(self) -> str | None:
+        return self.symbol[-1] if self.symbol else None
+
+    def of(self, data: list[str]) -> "Reader":
         """Reading can take long, so a command puts it off until its other arguments have passed."""
-        from foxhunt_rt.market.load import load_bars
+        from foxhunt_rt.cli.console import warn
+        from foxhunt_rt.market.load_universe import load_universe
 
-        return partial(load_bars, data, **vars(self))
+        if self.symbol and len(self.symbol) > 1:
+            warn(
+                f"--symbol was given {len(self.symbol)} times, and only {self.last_symbol} is "
+                f"taken. For a portfolio, pass --symbols {','.join(self.symbol)}."
+            )
+        options: dict[str, Any] = vars(self) | {"symbol": self.last_symbol}
+        for name in ("symbols", "signal_columns"):
+            options[name] = ",".join(options[name]) if options[name] else None
+        return partial(load_universe, data, **options)
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

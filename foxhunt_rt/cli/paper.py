@@ -3,32 +3,41 @@
 import json
 import logging
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from foxhunt_rt.agent.agent import Agent
 from foxhunt_rt.agent.reuse import adjusted
+from foxhunt_rt.cli.options import Reading
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.readers.limits import LINE_BYTES
 from foxhunt_rt.workflows.paper.trader import PaperTrader
 
 
 def run(
-    agent: Path,
-    state: Path,
-    read: Callable[[], Bars] | None,
-    settings: dict[str, Any],
-    timezone: str | None,
-    stamped: str,
+    agent: Path, state: Path, history: list[str], settings: dict[str, Any], reading: Reading
 ) -> None:
     loaded = Agent.load(agent, "cpu")
     adjusted(loaded.config, settings)  # or `--set history=...` would pass for an argument
+    # The history only warms up features, and a signal has none.
+    read = replace(reading, signals=None, signal_lag=None, signal_columns=None).of(history)
     with (
         _warnings_shown(),
-        PaperTrader(loaded, state, read, timezone=timezone, stamped=stamped, **settings) as trader,
+        PaperTrader(
+            loaded,
+            state,
+            partial(read, needed={}) if history else None,
+            symbols=",".join(reading.symbols or ()) or reading.last_symbol,
+            signals=reading.signals,
+            signal_lag=reading.signal_lag,
+            timezone=reading.timezone,
+            stamped=reading.stamped,
+            **settings,
+        ) as trader,
     ):
         print("Ready for bars on standard input.", _standing(trader), file=sys.stderr)
         try:

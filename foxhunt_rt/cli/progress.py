@@ -13,7 +13,7 @@ from foxhunt_rt.cli.console import say, stderr, warn
 from foxhunt_rt.cli.tables import show_data
 from foxhunt_rt.evaluation.figures import EpochSummary
 from foxhunt_rt.jobs.observer import Observer, Stage, kept_of, rewards_of
-from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.universe import Universe
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -85,8 +85,8 @@ class Display(Observer):
     def __exit__(self, *exception: object) -> None:
         self._hide()
 
-    def loaded(self, bars: Bars) -> None:
-        show_data(bars)
+    def loaded(self, universe: Universe) -> None:
+        show_data(universe)
 
     def began(self, device: str, work: Mapping[Stage, int]) -> None:
         self._estimate = Estimate(work, self._clock)

@@ -17,7 +17,7 @@ def run(
     read = partial(
         load_targets,
         targets,
-        reading.symbol,
+        reading.last_symbol,
         reading.timezone,
         reading.stamped,
         reading.date_format,

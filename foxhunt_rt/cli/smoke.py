@@ -12,8 +12,8 @@ from foxhunt_rt.cli.tables import show_run, show_saved
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.figures import EpochSummary, Figures, FoldSummary
 from foxhunt_rt.formatting import number
-from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.synthetic import planted_market
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.report.rows import rate
 from foxhunt_rt.results.outputs import check_folder
 from foxhunt_rt.workflows.smoke import audit, h6
@@ -53,21 +53,21 @@ _READINGS: dict[h6.Verdict, str] = {
 
 
 def run(
-    read: Callable[[], Bars] | None, out: Path | None, settings: dict[str, Any], device: str
+    read: Callable[[], Universe] | None, out: Path | None, settings: dict[str, Any], device: str
 ) -> bool:
     """Whether the system works. The screen's verdict has no part in that."""
     config = Config(**SETTINGS | settings)
     if out is not None:
         check_folder(out)
-    bars = read() if read else _planted()
+    universe = read() if read else _planted()
 
     with TemporaryDirectory() as scratch:
         folder = out or Path(scratch)
         with _EpochDetails() as display:
             summary = run_training(
-                lambda: bars, folder, config, device, display, stop_after=_falsifies
+                lambda: universe, folder, config, device, display, stop_after=_falsifies
             )
-        faults = list(audit.faults(folder, summary, bars))
+        faults = list(audit.faults(folder, summary, universe))
         show_run(folder, summary)
 
     say()
@@ -84,8 +84,8 @@ def run(
     return not faults
 
 
-def _planted() -> Bars:
-    return planted_market("drift", _PLANTED_BARS, _PLANTED_SEED, ic=_PLANTED_IC).bars
+def _planted() -> Universe:
+    return Universe.of(planted_market("drift", _PLANTED_BARS, _PLANTED_SEED, ic=_PLANTED_IC).bars)
 
 
 def _falsifies(fold: FoldSummary) -> bool:

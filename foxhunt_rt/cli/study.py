@@ -10,7 +10,7 @@ from foxhunt_rt.cli.tables import show_saved, show_table
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.figures import EpochSummary
 from foxhunt_rt.evaluation.study.summary import in_words, title
-from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.report import rows
 from foxhunt_rt.results.summary import verdicts
 from foxhunt_rt.workflows.study.plan import DEFAULT_SEEDS, Arms, Plan
@@ -25,7 +25,7 @@ class _WithoutEpochs(Display):
 
 
 def run(
-    read: Callable[[], Bars],
+    read: Callable[[], Universe],
     out: Path,
     settings: dict[str, Any],
     arms: Arms | None,
@@ -43,7 +43,7 @@ def run(
         arms_shown = summary["arms"][first : first + _ARMS_A_TABLE]
         show_table(None, rows.ARM, {title(arm): arm for arm in arms_shown})
     say()
-    stdout.print(rows.ABOUT_ARMS, rows.ABOUT_ACCOUNTS)
+    stdout.print(rows.ABOUT_ARMS, rows.about_accounts(summary))
     for comparison in verdicts(summary):
         say()
         stdout.print(in_words(comparison))

@@ -1,6 +1,6 @@
 """Figures as text that fits 80 columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +11,25 @@ from foxhunt_rt.cli.console import say, stdout
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.warnings import why_flat
 from foxhunt_rt.formatting import listed, minute
-from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.times import iso
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.report import rows
 from foxhunt_rt.report.verdict import CAVEATS, verdict_of
 from foxhunt_rt.results.outputs import REPORT
-from foxhunt_rt.results.reading import accounts_in
+from foxhunt_rt.results.reading import tables_in
 from foxhunt_rt.results.summary import RunSummary, trader_of
 
 
 def show_table(title: str | None, labels: rows.Rows, columns: Mapping[str, rows.Figures]) -> None:
+    show_rows(title, columns, rows.cells(labels, columns))
+
+
+def show_rows(title: str | None, columns: Iterable[str], cells: Iterable[Iterable[str]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
     table.add_column(no_wrap=True)
     for name in columns:
         table.add_column(name, justify="right", overflow="fold")
-    for row in rows.cells(labels, columns):
+    for row in cells:
         table.add_row(*row)
     say()
     if title:
@@ -58,16 +62,20 @@ def show_test(name: str, folder: Path, summary: Mapping[str, Any]) -> None:
     show_table(f"{name}, {minute(test['start'])} to {minute(test['end'])} UTC", labels, columns)
     say()
     stdout.print(caption)
-    verdict = verdict_of(summary, accounts_in(folder, summary))
+    verdict = verdict_of(summary, tables_in(folder, summary).accounts)
     say()
     stdout.print(verdict.headline, style="bold")
     if test["trades"]:
         stdout.print(verdict.balance, CAVEATS[trader_of(summary)])
 
 
-def show_data(bars: Bars) -> None:
-    span = " to ".join(minute(iso(time)) for time in bars.time[[0, -1]])
-    say(f"Data: {bars.source}: {len(bars):,} bars of {bars.bar_seconds} s, {span} UTC")
+def show_data(universe: Universe) -> None:
+    span = " to ".join(minute(iso(time)) for time in universe.time[[0, -1]])
+    count, size = len(universe.instruments), universe.first.bar_seconds
+    among = f"{count:,} instruments, " if count > 1 else ""
+    say(f"Data: {universe.source}: {among}{universe.rows:,} bars of {size} s, {span} UTC")
+    if universe.signal_lags:
+        stdout.print(f"Signals: {listed(list(universe.signal_lags))}")
 
 
 def show_saved(out: Path) -> None:

@@ -1,15 +1,15 @@
 """The money of whoever traded a window: the agent or a baseline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, Self, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foxhunt_rt.config import Config
+from foxhunt_rt.config import RISK_CAPITAL, Config
 from foxhunt_rt.evaluation.statistics import max_drawdown, sharpe, years_spanned
-from foxhunt_rt.market.bars import Floats
+from foxhunt_rt.market.bars import Floats, divide
 
 SHORTEST_YEARS = 0.5  # from less, an annual return would mostly be luck raised to a power
 
@@ -26,45 +26,66 @@ class Earnings(Money):
     pnl: float
     cash_pnl: float
     sharpe: float | None
-    # These two add up each bar's return on the price, so they can disagree with the money.
+    # These two add up each step's return, so they can disagree with the money.
     net_return: float
     max_drawdown: float
 
 
 @dataclass(frozen=True, eq=False)
 class Account:
-    """Positions are in units, so they do not follow the equity, and go on after a ruin."""
+    """At each step of a calendar, summed over the instruments."""
 
     time: NDArray[np.datetime64]
-    close: Floats
-    pnl: Floats  # of each bar, net, in price points; the first bar has none
+    pnl: Floats  # net, in price points; the first step has none
+    cash: Floats  # the same in money
+    capital: float
     config: Config
+    price: Floats | None  # the closes, if it holds units of a lone instrument
 
-    @property
-    def capital(self) -> float:
-        config = self.config
-        worth = config.largest_position * config.point_value * abs(float(self.close[0]))
-        return config.capital or worth
+    @classmethod
+    def flat(
+        cls, time: NDArray[np.datetime64], config: Config, worth: float, price: Floats | None
+    ) -> Self:
+        """`worth` is that of one unit of every instrument, each at its first close."""
+        capital = config.largest_position * worth
+        if config.sizing == "risk":
+            capital, price = RISK_CAPITAL, None
+        nothing = np.zeros(len(time))
+        return cls(time, nothing, nothing, config.capital or float(capital), config, price)
 
-    def on_capital(self, points: Floats) -> Floats:
-        return points * self.config.point_value / self.capital
+    def making(self, pnl: Floats, cash: Floats) -> Self:
+        return replace(self, pnl=pnl, cash=cash)
 
     @property
     def gains(self) -> Floats:
-        """Each bar's cash PnL over the capital. They add up to the total return."""
-        return self.on_capital(self.pnl)
+        """Each step's cash PnL over the capital. They add up to the total return."""
+        return self.cash / self.capital if self.capital else self.cash
 
     @cached_property
     def equity(self) -> Floats:
-        return self.capital + self.config.point_value * np.cumsum(self.pnl)
+        return self.capital + np.cumsum(self.cash)
+
+    @property
+    def stake(self) -> Floats:
+        """The money that positions are sized from at each step's start. Units ignore the equity."""
+        if self.config.sizing != "risk":
+            return np.full(len(self.time), self.capital)
+        opening = np.append(self.capital, self.equity[:-1])
+        return np.where(np.minimum.accumulate(opening) > 0, opening, 0)
+
+    @property
+    def returns(self) -> Floats:
+        if self.price is not None:
+            return as_returns(self.pnl, self.price)
+        return divide(self.cash, self.stake, 0.0)
 
     @property
     def drawdowns(self) -> Floats:
         """Each fall from the highest equity so far, as a share of that peak."""
-        return 1 - self.equity / np.maximum.accumulate(self.equity)
+        return 1 - divide(self.equity, np.maximum.accumulate(self.equity), 1.0)
 
     def money(self) -> Money:
-        total = float(self.on_capital(self.pnl.sum()))
+        total = float(self.cash.sum() / self.capital) if self.capital else 0.0
         years = years_spanned(self.time)
         annual = max(1 + total, 0) ** (1 / years) - 1 if years >= SHORTEST_YEARS else None
         return {
@@ -76,11 +97,11 @@ class Account:
         }
 
     def earnings(self, days_a_year: float) -> Earnings:
-        returns = as_returns(self.pnl, self.close)
+        returns = self.returns
         return {
             **self.money(),
             "pnl": float(self.pnl.sum()),
-            "cash_pnl": float(self.config.point_value * self.pnl.sum()),
+            "cash_pnl": float(self.cash.sum()),
             "sharpe": sharpe(self.time, returns, days_a_year),
             "net_return": float(returns.sum()),
             "max_drawdown": max_drawdown(returns),
@@ -89,7 +110,14 @@ class Account:
 
 class Accounts(NamedTuple):
     agent: Account
-    baselines: dict[str, Account]  # without ridge, if it could not be fitted
+    baselines: dict[str, Account]  # those that there are
+
+    def closing(self) -> dict[str, float]:
+        """What each has left to go on with."""
+        return {
+            key: float(account.equity[-1]) if account.equity.min() > 0 else 0.0
+            for key, account in {"agent": self.agent, **self.baselines}.items()
+        }
 
 
 def as_returns(points: Floats, close: Floats) -> Floats:

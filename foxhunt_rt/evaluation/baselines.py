@@ -1,68 +1,84 @@
-"""What an agent has to beat."""
+"""What an agent has to beat. Each is a source of targets, traded at the agent's size and costs."""
 
-from collections.abc import Callable
 from itertools import product
 
 import numpy as np
 
-from foxhunt_rt.agent.market import trading_rules
+from foxhunt_rt.agent.market import Market
 from foxhunt_rt.config import Config
-from foxhunt_rt.evaluation.folds import Fold, can_train, fold_before
+from foxhunt_rt.evaluation.folds import Fold, can_train, fold_before, has_episodes
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.forecast.ridge import ridge_forecasts
 from foxhunt_rt.market.bars import Bars, Floats
-from foxhunt_rt.market.features import Features
-from foxhunt_rt.ops.reference.simulator import unit_cost
+from foxhunt_rt.market.universe import Window, joined
+from foxhunt_rt.market.volatility import YEAR_SECONDS
 
-BASELINES = {"flat": "flat", "buy_and_hold": "buy-and-hold", "ridge": "ridge"}  # key: name
+BASELINES = {  # key: name
+    "flat": "flat",
+    "buy_and_hold": "buy-and-hold",
+    "momentum": "momentum",
+    "ridge": "ridge",
+}
+TRADING = tuple(key for key in BASELINES if key != "flat")
+OF_ONE_UNIT = ("buy_and_hold", "momentum")  # whatever the agent's positions
 
 _THRESHOLDS = (2.0, 1.0, 0.5, 0.25, 0.0)  # in standard deviations of the forecast
+_MOMENTUM_BARS = 252
 
 
-def buy_and_hold(bars: Bars, config: Config) -> Floats:
-    """Each bar's net PnL from one unit, traded as the simulator would with no brackets.
-
-    It is decided at the first close, bought at the next open and sold at the last close.
-    """
-    rules = trading_rules(config)[0]
-    pnl = np.diff(bars.close) - bars.adjustment[1:]
-    pnl[0] = bars.close[1] - bars.open[1] - unit_cost(rules, bars.open[1])
-    pnl[-1] -= unit_cost(rules, bars.close[-1])
-    return np.append(0.0, pnl)
-
-
-def baseline_pnl(
-    bars: Bars, features: Callable[[], Features], simulation: Simulation
-) -> dict[str, Floats]:
-    """Of each bar of the window. Ridge's is NaN with too few earlier bars to fit it."""
-    config, ridge = simulation.config, np.full(len(simulation.bars), np.nan)
-    if can_train(fold := fold_before(bars.time, simulation.window, config), config):
-        ridge = simulation.run(ridge_targets(bars, features(), fold, config))["pnl"]
-    return {"buy_and_hold": buy_and_hold(simulation.bars, config), "ridge": ridge}
+def baseline_pnl(simulation: Simulation) -> dict[str, Floats]:
+    """Of each bar of the window. There is no ridge with too few earlier bars to fit it."""
+    market, config, window = simulation.market, simulation.config, simulation.window
+    universe = market.universe
+    trend = window.take(joined(map(momentum_targets, universe.instruments.values())))
+    pnl = {"buy_and_hold": simulation.held}
+    pnl["momentum"] = np.array(simulation.without_brackets().sized(trend)["pnl"])
+    fold = fold_before(universe.time, simulation.steps, config)
+    if can_train(fold, config) and has_episodes(universe, fold, config):
+        pnl["ridge"] = np.array(simulation.sized(ridge_targets(market, fold, config))["pnl"])
+    return pnl
 
 
-def ridge_targets(bars: Bars, features: Features, fold: Fold, config: Config) -> Floats:
+def momentum_bars(bar_seconds: int) -> int:
+    """A year of daily bars. Longer bars take a year too, and shorter ones as many bars."""
+    return min(_MOMENTUM_BARS, max(round(YEAR_SECONDS / bar_seconds), 1))
+
+
+def momentum_targets(bars: Bars) -> Floats:
+    """The sign of the trailing return, through any rolls. It is flat until there is one."""
+    reach, targets = momentum_bars(bars.bar_seconds), np.zeros(len(bars))
+    price = bars.close - np.cumsum(bars.adjustment)
+    np.sign(price[reach:] - price[:-reach], out=targets[reach:])
+    return targets
+
+
+def ridge_targets(market: Market, fold: Fold, config: Config) -> Floats:
     """The position to take at each test bar's close.
 
     It forecasts the return over as many bars as the agent's discount looks ahead, and holds the
     side of the latest forecast beyond a threshold. Of the penalties and thresholds, it takes the
     pair that the simulator pays best on validation. Ties go to the most cautious.
     """
-    reach = min(round(1 / (1 - config.gamma)), config.horizon)
+    reach, train = min(round(1 / (1 - config.gamma)), config.horizon), market.warm(fold.train)
+    trial, tested = Simulation(market, fold.validation, config), market.universe.window(fold.test)
     validation, test = ridge_forecasts(
-        bars, features, reach, fold.train, fold.validation, fold.test
+        market.features, market.scaler(train), reach, train, trial.window, tested
     )
+
+    def reward(choice: tuple[int, float]) -> float:
+        targets = held_positions(trial.window, validation[choice[0]], choice[1], config)
+        return float(trial.rewards(trial.in_units(targets)["pnl"]).sum())
+
     choices = [(0, np.inf), *product(range(len(test)), _THRESHOLDS)]  # the first stays out
-    reward = Simulation(bars, features.sigma, fold.validation, config).total_reward
-    penalty, threshold = max(
-        choices, key=lambda choice: reward(held_positions(validation[choice[0]], choice[1], config))
-    )
-    return held_positions(test[penalty], threshold, config)
+    penalty, threshold = max(choices, key=reward)
+    return held_positions(tested, test[penalty], threshold, config)
 
 
-def held_positions(forecast: Floats, threshold: float, config: Config) -> Floats:
+def held_positions(window: Window, forecast: Floats, threshold: float, config: Config) -> Floats:
     """On the side of the latest forecast beyond the threshold, and flat before the first."""
-    sides = np.append(0, np.sign(forecast) * (np.abs(forecast) > threshold)).astype(np.intp)
-    latest = np.maximum.accumulate(np.arange(len(sides)) * (sides != 0))
+    sides = (np.sign(forecast) * (np.abs(forecast) > threshold)).astype(np.intp)
+    is_new = sides != 0
+    is_new[[part.start for _, part in window.parts()]] = True
+    latest = np.maximum.accumulate(np.arange(len(sides)) * is_new)
     flat, long, short = min(config.positions, key=abs), max(config.positions), min(config.positions)
-    return np.array([flat, long, short])[sides[latest[1:]]]
+    return np.array([flat, long, short])[sides[latest]]

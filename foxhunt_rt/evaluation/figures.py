@@ -1,24 +1,23 @@
 """The figures of one window, from no bar beyond it. `docs/reference/files.md` defines each."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
 from foxhunt_rt.agent.evaluator import Backtest
 from foxhunt_rt.config import Config
-from foxhunt_rt.evaluation.account import Account, Earnings
-from foxhunt_rt.evaluation.baselines import buy_and_hold
+from foxhunt_rt.evaluation.account import Accounts, Earnings
+from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.evaluation.statistics import (
     share,
-    trading_days_a_year,
     wilson_interval,
 )
 from foxhunt_rt.layout import MASKED, NEUTRAL_PROB
-from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.labels import next_bar_labels
 from foxhunt_rt.market.times import iso
+from foxhunt_rt.market.universe import Window
 
 
 class Wins(TypedDict):
@@ -41,22 +40,29 @@ _NO_CALLS = Calls(
 )
 
 
-class Figures(Earnings, Wins, Calls):
+class Conduct(Wins, Calls):
+    """The figures that do not depend on money."""
+
     start: str
     end: str
     bars: int
     mean_reward: float
     exposure: float
+
+
+class Figures(Conduct, Earnings):
     buy_and_hold: Earnings
 
 
 class TestFigures(Figures):
     flat: Earnings
+    momentum: Earnings | None  # None in results of format 1
     ridge: Earnings | None  # None with too few earlier bars to fit it
 
 
 class EpochSummary(TypedDict):
     epoch: int  # from 1
+    independent_bars: float  # that the training window is worth
     losses: dict[str, float]
     train: Figures
     validation: Figures
@@ -76,68 +82,64 @@ class TrainingSummary(TypedDict):
 
 class FoldSummary(TrainingSummary):
     test: TestFigures
+    leans_on: dict[str, float]
 
 
 def merit(epoch: EpochSummary, config: Config) -> float:
     """What picks the epoch to keep: the mean net reward on validation, less training's hurdle."""
-    validation, hurdle = epoch["validation"], config.hurdle / math.sqrt(epoch["train"]["bars"])
+    samples = epoch.get("independent_bars", epoch["train"]["bars"])  # format 1 has one instrument
+    validation, hurdle = epoch["validation"], config.hurdle / math.sqrt(samples)
     return float(validation["mean_reward"] - hurdle * validation["exposure"])
 
 
-class Traded(NamedTuple):
-    """What was done in a window. The columns are those of DECISION and TRADE, or of the files."""
-
-    window: range
-    bars: Any
-    trades: Any
-    p_up: np.ndarray | None  # None for targets that no agent made
-
-
-def measure(backtest: Backtest, bars: Bars, sigma: Floats, config: Config) -> Figures:
-    traded = Traded(
-        backtest.window, backtest.decisions, backtest.trades, backtest.decisions["p_up"]
-    )
-    return _figures(traded, bars, sigma, config, _earnings_in(backtest.window, bars, config))
-
-
-def measure_test(
-    traded: Traded, bars: Bars, sigma: Floats, config: Config, ridge: Floats | None
-) -> TestFigures:
-    earned = _earnings_in(traded.window, bars, config)
+def measure(backtest: Backtest, simulation: Simulation) -> Figures:
+    """Of training or validation. The device has traded units, and knows nothing of sizing."""
+    targets, pnl, p_up = (backtest.decisions[name] for name in ("target", "pnl", "p_up"))
+    rewards, days_a_year = simulation.rewards(pnl), simulation.days_a_year
+    if simulation.is_sized:
+        pnl = simulation.sized(targets)["pnl"]
     return {
-        **_figures(traded, bars, sigma, config, earned),
-        "flat": earned(np.zeros(len(traded.window))),
-        "ridge": None if ridge is None else earned(ridge),
+        **_conduct(simulation, targets, rewards, backtest.trades, p_up),
+        **simulation.account(pnl).earnings(days_a_year),
+        "buy_and_hold": simulation.account(simulation.held).earnings(days_a_year),
     }
 
 
-def _figures(
-    traded: Traded, bars: Bars, sigma: Floats, config: Config, earned: Callable[[Floats], Earnings]
-) -> Figures:
-    window, inside = traded.window, bars[traded.window.start : traded.window.stop]
-    target, pnl, returns = (
-        np.asarray(traded.bars[name]) for name in ("target", "pnl", "net_return")
-    )
-    # The first bar earns nothing, since the first order fills in the second.
-    rewards = returns[1:] / sigma[window.start : window.stop - 1]
+def measure_test(simulation: Simulation, bars: Any, trades: Any, accounts: Accounts) -> TestFigures:
+    """From the tables of that window."""
+
+    def column(name: str) -> np.ndarray:
+        return simulation.window.by_instrument(bars[name].to_numpy())
+
+    targets, p_up = column("target"), column("p_up") if "p_up" in bars else None
+    unit_pnl = simulation.in_units(targets)["pnl"] if simulation.is_sized else column("pnl")
+    earned = {
+        key: each.earnings(simulation.days_a_year) for key, each in accounts.baselines.items()
+    }
     return {
-        "start": iso(inside.time[0]),
-        "end": iso(inside.time[-1]),
+        **_conduct(simulation, targets, simulation.rewards(unit_pnl), trades, p_up),
+        **accounts.agent.earnings(simulation.days_a_year),
+        "buy_and_hold": earned["buy_and_hold"],
+        "flat": earned["flat"],
+        "momentum": earned.get("momentum"),
+        "ridge": earned.get("ridge"),
+    }
+
+
+def _conduct(
+    simulation: Simulation, targets: Floats, rewards: Floats, trades: Any, p_up: np.ndarray | None
+) -> Conduct:
+    """`trades` are TRADEs or their table. Targets that no agent made have no `p_up`."""
+    window = simulation.window
+    return {
+        "start": iso(window.time[0]),
+        "end": iso(window.time[-1]),
         "bars": len(window),
-        "mean_reward": float(rewards.sum() / len(window)),
-        "exposure": float(np.abs(target).mean()),
-        **earned(pnl),
-        **_wins(traded.trades),
-        **(_NO_CALLS if traded.p_up is None else _calls(inside, traded.p_up, config.horizon)),
-        "buy_and_hold": earned(buy_and_hold(inside, config)),
+        "mean_reward": float(rewards.mean()),
+        "exposure": float(np.abs(targets).mean()),
+        **_wins(trades),
+        **(_NO_CALLS if p_up is None else _calls(window, p_up, simulation.config.horizon)),
     }
-
-
-def _earnings_in(window: range, bars: Bars, config: Config) -> Callable[[Floats], Earnings]:
-    # A short window may miss every weekend, so the calendar comes from all bars up to its end.
-    days_a_year = trading_days_a_year(bars.time[: window.stop], bars.bar_seconds)
-    inside = bars[window.start : window.stop]
-    return lambda pnl: Account(inside.time, inside.close, pnl, config).earnings(days_a_year)
 
 
 def _wins(trades: Any) -> Wins:
@@ -156,12 +158,13 @@ def call_accuracy(p_up: np.ndarray, labels: np.ndarray) -> float | None:
     return share(((p_up > NEUTRAL_PROB) == labels)[labels != MASKED])
 
 
-def _calls(bars: Bars, p_up: np.ndarray, horizon: int) -> Calls:
-    labels = next_bar_labels(bars, horizon, 0, len(bars))
+def _calls(window: Window, p_up: np.ndarray, horizon: int) -> Calls:
+    labels = next_bar_labels(window, horizon)
     rose = labels[labels != MASKED] == 1
     accuracy, rises = call_accuracy(p_up, labels), share(rose)
     # Neighbouring labels share all but one of their bars: only one a horizon is new evidence.
-    samples = math.ceil(len(rose) / horizon)
+    # Instruments move together, so they count as one.
+    samples = math.ceil(len(rose) * len(window.time) / len(window) / horizon)
     return {
         "aux_dir_acc": accuracy,
         "aux_dir_acc_interval": wilson_interval(accuracy, samples),

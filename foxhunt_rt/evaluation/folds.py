@@ -1,4 +1,7 @@
-"""Walk-forward folds: warm-up | train | gap | validation | gap | test."""
+"""Walk-forward folds: warm-up | train | gap | validation | gap | test.
+
+They cut the calendar, and so all instruments at the same times.
+"""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -12,6 +15,7 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.formatting import counted, minute
 from foxhunt_rt.market.features import WARMUP_BARS
 from foxhunt_rt.market.times import Times, bars_through, count_before, first_instant, iso
+from foxhunt_rt.market.universe import Universe
 
 _TEST_PERCENT = 30  # of all bars
 _VALIDATION_PERCENT = 20  # of the bars before a test window's gap
@@ -28,6 +32,27 @@ class Fold:
     train: range
     validation: range
     test: range
+
+
+def folds_of(universe: Universe, config: Config) -> list[Fold]:
+    folds = walk_forward(universe.time, config)
+    if short := next((fold for fold in folds if not has_episodes(universe, fold, config)), None):
+        raise InputError(
+            f"No instrument has enough bars before fold {short.index}'s test: one needs "
+            f"{bars_to_learn_from(config):,} by the end of its training window. Give longer "
+            "histories or a later test_start, or lower horizon and episode_steps."
+        )
+    return folds
+
+
+def bars_to_learn_from(config: Config) -> int:
+    return WARMUP_BARS + max(config.episode_steps, config.horizon) + 1
+
+
+def has_episodes(universe: Universe, fold: Fold, config: Config) -> bool:
+    """A calendar can be long enough although no instrument on it is."""
+    spans = universe.window(fold.train, skip=WARMUP_BARS).spans
+    return any(WARMUP_BARS + len(span.rows) >= bars_to_learn_from(config) for span in spans)
 
 
 def walk_forward(times: Times, config: Config) -> list[Fold]:

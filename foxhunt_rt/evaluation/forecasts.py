@@ -1,6 +1,4 @@
-"""What an agent foresaw in a test, beside what the market then did."""
-
-from dataclasses import dataclass
+"""What an agent foresaw in a test, beside what the market then did; and what it went by."""
 
 import numpy as np
 
@@ -9,63 +7,103 @@ from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.evaluator import Backtest
 from foxhunt_rt.agent.predictor import Predictor
 from foxhunt_rt.evaluation.simulation import Simulation
-from foxhunt_rt.layout import MASKED, PLAN_ISV_START, PLAN_PARAMS_DIM
-from foxhunt_rt.market.features import Features
+from foxhunt_rt.layout import (
+    FEATURE_DIM,
+    MASKED,
+    NEUTRAL_PROB,
+    NUM_MEMBERS,
+    PLAN_ISV_START,
+    PLAN_PARAMS_DIM,
+    STATE_DIM,
+)
+from foxhunt_rt.market.bars import Indices
 from foxhunt_rt.market.labels import next_bar_labels
 from foxhunt_rt.ops.buffers import World
 from foxhunt_rt.ops.memory import Memory
 from foxhunt_rt.ops.records import ACCOUNT
 from foxhunt_rt.ops.reference.aux_forward import aux_trunk_forward
 from foxhunt_rt.ops.reference.device import ReferenceOps
-from foxhunt_rt.ops.reference.forward import encode
+from foxhunt_rt.ops.reference.forward import encode, forward
+from foxhunt_rt.ops.reference.layers import Tape
+from foxhunt_rt.ops.reference.q_backward import gated_gradient
 
 _MOST_CALLS = 1000  # in one window
+_MOST_STATES = 256
+_INPUTS_NAMED = 16
 
 
-@dataclass(frozen=True)
 class Forecasts:
-    test: Backtest
-    agent: Checkpoint
-    features: Features  # of all the bars
+    """The agent on the CPU, shown again some of the states that it met."""
+
+    def __init__(self, test: Backtest, agent: Checkpoint, simulation: Simulation) -> None:
+        self._test, self._agent, self._simulation = test, agent, simulation
+        self._accounts = np.zeros(len(simulation.window), ACCOUNT)
+        simulation.in_units(test.decisions["target"], accounts=self._accounts)
+        self._ops = ReferenceOps()
+        self._predictor = Predictor(self._ops, Memory(self._ops), len(agent.config.positions), 1)
+        self._predictor.load(agent.weights)
 
     def known(self) -> dict[str, np.ndarray]:
         """At each close."""
-        decisions, actions = self.test.decisions, range(len(self.agent.config.positions))
+        decisions, actions = self._test.decisions, range(len(self._agent.config.positions))
         return {"p_up": decisions["p_up"], **{f"q_{n}": decisions["q"][:, n] for n in actions}}
 
-    def answers(self, simulation: Simulation) -> dict[str, np.ndarray]:
-        bars = simulation.bars
-        outcome, called = _outcome_calls(self, simulation)
-        rose = next_bar_labels(bars, simulation.config.horizon, 0, len(bars))
+    def answers(self) -> dict[str, np.ndarray]:
+        outcome, called = self._outcome_calls()
+        rose = next_bar_labels(self._simulation.window, self._simulation.config.horizon)
         return {"rose": rose, "outcome": outcome, "outcome_called": called}
 
+    def leans_on(self) -> dict[str, float]:
+        """Each input's share in the lead of the longest position's Q-value over the shortest's.
 
-def _outcome_calls(forecasts: Forecasts, simulation: Simulation) -> np.ndarray:
-    """(2, bars): the outcome and the call, at entry bars whose outcome was still to come."""
-    test, agent, window = forecasts.test, forecasts.agent, simulation.window
-    simulation.run(test.decisions["target"], accounts=(accounts := np.zeros(len(window), ACCOUNT)))
-    kinds, ends = simulation.outcomes
-    entries, long = test.entry_bars - window.start, (test.trades["side"] > 0).astype(int)
-    pending = (kinds[entries, long] != MASKED) & (ends[entries, long] > entries)
-    (trades,) = np.nonzero(pending & (accounts["position"][entries] != 0))
-    trades = trades[:: len(trades) // (_MOST_CALLS + 1) + 1]
-    entries, long = entries[trades], long[trades]
+        Its part in a state is its scaled value times the lead's slope in it. Largest first.
+        """
+        network, positions = self._predictor.network, self._agent.config.positions
+        states = self._states(_evenly(np.arange(len(self._accounts)), _MOST_STATES))
+        q, tape = (
+            np.empty((len(states), NUM_MEMBERS, len(positions)), np.float32),
+            Tape(network.table),
+        )
+        forward(network, states, q, tape=tape)
+        d_q = np.zeros_like(q)
+        d_q[..., np.argmax(positions)], d_q[..., np.argmin(positions)] = 1, -1
+        slopes = gated_gradient(network, tape, d_q) * network.tensors["encoder.gate"]
+        parts = np.abs(slopes * states)[:, :FEATURE_DIM].sum(axis=0, dtype=float)
+        names, total = self._simulation.market.input_names, parts.sum()
+        largest = np.argsort(-parts, kind="stable")[:_INPUTS_NAMED]
+        return {names[slot]: float(parts[slot] / total) for slot in largest if parts[slot]}
 
-    ops, config = ReferenceOps(), simulation.config
-    predictor = Predictor(ops, Memory(ops), len(config.positions), len(entries))
-    predictor.load(agent.weights)
-    network, states = predictor.network, predictor.states
-    slot_121 = test.decisions["p_up"][entries - 1] if bridged_in_tests(config) else None
-    scaler = np.stack([agent.scaler.mean, agent.scaler.scale])
-    features = forecasts.features.values[window.start : window.stop]
-    world = World(simulation.records, features, scaler, simulation.rules)
-    ops.experience_state_gather(world, accounts[entries], slot_121, states)
-    trunk = aux_trunk_forward(network, encode(network, states, None), None)
-    inputs = np.hstack([trunk, states[:, PLAN_ISV_START:][:, :PLAN_PARAMS_DIM]])
+    def _outcome_calls(self) -> np.ndarray:
+        """(2, bars): the outcome and the call, at entry bars whose outcome was still to come."""
+        kinds, ends = self._simulation.outcomes
+        entries, long = self._test.entry_bars, (self._test.trades["side"] > 0).astype(int)
+        pending = (kinds[entries, long] != MASKED) & (ends[entries, long] > entries)
+        (trades,) = np.nonzero(pending & (self._accounts["position"][entries] != 0))
+        trades = _evenly(trades, _MOST_CALLS)
+        entries, long = entries[trades], long[trades]
 
-    both = np.full((2, len(accounts)), MASKED, np.int8)
-    both[:, entries] = (
-        kinds[entries, long],
-        network.mlp("aux.trade_outcome", inputs, None).argmax(1),
-    )
-    return both
+        network, states = self._predictor.network, self._states(entries)
+        trunk = aux_trunk_forward(network, encode(network, states, None), None)
+        inputs = np.hstack([trunk, states[:, PLAN_ISV_START:][:, :PLAN_PARAMS_DIM]])
+        both = np.full((2, len(self._accounts)), MASKED, np.int8)
+        both[:, entries] = (
+            kinds[entries, long],
+            network.mlp("aux.trade_outcome", inputs, None).argmax(1),
+        )
+        return both
+
+    def _states(self, bars: Indices) -> np.ndarray:
+        simulation, scaler = self._simulation, self._agent.scaler
+        market, states = simulation.market, np.empty((len(bars), STATE_DIM), self._ops.real)
+        scaling = np.stack([scaler.mean, scaler.scale])
+        world = World(market.records, market.features.values, scaling, simulation.rules)
+        slot_121 = None
+        if bridged_in_tests(simulation.config):
+            is_first = np.isin(bars, [part.start for _, part in simulation.window.parts()])
+            slot_121 = np.where(is_first, NEUTRAL_PROB, self._test.decisions["p_up"][bars - 1])
+        self._ops.experience_state_gather(world, self._accounts[bars], slot_121, states)
+        return states
+
+
+def _evenly(indices: Indices, most: int) -> Indices:
+    return indices[:: len(indices) // (most + 1) + 1]

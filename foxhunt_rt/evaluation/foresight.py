@@ -1,4 +1,4 @@
-"""The signs that a user's targets have seen the future."""
+"""The signs that a user's targets or signals have seen the future."""
 
 import math
 from collections.abc import Iterator
@@ -7,11 +7,14 @@ import numpy as np
 
 from foxhunt_rt.evaluation.figures import Figures
 from foxhunt_rt.evaluation.statistics import years_spanned
-from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats, Indices
+from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats
+from foxhunt_rt.market.universe import Universe, Window
 
 _MOST_RIGHT = 0.7  # of the next bars' directions
 _MOST_SHARPE = 3
-_ERRORS = 4  # standard errors, by which either must pass luck
+_MOST_CORRELATION = 0.35  # with the next bar's return; real signals seldom reach 0.1
+_FEWEST_BARS = 30
+_ERRORS = 4  # standard errors, by which each must pass luck
 _FEWEST_CHANGES = 12  # with fewer, they could all start a period by chance
 
 _REMEDY = (
@@ -20,10 +23,12 @@ _REMEDY = (
 )
 
 
-def about_foresight(targets: Floats, bars: Bars, figures: Figures) -> Iterator[str]:
-    calls = np.sign(targets[:-1] * (bars.close[1:] - bars.open[1:]))
+def about_foresight(targets: Floats, window: Window, figures: Figures) -> Iterator[str]:
+    bodies = window.column("close") - window.column("open")
+    calls = np.sign(targets[:-1] * bodies[1:])
+    calls[[part.start - 1 for _, part in window.parts() if part.start]] = 0
     right, made = np.count_nonzero(calls > 0), np.count_nonzero(calls)
-    years = years_spanned(bars.time)
+    years = years_spanned(window.time)
     sharpe = figures["sharpe"] or 0
     if right > _MOST_RIGHT * made and right - made / 2 > _ERRORS * math.sqrt(made) / 2:
         yield (
@@ -35,7 +40,7 @@ def about_foresight(targets: Floats, bars: Bars, figures: Figures) -> Iterator[s
             f"A Sharpe ratio of {sharpe:.1f} most often means that the targets have seen the "
             f"future. {_REMEDY}"
         )
-    if _start_longer_periods(np.flatnonzero(np.diff(targets)) + 1, bars):
+    if any(_start_longer_periods(targets[part], span.bars) for span, part in window.parts()):
         yield (
             "The targets change only on the first bar of an hour, a day, a month or the like. "
             "pandas' resample puts a whole period's result there, and such targets have seen the "
@@ -43,7 +48,48 @@ def about_foresight(targets: Floats, bars: Bars, figures: Figures) -> Iterator[s
         )
 
 
-def _start_longer_periods(changes: Indices, bars: Bars) -> bool:
+def about_leaks(universe: Universe) -> Iterator[str]:
+    """A signal may give away just one instrument, so each is tried alone."""
+    found: dict[str, tuple[float, str]] = {}
+    for symbol, bars in universe.instruments.items():
+        if not bars.signals or len(bars) < _FEWEST_BARS:
+            continue
+        ahead = bars.close[1:] / (bars.close[:-1] + bars.adjustment[1:]) - 1
+        for name, values in bars.signals.items():
+            level, change = values[:-1], np.diff(values[:-1], prepend=np.nan)
+            strength = max(_foretelling(level, ahead), _foretelling(change, ahead))
+            found[name] = max(found.get(name, (0, "")), (strength, symbol))
+    for name, (strength, symbol) in found.items():
+        if strength > _MOST_CORRELATION:
+            where = f" of {symbol}" if len(universe.instruments) > 1 else ""
+            yield (
+                f"The signal {name} foretells the next bar{where} implausibly well, with a "
+                f"correlation of {strength:.2f}. That is probably a leak, and any profit from it "
+                "false. A value that was worked out from a bar is known only at that bar's close: "
+                "stamp it then, or give it a --signal-lag."
+            )
+
+
+def _foretelling(values: Floats, ahead: Floats) -> float:
+    """The size of their correlation, or zero if luck could explain it. Outliers count little."""
+    known = ~np.isnan(values)
+    if np.count_nonzero(known) < _FEWEST_BARS:
+        return 0.0
+    x, y = _tamed(values[known]), _tamed(ahead[known])
+    agreement, luck = abs(float(x @ y)), math.sqrt(float(np.square(x * y).sum()))
+    if agreement <= _ERRORS * luck:
+        return 0.0
+    return agreement / math.sqrt(float(x @ x) * float(y @ y))
+
+
+def _tamed(values: Floats) -> Floats:
+    """Centred, with the furthest hundredth at either end brought in."""
+    tamed = values.clip(*np.quantile(values[:: len(values) // 1000 + 1], (0.01, 0.99)))
+    return np.asarray(tamed - tamed.mean())
+
+
+def _start_longer_periods(targets: Floats, bars: Bars) -> bool:
+    changes = np.flatnonzero(np.diff(targets)) + 1
     if len(changes) < _FEWEST_CHANGES:
         return False
     times, befores = bars.time[changes], bars.time[changes - 1]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from foxhunt_rt.evaluation.account import Account, Accounts
-from foxhunt_rt.evaluation.baselines import BASELINES
+from foxhunt_rt.evaluation.baselines import BASELINES, OF_ONE_UNIT
 from foxhunt_rt.evaluation.intervals import Lead, count_blocks, lead_over
 from foxhunt_rt.evaluation.statistics import count_days
 from foxhunt_rt.evaluation.warnings import FEW_TRADES
-from foxhunt_rt.formatting import amount
+from foxhunt_rt.formatting import amount, in_prose
 
 Tone = Literal["good", "bad", "unsure"]
 
@@ -51,18 +51,19 @@ def judge(accounts: Accounts, trades: int, *, out_of_sample: bool, who: str = "a
         headline = f"The test {result}, on too few trades to tell skill from luck."
     else:
         judged = dict(leads)
-        if agent.config.largest_position != 1:  # size alone would then decide that lead
-            del judged["buy_and_hold"]
+        if agent.config.largest_position != 1:  # size alone would then decide those leads
+            judged = {key: lead for key, lead in leads.items() if key not in OF_ONE_UNIT}
         headline, tone = _against_luck(f"The test {result}", judged)
     return Verdict(headline, tone, balance, leads, judged.keys())
 
 
 def _result(agent: Account) -> str:
-    config, pnl = agent.config, agent.pnl.sum()
-    result = "made money" if pnl > 0 else "lost money"
-    if abs(pnl) <= _ROUNDING * config.largest_position * agent.close.max():
+    config, cash = agent.config, agent.cash.sum()
+    result = "made money" if cash > 0 else "lost money"
+    unit = agent.capital if agent.price is None else config.largest_position * agent.price.max()
+    if abs(cash if agent.price is None else agent.pnl.sum()) <= _ROUNDING * unit:
         result = "broke even"
-    is_free = config.cost_bps == config.cost_per_unit == 0
+    is_free = not (config.cost_bps or config.cost_per_unit or config.instruments)
     return f"{result} with no costs charged" if is_free else result
 
 
@@ -73,9 +74,12 @@ def _against_luck(result: str, leads: Mapping[str, Lead]) -> tuple[str, Tone]:
     if leads["flat"].difference < 0:
         return clear, "bad"
     if better := [BASELINES[key] for key, lead in leads.items() if lead.difference < 0]:
-        return f"{clear} But {' and '.join(better)} made more.", "unsure"
+        return f"{clear} But {in_prose(better)} made more.", "unsure"
     if close := [BASELINES[key] for key, lead in leads.items() if not lead.is_clear]:
-        return f"{clear} But its lead over {' and '.join(close)} could be luck.", "unsure"
+        return f"{clear} But its lead over {in_prose(close)} could be luck.", "unsure"
     if "buy_and_hold" not in leads:
-        return f"{clear} It is not compared with buy-and-hold, whose size differs.", "unsure"
+        return (
+            f"{clear} It is not compared with buy-and-hold or momentum, whose size differs.",
+            "unsure",
+        )
     return f"{clear} It beat every baseline.", "good"

@@ -1,45 +1,100 @@
 """What a reader has to know before believing a result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from typing import Any
 
-from foxhunt_rt.config import Config
+import numpy as np
+
+from foxhunt_rt.config import Config, terms_of
 from foxhunt_rt.evaluation.account import Earnings
 from foxhunt_rt.evaluation.figures import Figures, FoldSummary, merit
-from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.evaluation.folds import Fold
+from foxhunt_rt.evaluation.foresight import about_leaks
+from foxhunt_rt.formatting import in_prose
+from foxhunt_rt.market.features import WARMUP_BARS
+from foxhunt_rt.market.notes import listing
+from foxhunt_rt.market.universe import Universe
 
 FEW_TRADES = 100  # with fewer, a win rate's interval is more than ten points to either side
 FEW_DAYS = 30  # with fewer, an annualised Sharpe ratio has a standard error above three
+_NAMED = 12  # instruments
 
 
-def about_inputs(bars: Bars, config: Config) -> Iterator[str]:
-    yield from bars.warnings
-    if config.cost_bps == config.cost_per_unit == 0:
+def about_inputs(universe: Universe, config: Config) -> Iterator[str]:
+    yield from universe.warnings
+    yield from about_leaks(universe)
+    yield from about_terms(universe.names, config)
+
+
+def about_terms(names: Sequence[str], config: Config) -> Iterator[str]:
+    costs = (terms_of(config, names, term) for term in ("cost_bps", "cost_per_unit"))
+    if free := [name for name, *paid in zip(names, *costs, strict=True) if not any(paid)]:
+        which = f" for {listing(free, _NAMED)}" if len(free) < len(names) else ""
         yield (
-            "Costs are zero, so these results are better than any real trading would be. Set "
-            "cost_bps or cost_per_unit."
+            f"Costs are zero{which}, so these results are better than any real trading would be. "
+            "Set cost_bps or cost_per_unit."
+        )
+    known = {name.upper() for name in names}
+    if absent := [name for name in config.instruments if name.upper() not in known]:
+        yield (
+            f"The settings of {listing(absent, _NAMED)} were not used, as the instruments here are "
+            f"{listing(names, _NAMED)}."
+        )
+    of_risk = {"instrument_risk", "volatility_target", "max_leverage"}
+    if config.sizing != "risk" and (
+        idle := config.model_dump(include=of_risk, exclude_defaults=True)
+    ):
+        yield f"Positions are in units, so {in_prose(list(idle))} did nothing. Set sizing=risk."
+
+
+def about_histories(universe: Universe, last: Fold, config: Config) -> Iterator[str]:
+    """To leave out an instrument whose history turns out short would take foresight."""
+    names, spans = universe.names, universe.window(last.train, skip=WARMUP_BARS).spans
+    learned = {names[span.instrument] for span in spans if len(span.rows) > config.episode_steps}
+    if short := [name for name in names if name not in learned]:
+        yield (
+            f"Too few bars to train on, even in the last fold: {listing(short, _NAMED)}. An "
+            f"instrument needs {WARMUP_BARS + config.episode_steps + 1:,} by the end of a training "
+            "window. Each is still traded wherever it has bars in a test."
+        )
+
+
+def about_plans(trades: Any, config: Config) -> Iterator[str]:
+    lowest = np.minimum(*(trades[name].to_numpy(float) for name in ("stop_price", "target_price")))
+    if config.brackets and (count := np.count_nonzero(lowest <= 0)):
+        yield (
+            f"Trades whose stop or target lay at or below zero, which no price reaches: {count:,}. "
+            "Lower horizon, stop_multiple or target_multiple."
         )
 
 
 def about_size(config: Config) -> Iterator[str]:
     if config.largest_position != 1:
+        unit = "risk unit" if config.sizing == "risk" else "unit"
         yield (
-            f"The largest position is {config.largest_position:g} units, and buy-and-hold "
-            "is one unit on the same capital. So their returns differ by size as well as by "
-            "skill: compare their Sharpe ratios."
+            f"The largest position is {config.largest_position:g} {unit}s, and buy-and-hold "
+            f"is one {unit} on the same capital, as is momentum. So their returns differ by size "
+            "as well as by skill: compare their Sharpe ratios."
         )
 
 
-def about_account(figures: Earnings) -> Iterator[str]:
-    if figures["ruined"]:
+def about_account(figures: Earnings, config: Config) -> Iterator[str]:
+    if figures["ruined"] and config.sizing == "risk":
+        yield (
+            "The account was ruined: its equity fell to zero or below, and it traded no more. "
+            "Lower instrument_risk or volatility_target, or set max_leverage."
+        )
+    elif figures["ruined"]:
         yield (
             "The account was ruined: its equity fell to zero or below. The figures go on as if it "
             "could still trade, which it could not. Give it more capital, or smaller positions."
         )
     if figures["cash_pnl"] < 0 < (figures["sharpe"] or 0):
+        base = "equity" if config.sizing == "risk" else "price"
         yield (
             "The Sharpe ratio is positive although money was lost. It takes each bar's profit as a "
-            "share of that bar's price, and the losses came when the price was high."
+            f"share of that bar's {base}, and the losses came when the {base} was high."
         )
 
 

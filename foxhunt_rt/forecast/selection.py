@@ -5,11 +5,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from foxhunt_rt.forecast.regression import regressors, unit_rewards
+from foxhunt_rt.forecast.regression import crowding, regressors, unit_rewards
 from foxhunt_rt.layout import FEATURE_DIM
-from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.features import Features
 from foxhunt_rt.market.scaler import Scaler
+from foxhunt_rt.market.universe import Window
 
 # A term is the product of two regressors. The last is 1, so single features are terms too.
 _TERMS = (FEATURE_DIM + 1) * (FEATURE_DIM + 2) // 2
@@ -18,25 +19,27 @@ _CRITICAL_SCORE = NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / _TERMS)
 _MOST_TERMS = 16
 
 
-def selected_features(bars: Bars, features: Features, scaler: Scaler, window: range) -> list[int]:
+def selected_features(features: Features, scaler: Scaler, window: Window) -> list[int]:
     """The slots in the terms that forward selection takes. It reads no bar outside the window.
 
     A term's score is its sum of products with what the terms before it leave unexplained, over the
     spread that such a sum has when returns cannot be foretold. Returns of one bar do not overlap,
-    so their products are then uncorrelated, however slow the term and uneven the volatility.
+    so their products are then uncorrelated, however slow the term and uneven the volatility. Those
+    of different instruments at one time are not, so the spread allows for their crowding.
     """
-    rewards = unit_rewards(bars, features.sigma, window)
+    rewards = [unit_rewards(span, features.sigma) for span in window.spans]
 
     def term_sums(weigh: Callable[[Floats, Floats], Floats], power: int = 1) -> Floats:
         """At [i, j], the sum over the bars of (term (i, j) times `weigh`) to that power."""
         sums = np.zeros((FEATURE_DIM + 1, FEATURE_DIM + 1))
-        for rows, x in regressors(features, scaler, window[:-1]):
-            raised = x**power
-            sums += (raised.T * weigh(x, rewards[rows]) ** power) @ raised
+        for span, own in zip(window.spans, rewards, strict=True):
+            for block, x in regressors(features, scaler, span.rows[:-1]):
+                raised = x**power
+                sums += (raised.T * weigh(x, own[block]) ** power) @ raised
         return sums
 
     with_reward = unexplained = term_sums(lambda _, reward: reward)
-    variance = term_sums(lambda _, reward: reward, power=2)
+    variance = term_sums(lambda _, reward: reward, power=2) * crowding(window, features.sigma)
     spread = np.where(variance > 0, np.sqrt(variance), np.inf)
     firsts: list[int] = []
     seconds: list[int] = []

@@ -6,17 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.evaluator import Evaluator
-from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.agent.market import Market
 from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.jobs.worker import Worker
 from foxhunt_rt.layout import FEATURE_DIM
-from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.features import Features
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.dry_run import DryRun, phantom
 from foxhunt_rt.ops.host import free_host_bytes
 from foxhunt_rt.ops.interface import Ops
+from foxhunt_rt.ops.records import BAR
 
 # What a worker takes beside its buffers: graphs and the rounding of allocations on a GPU, and
 # NumPy's temporaries on the CPU.
@@ -37,10 +39,10 @@ class Need:
         return self.shared + self.worker
 
 
-def memory_needed(ops: Ops, bars: Bars, configs: Collection[Config]) -> Need:
+def memory_needed(ops: Ops, universe: Universe, configs: Collection[Config]) -> Need:
     """Build it all as a run would, but with no memory behind it."""
     dry_run = DryRun(ops)
-    market = _phantom_market(dry_run, bars)
+    market = _phantom_market(dry_run, universe)
     for config in configs:
         market.outcomes(config)
     shared = dry_run.take()
@@ -54,46 +56,47 @@ def memory_needed(ops: Ops, bars: Bars, configs: Collection[Config]) -> Need:
     return Need(shared, workers[largest], largest)
 
 
-def pool_size(ops: Ops, bars: Bars, configs: Collection[Config]) -> int:
+def pool_size(ops: Ops, universe: Universe, configs: Collection[Config]) -> int:
     """As many workers as fit and can help. Ask before the market is on the device.
 
     Raises:
         InputError: Not even one fits.
     """
-    need, free = memory_needed(ops, bars, configs), ops.free_bytes()
+    need, free = memory_needed(ops, universe, configs), ops.free_bytes()
     if need.alone > free:
         raise InputError(
             f"This run needs {_size(need.alone)} of memory on {ops.name}, and {_size(free)} is "
-            f"free. {_remedy(ops, bars, need, free)}"
+            f"free. {_remedy(ops, universe, need, free)}"
         )
-    on_host = _room_on_host(len(bars), "Give fewer bars, or make them longer with --bar.")
+    on_host = _room_on_host(universe.rows, "Give fewer bars, or make them longer with --bar.")
     return min((free - need.shared) // need.worker, on_host, ops.useful_queues)
 
 
-def check_backtest_fits(ops: Ops, bars: Bars, config: Config) -> None:
+def check_backtest_fits(ops: Ops, universe: Universe, config: Config) -> None:
     """Ask before the market is on the device."""
     dry_run = DryRun(ops)
-    Evaluator(dry_run.ops, _phantom_market(dry_run, bars), config)
+    Evaluator(dry_run.ops, _phantom_market(dry_run, universe), config)
     need, free = dry_run.take() + OVERHEAD_BYTES, ops.free_bytes()
     if need > free:
         raise InputError(
-            f"This backtest needs {_size(need)} of memory on {ops.name} for {len(bars):,} bars, "
-            f"and {_size(free)} is free. Give fewer bars or an earlier --end, or use another "
+            f"This backtest needs {_size(need)} of memory on {ops.name} for {universe.rows:,} "
+            f"bars, and {_size(free)} is free. Give fewer bars or an earlier --end, or use another "
             "device."
         )
-    _room_on_host(len(bars), "Give fewer bars or an earlier --end.")
+    _room_on_host(universe.rows, "Give fewer bars or an earlier --end.")
 
 
-def _phantom_market(dry_run: DryRun, bars: Bars) -> DeviceMarket:
-    count = len(bars)
-    features = Features(phantom((count, FEATURE_DIM), np.float32), phantom((count,), np.float64))
-    return DeviceMarket(dry_run.ops, bars, features)
+def _phantom_market(dry_run: DryRun, universe: Universe) -> DeviceMarket:
+    count = universe.rows
+    host = Market(universe)
+    host.features = Features(phantom((count, FEATURE_DIM), np.float32), phantom((count,), float))
+    return DeviceMarket(dry_run.ops, host)
 
 
 def _room_on_host(bars: int, remedy: str) -> int:
-    """Whatever the device, the host holds the features, and each worker's labels and results."""
+    """Whatever the device, the host holds the market, and each worker's labels and results."""
     features, worker, free = (
-        bars * (4 * FEATURE_DIM + 8),
+        bars * (4 * FEATURE_DIM + 8 + BAR.itemsize),
         bars * _HOST_BYTES_A_BAR,
         free_host_bytes(),
     )
@@ -105,12 +108,12 @@ def _room_on_host(bars: int, remedy: str) -> int:
     return (free - features) // worker
 
 
-def _remedy(ops: Ops, bars: Bars, need: Need, free: int) -> str:
+def _remedy(ops: Ops, universe: Universe, need: Need, free: int) -> str:
     config, room = need.largest, free - need.shared
     least = {"replay_rollouts": 1, "envs": 1, "batch_size": 1, "rollout_steps": config.n_step + 2}
 
     def worker_with(**settings: int) -> int:
-        return memory_needed(ops, bars, [config.model_copy(update=settings)]).worker
+        return memory_needed(ops, universe, [config.model_copy(update=settings)]).worker
 
     def cures(key: str) -> Iterator[str]:
         lower = range(least[key], getattr(config, key))
@@ -122,8 +125,9 @@ def _remedy(ops: Ops, bars: Bars, need: Need, free: int) -> str:
     if (smallest := worker_with(**least)) <= room:
         return f"Lower several of {', '.join(least)}."
     return (
-        f"With {len(bars):,} bars even the smallest settings need {_size(need.shared + smallest)}, "
-        "so give fewer bars, make them longer with --bar, or use another device."
+        f"With {universe.rows:,} bars even the smallest settings need "
+        f"{_size(need.shared + smallest)}, so give fewer bars, make them longer with --bar, or use "
+        "another device."
     )
 
 

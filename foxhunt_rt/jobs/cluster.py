@@ -12,7 +12,7 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.runner import Ending, failure, run_batch
 from foxhunt_rt.jobs.task import Task, work_of
-from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.devices import open_device
 
 # A pool sizes itself from free memory, so a worker with several threads still runs one at a time.
@@ -39,14 +39,14 @@ class Cluster:
         self._workers, self._queues = len(surveys), min(queues)
 
     def run(
-        self, bars: Bars, tasks: Sequence[Task], observer: Observer
+        self, universe: Universe, tasks: Sequence[Task], observer: Observer
     ) -> Generator[tuple[int, Ending], None, None]:
         """As `run_batch`, in the order of ending. Dask gives a dead worker's batch to another."""
         from distributed import as_completed
 
         size = max(1, min(self._queues, math.ceil(len(tasks) / self._workers)))
         # Unlike scattered data, a task's argument outlives the workers that held it.
-        shared = self._client.submit(_same, bars, pure=False)
+        shared = self._client.submit(_same, universe, pure=False)
         submit = partial(self._client.submit, _run_batch, version("foxhunt-rt"), self._device)
         firsts = {
             submit(shared, tasks[first : first + size], pure=False): first
@@ -60,7 +60,7 @@ class Cluster:
             except Exception as problem:
                 endings = [failure(problem)] * len(batch)
             future.release()
-            for stage, amount in work_of(batch).items():
+            for stage, amount in work_of(batch, universe).items():
                 observer.advanced(stage, amount)
             yield from enumerate(endings, first)
 
@@ -96,12 +96,14 @@ def _survey(device: str) -> tuple[str, str, int, str]:
     return version("foxhunt-rt"), choice.reason, choice.ops.useful_queues, choice.hardware
 
 
-def _same(bars: Bars) -> Bars:
-    return bars
+def _same(universe: Universe) -> Universe:
+    return universe
 
 
-def _run_batch(wanted: str, device: str, bars: Bars, tasks: Sequence[Task]) -> list[Ending]:
+def _run_batch(wanted: str, device: str, universe: Universe, tasks: Sequence[Task]) -> list[Ending]:
     if (found := version("foxhunt-rt")) != wanted:  # it joined after the survey
         raise InputError(f"A worker has foxhunt_rt {found}, not {wanted}. Install the same.")
     with _ONE_BATCH:
-        return [ending for _, ending in run_batch(open_device(device).ops, bars, tasks, Observer())]
+        return [
+            ending for _, ending in run_batch(open_device(device).ops, universe, tasks, Observer())
+        ]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from foxhunt_rt.evaluation.figures import EpochSummary
-from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.universe import Universe
 
 Stage = Literal["training", "validating", "testing"]
 
@@ -15,7 +15,7 @@ _log = logging.getLogger("foxhunt_rt")
 class Observer:
     """This one logs, for callers in Python. The commands have their own."""
 
-    def loaded(self, bars: Bars) -> None:
+    def loaded(self, universe: Universe) -> None:
         """The data has been read."""
 
     def began(self, device: str, work: Mapping[Stage, int]) -> None:

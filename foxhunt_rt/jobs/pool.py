@@ -9,7 +9,7 @@ from threading import Event
 from traceback import format_tb
 from typing import TypeAlias
 
-from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.figures import EpochSummary
 from foxhunt_rt.jobs.observer import Observer, Stage

@@ -6,9 +6,11 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
 
-from foxhunt_rt.agent.market import DeviceMarket, visible
+from foxhunt_rt.agent.device_market import DeviceMarket
+from foxhunt_rt.agent.market import Market, visible
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.baselines import baseline_pnl
+from foxhunt_rt.evaluation.figures import FoldSummary
 from foxhunt_rt.evaluation.forecasts import Forecasts
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.jobs.capacity import pool_size
@@ -16,11 +18,11 @@ from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.pool import Outcome, run_pool
 from foxhunt_rt.jobs.task import Task
-from foxhunt_rt.market.bars import Bars, Floats
-from foxhunt_rt.market.features import compute_features
+from foxhunt_rt.market.bars import Floats
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.results.job import JobResult
-from foxhunt_rt.results.tables import Tables
+from foxhunt_rt.results.tabulate import tabulate
 
 _FOLDS_KEPT = 32  # whose baselines are held for the next seed
 
@@ -34,36 +36,36 @@ def run_tasks(
     """As `run_pool`, with each test's tables and figures."""
 
     @lru_cache(_FOLDS_KEPT)
-    def shared(window: range, config: Config) -> tuple[Simulation, dict[str, Floats]]:
-        simulation = Simulation(market.bars, market.sigma, window, config)
-        return simulation, baseline_pnl(market.bars, lambda: market.features, simulation)
+    def shared(steps: range, config: Config) -> tuple[Simulation, dict[str, Floats]]:
+        simulation = Simulation(market.host, steps, config)
+        return simulation, baseline_pnl(simulation)
 
     def finish(task: Task, done: Outcome) -> JobResult | Exception:
         if isinstance(done, Exception):
             return done
         try:
-            forecasts = Forecasts(done.test, done.checkpoint, market.features)
-            tables = Tables.of(
-                done.test.decisions["target"], *shared(task.fold.test, task.config), forecasts
-            )
-            test = tables.figures(market.bars, market.sigma, task.config)
+            simulation, baselines = shared(task.fold.test, task.config)
+            forecasts = Forecasts(done.test, done.checkpoint, simulation)
+            tables = tabulate(done.test.decisions["target"], simulation, baselines, forecasts)
+            test, leans_on = tables.figures(market.host), forecasts.leans_on()
         except Exception as problem:
             return problem
-        return JobResult(ops.name, {**done.summary, "test": test}, tables, done.checkpoint)
+        summary: FoldSummary = {**done.summary, "test": test, "leans_on": leans_on}
+        return JobResult(ops.name, summary, tables, done.checkpoint)
 
     with closing(run_pool(ops, market, tasks, size, observer)) as outcomes:
         yield from map(finish, tasks, outcomes)
 
 
 def run_batch(
-    ops: Ops, bars: Bars, tasks: Sequence[Task], observer: Observer
+    ops: Ops, universe: Universe, tasks: Sequence[Task], observer: Observer
 ) -> Generator[tuple[int, Ending], None, None]:
     """Each task's index and ending. Agents are not kept: `train` remakes any from its seed."""
     for _, group in groupby(enumerate(tasks), lambda each: each[1].config.order_flow):
         indices, alike = zip(*group, strict=True)
-        seen = visible(bars, alike[0].config)
+        seen = visible(universe, alike[0].config)
         size = pool_size(ops, seen, {task.config for task in alike})
-        market = DeviceMarket(ops, seen, compute_features(seen))
+        market = DeviceMarket(ops, Market(seen))
         with closing(run_tasks(ops, market, alike, size, observer)) as results:
             yield from zip(indices, map(_ending, results), strict=True)
         del market  # before the next is sized

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.folds import Fold
 from foxhunt_rt.jobs.observer import Stage
+from foxhunt_rt.market.universe import Universe
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,13 @@ class Task:
         return cls(config.model_copy(update={"seed": 0}), seed, fold)
 
 
-def work_of(tasks: Sequence[Task]) -> dict[Stage, int]:
+def work_of(tasks: Sequence[Task], universe: Universe) -> dict[Stage, int]:
     """The totals that the workers' reports will add up to: cycles, bars and bars."""
+    bars = cache(lambda steps: len(universe.window(steps)))
     return {
         "training": sum(t.config.epochs * t.config.cycles_per_epoch for t in tasks),
         "validating": sum(
-            t.config.epochs * (len(t.fold.train) + len(t.fold.validation)) for t in tasks
+            t.config.epochs * (bars(t.fold.train) + bars(t.fold.validation)) for t in tasks
         ),
-        "testing": sum(len(t.fold.test) for t in tasks),
+        "testing": sum(bars(t.fold.test) for t in tasks),
     }

@@ -1,6 +1,7 @@
 """One job after another on one device: train a fold, keep its best epoch, and test that once."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
@@ -8,18 +9,19 @@ from statistics import fmean
 import numpy as np
 
 from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.diagnosis import diagnose
 from foxhunt_rt.agent.evaluator import Backtest, Evaluator
 from foxhunt_rt.agent.job import Job
-from foxhunt_rt.agent.market import DeviceMarket
 from foxhunt_rt.agent.trainer import Trainer
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.figures import EpochSummary, TrainingSummary, measure, merit
 from foxhunt_rt.evaluation.folds import Fold
+from foxhunt_rt.evaluation.simulation import Simulation
+from foxhunt_rt.forecast.regression import crowding
 from foxhunt_rt.forecast.selection import selected_features
 from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
-from foxhunt_rt.market.features import feature_names
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.ops.interface import Ops
@@ -47,18 +49,18 @@ class Worker:
         self._config = config
         self._trainer = Trainer(ops, market, config)
         self._evaluator = Evaluator(ops, market, config)
-        self._measure = partial(measure, bars=market.bars, sigma=market.sigma, config=config)
 
     def run(self, fold: Fold, seed: int, observer: Observer) -> FoldResult:
         job = self._job(fold, seed)
-        scaler = job.scaler
+        scaler, host = job.scaler, self._market.host
+        trials = [Simulation(host, steps, self._config) for steps in (fold.train, fold.validation)]
         self._trainer.reset(job)
 
         history: list[EpochSummary] = []
         kept: Checkpoint | None = None
         for number in range(1, self._config.epochs + 1):
             try:
-                epoch, weights = self._epoch(fold, number, scaler, observer)
+                epoch, weights = self._epoch(job, trials, number, observer)
             except _NotFinite as symptom:
                 symptom.__traceback__ = None  # or its frames would keep this worker alive
                 raise DivergenceError(self._explain(job, number, symptom, observer), kept) from None
@@ -70,9 +72,11 @@ class Worker:
 
         assert kept is not None  # there is always an epoch
         advance = partial(observer.advanced, "testing")
-        test = self._evaluator.continuous(kept.weights, scaler, fold.test, advance)
+        test = self._evaluator.continuous(
+            kept.weights, scaler, host.universe.window(fold.test), advance
+        )
         updates, env_steps = self._trainer.progress()
-        names = feature_names(self._market.bars.has_book)
+        names = host.input_names
         summary: TrainingSummary = {
             "fold": fold.index,
             "leak": self._config.bridge == "leak",
@@ -87,34 +91,39 @@ class Worker:
         return FoldResult(summary, kept, test)
 
     def _job(self, fold: Fold, seed: int) -> Job:
-        market, window = self._market, fold.train
-        values = market.features.values[window.start : window.stop]
-        scaler = market.once(("scaler", window), partial(Scaler.fit, values))
-        select = partial(selected_features, market.bars, market.features, scaler, window)
-        selected = (
-            market.once(("selected", window), select) if self._config.select_features else None
+        market, steps = self._market, fold.train
+        host, window = market.host, market.host.warm(steps)
+        samples = market.once(
+            ("samples", steps), lambda: len(window) / crowding(window, host.sigma)
         )
-        return Job(seed, fold.index, window, scaler, selected)
+        scaler = market.once(("scaler", steps), partial(host.scaler, window))
+        select = partial(selected_features, host.features, scaler, window)
+        selected = (
+            market.once(("selected", steps), select) if self._config.select_features else None
+        )
+        return Job(seed, fold.index, steps, samples, scaler, selected)
 
     @_quietly
     def _epoch(
-        self, fold: Fold, number: int, scaler: Scaler, observer: Observer
+        self, job: Job, trials: Sequence[Simulation], number: int, observer: Observer
     ) -> tuple[EpochSummary, np.ndarray]:
         cycles = [self._cycle(observer) for _ in range(self._config.cycles_per_epoch)]
         weights = self._trainer.average_weights()
         if not np.isfinite(weights).all():
             raise _NotFinite("a weight")
 
-        train, validation = self._evaluator.in_lanes(weights, scaler, [fold.train, fold.validation])
+        windows = [trial.window for trial in trials]
+        train, validation = self._evaluator.in_lanes(weights, job.scaler, windows)
         if not all(np.isfinite(validation.decisions[name]).all() for name in ("q", "p_up")):
             raise _NotFinite("an output on validation")
         epoch: EpochSummary = {
             "epoch": number,
+            "independent_bars": job.samples,
             "losses": {name: fmean(losses[name] for losses in cycles) for name in cycles[0]},
-            "train": self._measure(train),
-            "validation": self._measure(validation),
+            "train": measure(train, trials[0]),
+            "validation": measure(validation, trials[1]),
         }
-        observer.advanced("validating", len(fold.train) + len(fold.validation))
+        observer.advanced("validating", sum(map(len, windows)))
         return epoch, weights
 
     def _cycle(self, observer: Observer) -> dict[str, float]:
@@ -135,13 +144,18 @@ class Worker:
         return f"Training diverged in {place}: {symptom} is not finite. {cause}"
 
     def _checkpoint(self, weights: np.ndarray, scaler: Scaler, fold: Fold, seed: int) -> Checkpoint:
-        bars = self._market.bars
+        host, config = self._market.host, self._config
+        universe = host.universe
+        # Sizing that was not asked for follows the instruments that the agent is given later.
+        sizing = config.sizing if "sizing" in config.model_fields_set else None
         return Checkpoint(
             weights=weights,
             scaler=scaler,
-            config=self._config.model_copy(update={"seed": seed}),
-            bar_seconds=bars.bar_seconds,
-            order_flow=bars.order_flow,
-            seen=(iso(bars.time[fold.train[0]]), iso(bars.time[fold.validation[-1]])),
+            config=config.model_copy(update={"seed": seed, "sizing": sizing}),
+            bar_seconds=universe.first.bar_seconds,
+            order_flow=universe.first.order_flow,
+            seen=(iso(universe.time[fold.train[0]]), iso(universe.time[fold.validation[-1]])),
             earlier_bars=fold.train.start,
+            instruments=tuple(universe.until(fold.validation.stop).names),
+            signals=host.signals,
         )

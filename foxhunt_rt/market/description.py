@@ -1,17 +1,65 @@
 """The data as `inspect --json` and `summary.json` describe it."""
 
 from bisect import bisect_left
+from collections.abc import Mapping
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from foxhunt_rt.market.bars import NANOSECONDS, Bars
 from foxhunt_rt.market.times import iso
+from foxhunt_rt.market.universe import Universe
 
 _GAP = 1.5  # bars; a month's length or a clock change moves a step by less
 
 
-def describe(bars: Bars) -> dict[str, Any]:
+def describe(universe: Universe) -> dict[str, Any]:
+    """Each of `instruments` has the keys that the whole has for a lone instrument."""
+    instruments = {name: _describe(bars) for name, bars in universe.instruments.items()}
+    first, *others = instruments.values()
+    whole = _together(universe, instruments) if others else first
+    return whole | {"instruments": instruments, "signals": _signals(universe)}
+
+
+def instruments_in(data: Mapping[str, Any]) -> Mapping[str, Mapping[str, Any]]:
+    """Of a description. One of format 1 is of a lone instrument, and does not name it."""
+    instruments: Mapping[str, Any] = data.get("instruments", {"data": data})
+    return instruments
+
+
+def _together(universe: Universe, instruments: Mapping[str, Any]) -> dict[str, Any]:
+    """Prices and volumes of different instruments do not add up, and are None."""
+    each = instruments.values()
+    gaps = [one["gaps"] for one in each]
+    return dict.fromkeys(next(iter(each))) | {
+        "source": universe.source,
+        "layouts": list(dict.fromkeys(layout for one in each for layout in one["layouts"])),
+        "symbols": universe.names,
+        "bars": universe.rows,
+        "start": iso(universe.time[0]),
+        "end": iso(universe.time[-1]),
+        "bar_seconds": universe.first.bar_seconds,
+        "gaps": max(gaps, key=itemgetter("longest_seconds"))
+        | {"count": sum(one["count"] for one in gaps)},
+        "repairs": [repair for one in each for repair in one["repairs"]],
+        "order_flow": universe.first.order_flow,
+        "rolls": [roll for one in each for roll in one["rolls"]],
+    }
+
+
+def _signals(universe: Universe) -> dict[str, Any]:
+    def missing(name: str) -> int:
+        columns = (bars.signals[name] for bars in universe.instruments.values())
+        return sum(int(np.isnan(column).sum()) for column in columns)
+
+    return {
+        name: {"lag_seconds": lag, "missing": missing(name)}
+        for name, lag in universe.signal_lags.items()
+    }
+
+
+def _describe(bars: Bars) -> dict[str, Any]:
     signed = None if bars.taker_buy_volume is None else 2 * bars.taker_buy_volume - bars.volume
     flows = {"signed_volume": signed, "order_flow_imbalance": bars.order_flow_imbalance}
     return {

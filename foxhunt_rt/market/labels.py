@@ -1,7 +1,6 @@
 """What the aux heads learn to predict. Every label sees through futures rolls.
 
-A window is the bars `start <= t < stop`. Labels outside it, and those that would need a bar at or
-beyond `stop`, are MASKED.
+A label that would need a bar beyond the window, or one of another instrument, is MASKED.
 """
 
 import math
@@ -18,6 +17,7 @@ from foxhunt_rt.layout import (
     REGIME_HEAD,
 )
 from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.universe import Window
 
 Labels = NDArray[np.int8]
 
@@ -25,28 +25,29 @@ _SIDES = (-1, 1)  # the columns of `trade_outcomes`
 _BLOCK_TRADES = 16_384  # few enough that their levels and prices stay in the cache
 
 
-def next_bar_labels(bars: Bars, horizon: int, start: int, stop: int) -> Labels:
+def next_bar_labels(window: Window, horizon: int) -> Labels:
     """1 where the close `horizon` bars ahead is higher, 0 where lower, MASKED where equal."""
-    labels = np.full(len(bars), MASKED, np.int8)
-    window = bars[start:stop]
-    rolled = _change_ahead(np.cumsum(window.adjustment), horizon)
-    change = _change_ahead(window.close, horizon) - rolled
-    labels[start : start + len(change)] = np.where(change == 0, MASKED, change > 0)
+    labels = np.full(len(window), MASKED, np.int8)
+    for span, part in window.parts():
+        rolled = _change_ahead(np.cumsum(span.bars.adjustment), horizon)
+        change = _change_ahead(span.bars.close, horizon) - rolled
+        labels[part][: len(change)] = np.where(change == 0, MASKED, change > 0)
     return labels
 
 
-def regime_labels(bars: Bars, sigma: Floats, horizon: int, start: int, stop: int) -> Labels:
+def regime_labels(window: Window, sigma: Floats, horizon: int) -> Labels:
     """The quintile, within the window, of the next `horizon` bars' volatility over `sigma`."""
-    labels = np.full(len(bars), MASKED, np.int8)
-    window = bars[start:stop]
-    if len(window) <= horizon:
-        return labels
-    returns = window.close[1:] / (window.close[:-1] + window.adjustment[1:]) - 1.0
-    variance = _change_ahead(np.cumsum(np.append(0.0, returns**2)), horizon) / horizon
-    labelled = slice(start, start + len(variance))
-    ratio = np.sqrt(variance) / sigma[labelled]
-    classes = AUX_HEADS[REGIME_HEAD].classes
-    labels[labelled] = np.searchsorted(np.quantile(ratio, np.arange(1, classes) / classes), ratio)
+    ratio = np.full(len(window), np.nan)
+    for (_, bars, _), part in window.parts():
+        returns = bars.close[1:] / (bars.close[:-1] + bars.adjustment[1:]) - 1.0
+        variance = _change_ahead(np.cumsum(np.append(0.0, returns**2)), horizon) / horizon
+        ratio[part][: len(variance)] = np.sqrt(variance)
+    ratio /= window.take(sigma)
+    labels = np.full(len(window), MASKED, np.int8)
+    if (known := ~np.isnan(ratio)).any():
+        classes = AUX_HEADS[REGIME_HEAD].classes
+        cuts = np.quantile(ratio[known], np.arange(1, classes) / classes)
+        labels[known] = cuts.searchsorted(ratio[known])
     return labels
 
 

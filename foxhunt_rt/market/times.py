@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import Bars
 
 Time: TypeAlias = str | date | np.datetime64
 Times: TypeAlias = NDArray[np.datetime64]
@@ -19,16 +18,16 @@ def iso(time: np.datetime64) -> str:
     return str(pd.Timestamp(time, tz="UTC").isoformat())
 
 
-def window_between(bars: Bars, start: Time | None, end: Time | None) -> range:
+def window_between(times: Times, start: Time | None, end: Time | None) -> range:
     """The bars that start from `start` to `end`, both included. A bare date is its whole day."""
-    first = 0 if start is None else count_before(bars.time, first_instant(start, "--start"))
-    stop = len(bars) if end is None else bars_through(bars.time, end, "--end")
+    first = 0 if start is None else count_before(times, first_instant(start, "--start"))
+    stop = len(times) if end is None else bars_through(times, end, "--end")
     window = range(first, stop)
     if len(window) < 2:
         raise InputError(
             f"A backtest needs two bars or more, and there are {len(window)} from "
             f"{start or 'the start'} to {end or 'the end'}. Choose --start and --end within the "
-            f"data, which runs from {iso(bars.time[0])} to {iso(bars.time[-1])}."
+            f"data, which runs from {iso(times[0])} to {iso(times[-1])}."
         )
     return window
 

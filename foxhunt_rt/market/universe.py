@@ -23,6 +23,9 @@ class Span(NamedTuple):
     bars: Bars
     rows: range
 
+    def take(self, of_rows: np.ndarray) -> np.ndarray:
+        return of_rows[self.rows.start : self.rows.stop]
+
 
 @dataclass(frozen=True, eq=False)
 class Window:
@@ -38,7 +41,13 @@ class Window:
         return sum(len(span.rows) for span in self.spans)
 
     def take(self, of_rows: np.ndarray) -> np.ndarray:
-        return joined(of_rows[span.rows.start : span.rows.stop] for span in self.spans)
+        return joined(span.take(of_rows) for span in self.spans)
+
+    def put(self, values: np.ndarray, of_rows: np.ndarray) -> np.ndarray:
+        """The reverse of `take`. It returns `of_rows`."""
+        for span, part in self.parts():
+            span.take(of_rows)[:] = values[part]
+        return of_rows
 
     def column(self, name: str) -> np.ndarray:
         return joined(getattr(span.bars, name) for span in self.spans)
@@ -63,6 +72,10 @@ class Window:
     def by_time(self) -> Indices | slice:
         """Puts an array over the window in order of time, and then of instrument."""
         return self.steps.argsort(kind="stable") if len(self.spans) > 1 else slice(None)
+
+    def by_instrument(self, by_time: np.ndarray) -> np.ndarray:
+        """Undoes `by_time`."""
+        return by_time if isinstance(self.by_time, slice) else by_time[self.by_time.argsort()]
 
     def sums(self, values: Floats) -> Floats:
         """Over the instruments, at each step."""

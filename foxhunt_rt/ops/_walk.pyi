@@ -9,3 +9,14 @@ def walk(
     trades: np.ndarray | None = None,
     accounts: np.ndarray | None = None,
 ) -> np.ndarray: ...
+def walk_book(
+    bars: np.ndarray,
+    rules: np.ndarray,
+    sizing: np.ndarray,
+    marks: np.ndarray,
+    book: np.ndarray,
+    holdings: np.ndarray,
+    accounts: np.ndarray,
+    *,
+    trades: np.ndarray | None = None,
+) -> np.ndarray: ...

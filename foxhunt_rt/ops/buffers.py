@@ -15,15 +15,16 @@ class World:
     """What an account trades in and sees."""
 
     bars: Buffer  # [n] BAR
-    features: Buffer  # [n, FEATURE_DIM] float32, unscaled
+    features: Buffer  # [n, FEATURE_DIM] float32, unscaled; NaN is not known
     scaler: Buffer  # [2, FEATURE_DIM] float32: mean, scale
-    rules: Buffer  # [1] RULES
+    rules: Buffer  # [instruments] RULES
 
 
 @dataclass(frozen=True)
 class Labels:
-    """The answers that the aux heads learn, by bar."""
+    """The training window, and the answers that the aux heads learn, by bar."""
 
+    spans: Buffer  # [instruments] SPAN
     next_bar: Buffer  # [n] int8
     regime: Buffer  # [n] int8
     outcome: Buffer  # [n, 2] int8, by entry bar and side: short, long

@@ -31,9 +31,17 @@ JOB = record(
     seed=np.uint64,
     steps=np.int64,  # rollout steps stored so far
     updates=np.int64,
+    samples=np.float64,  # how many independent bars the training window is worth
     fold=np.uint32,
-    first_bar=np.int32,  # the training window, both ends included
+    spare=np.int32,
+)
+
+# An instrument's part of the training window.
+SPAN = record(
+    "Span",
     last_bar=np.int32,
+    last_start=np.int32,  # the last bar from which a whole episode fits
+    starts=np.int32,  # how many such bars there are, in this span and all before it
     spare=np.int32,
 )
 
@@ -47,6 +55,7 @@ BAR = record(
     sigma=np.float64,  # trailing volatility of one bar's return, at this close
 )
 
+# Each instrument has its own.
 RULES = record(
     "Rules",
     positions=(np.float64, MAX_ACTIONS),
@@ -69,7 +78,8 @@ ACCOUNT = record(
     bar=np.int32,
     bars_left=np.int32,  # decisions that a backtest lane has still to make
     entry_bar=np.int32,
-    spare=(np.int32, 3),  # makes 128 bytes, which a thread moves sixteen at a time
+    instrument=np.int32,
+    spare=(np.int32, 2),  # makes 128 bytes, which a thread moves sixteen at a time
     position=np.float64,
     # The open trade, in price points.
     entry_price=np.float64,
@@ -114,6 +124,55 @@ TRADE = record(
     target_price=np.float64,
     gross_pnl=np.float64,
     pnl=np.float64,
+)
+
+# Sizing by risk, which only the host does. Times are in seconds, and volatilities a year.
+SIZING = record(
+    "Sizing",
+    instrument_risk=np.float64,
+    volatility_target=np.float64,  # zero for none
+    max_leverage=np.float64,  # infinite for none
+    buffer=np.float64,  # the share by which a size may be off before it is put right
+    memory=np.float64,  # of the book's own volatility
+    patience=np.float64,  # how long an instrument with no bar still counts as trading
+    year=np.float64,
+    fewest_moves=np.float64,  # from which a volatility counts as known
+)
+
+# A bar's close, as sizing sees it.
+MARK = record(
+    "Mark",
+    instrument=np.int32,
+    bar=np.int32,
+    time=np.float64,
+    volatility=np.float64,  # zero while it is not known
+    target=np.float64,
+)
+
+# An instrument's place in the book, as of its latest close.
+HOLDING = record(
+    "Holding",
+    point_value=np.float64,
+    time=np.float64,
+    volatility=np.float64,
+    target=np.float64,
+    worth=np.float64,  # of one unit
+    weight=np.float64,  # its worth over the equity, before the whole book is scaled
+    scale=np.float64,  # the quantity for a target of 1
+    order=np.float64,  # the quantity wanted from its next open on
+)
+
+BOOK = record(
+    "Book",
+    equity=np.float64,
+    ruined=np.int32,
+    moves=np.int32,  # steps through which it held anything
+    time=np.float64,
+    breadth=np.float64,  # the sum of the squares of the instruments' targets over their number
+    # Decayed sums over those steps.
+    elapsed=np.float64,
+    variance=np.float64,  # of the weights' return
+    usual_breadth=np.float64,  # times the time
 )
 
 ADAM_ENTRY = record("AdamEntry", offset=np.int32, length=np.int32, group=np.int32, scale=np.float32)

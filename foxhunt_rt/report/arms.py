@@ -9,7 +9,7 @@ from foxhunt_rt.report.charts import legend, ruler, strip
 from foxhunt_rt.report.marks import Mark, line, points, uprights
 from foxhunt_rt.report.markup import Content, Html, absent, panel, table, tag
 from foxhunt_rt.report.provenance import assignments
-from foxhunt_rt.report.rows import ABOUT_ACCOUNTS, ABOUT_ARMS, ARM, cells
+from foxhunt_rt.report.rows import ABOUT_ARMS, ARM, about_accounts, cells
 from foxhunt_rt.report.verdict import TONES
 from foxhunt_rt.results.summary import StudySummary, verdicts
 
@@ -19,7 +19,7 @@ _ARMS_A_TABLE = 6
 def figures(study: StudySummary) -> Html:
     arms = study["arms"]
     groups = (arms[at : at + _ARMS_A_TABLE] for at in range(0, len(arms), _ARMS_A_TABLE))
-    return panel("The arms", map(_side_by_side, groups), f"{ABOUT_ARMS} {ABOUT_ACCOUNTS}")
+    return panel("The arms", map(_side_by_side, groups), f"{ABOUT_ARMS} {about_accounts(study)}")
 
 
 def _side_by_side(arms: Sequence[ArmSummary]) -> Html:

@@ -83,8 +83,8 @@ def calibration(tested: Tested) -> Html:
     bars, said, rises = tested.calibration[:, tested.calibration[0] > 0]
     if not len(bars):
         return panel(title, absent("No bar of the test has a known direction."))
-    # Labels overlap, and seeds share them.
-    samples = np.ceil(bars / horizon / tested.seeds).astype(int)
+    # Labels overlap, seeds share them, and instruments move together.
+    samples = np.ceil(bars / horizon / tested.seeds / tested.breadth).astype(int)
     low, high = np.array(list(map(wilson_interval, rises / bars, samples))).T
     marks = [
         line((0, 1), (0, 1), "flat dashed", "perfect"),

@@ -11,11 +11,11 @@ from foxhunt_rt.evaluation.memorisation import about_memorisation
 from foxhunt_rt.evaluation.study.summary import METRICS, arms_of, title
 from foxhunt_rt.files import written_whole
 from foxhunt_rt.formatting import counted
-from foxhunt_rt.report import arms, learning, provenance, trading, verdict
+from foxhunt_rt.report import arms, contributions, learning, provenance, trading, verdict
 from foxhunt_rt.report.markup import Content, Html, absent, pair, tag
 from foxhunt_rt.report.tested import Tested
 from foxhunt_rt.results import outputs
-from foxhunt_rt.results.reading import StoredSeed, tests_in
+from foxhunt_rt.results.reading import StoredSeed, tables_in, tests_in
 from foxhunt_rt.results.summary import Provenance, StudySummary, trader_of, verdicts
 from foxhunt_rt.results.upgrade import read_study, read_summary
 
@@ -75,11 +75,13 @@ def _test(folder: Path, summary: Any) -> Iterator[Content]:
     """Of a run or a backtest."""
     config, test = Config(**summary["config"]), summary.get("test", summary)
     folds = summary.get("folds", [])
-    tested = Tested(config, summary["data"], [tests_in(folder, summary)], trader_of(summary))
+    tested = Tested([tables_in(folder, summary)], tests_in(folder, summary), trader_of(summary))
     memorised = about_memorisation("The agent", folds, test["aux_dir_acc"], config)
     yield verdict.of_test(verdict.verdict_of(summary, tested.accounts), test, tested.who)
     yield verdict.warning_list([*memorised, *summary["warnings"]])
-    yield _panels(tested, folds, verdict.key_figures(summary))
+    yield _panels(
+        tested, folds, _leanings(folds or [summary], summary), verdict.key_figures(summary)
+    )
 
 
 def _study(folder: Path, study: StudySummary) -> Iterator[Content]:
@@ -87,13 +89,14 @@ def _study(folder: Path, study: StudySummary) -> Iterator[Content]:
     memorised: list[str] = []
     for planned, arm in zip(arms_of(study["arms"]), study["arms"], strict=True):
         index, config = planned.index, planned.config
-        seeds = StoredSeed.all_of(folder, planned, arm)
+        seeds = StoredSeed.all_of(folder, planned, arm, study["data"])
         folds = [fold for seed in seeds for fold in seed.folds]
         memorised += about_memorisation(f"Arm {arm['name']!r}", folds, arm["aux_dir_acc"], config)
         if index in drawn:
             body: Content = absent("No seed of this arm finished.")
             if seeds:
-                body = _panels(Tested(config, study["data"], [seed.tests for seed in seeds]), folds)
+                tested = Tested((seed.tables() for seed in seeds), seeds[0].tests)
+                body = _panels(tested, folds, _leanings(folds, study))
             label = title(arm), tag("small", provenance.assignments(arm["settings"]))
             is_open = "" if index in drawn[:_ARMS_OPEN] else None
             sections.append(tag("details", tag("summary", label), body, class_="arm", open=is_open))
@@ -119,12 +122,22 @@ def _worth_drawing(study: StudySummary) -> list[int]:
     return [0, *others][:MOST_ARMS_DRAWN]
 
 
-def _panels(tested: Tested, folds: Sequence[FoldSummary], figures: Content = None) -> Content:
+def _leanings(agents: Sequence[Any], summary: Provenance) -> Content:
+    """A user's own targets have none, and nor do the agents of format 1."""
+    shares = [each["leans_on"] for each in agents if "leans_on" in each]
+    return contributions.inputs(shares, summary["data"].get("signals", ()))
+
+
+def _panels(
+    tested: Tested, folds: Sequence[FoldSummary], leanings: Content, figures: Content = None
+) -> Content:
     return (
         trading.equity(tested),
         trading.drawdown(tested),
         figures,
-        trading.price(tested),
+        contributions.years(tested),
+        contributions.instruments(tested) or trading.price(tested),
+        leanings,
         learning.selection(folds),
         learning.curves(folds) if folds else None,
         pair(learning.calibration(tested), learning.confusion(tested))

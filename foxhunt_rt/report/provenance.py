@@ -1,6 +1,8 @@
 """The data and the settings that a result came from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from datetime import timedelta
+from itertools import starmap
 from typing import Any
 
 from foxhunt_rt.agent.reuse import ADJUSTABLE
@@ -17,26 +19,45 @@ def data(summary: Provenance) -> Html:
         "Symbols": ", ".join(used["symbols"]),
         "Bars": f"{used['bars']:,} of {counted(used['bar_seconds'], 'second')}",
         "Span": f"{used['start']} to {used['end']}",
-        "Close": f"from {used['first_close']:,.8g} to {used['last_close']:,.8g}",
+        "Close": used["first_close"]
+        and f"from {used['first_close']:,.8g} to {used['last_close']:,.8g}",
         "Gaps and rolls": (
             f"{counted(used['gaps']['count'], 'gap')}, {counted(len(used['rolls']), 'roll')}"
         ),
         "Order flow": used["order_flow"],
+        "Signals": "; ".join(starmap(_signal, used.get("signals", {}).items())),
         "Run with": f"foxhunt_rt {summary['version']} on {summary['device'] or 'no device'}",
     }
     return panel("Data", table((), (row for row in rows.items() if row[1]), "facts"))
 
 
+def _signal(name: str, signal: Mapping[str, Any]) -> str:
+    lag = signal["lag_seconds"]
+    return f"{name}, {timedelta(seconds=lag)} later" if lag else name
+
+
 def settings(summary: Provenance, caption: str = "") -> Html:
     config = summary["config"]
     if trader_of(summary) == "strategy":  # the rest are of training
-        config = {key: config[key] for key in (*ADJUSTABLE, "horizon") if key != "eval_aux"}
-    items = (tag("li", key, " ", tag("b", _written(value))) for key, value in config.items())
+        config = {
+            key: config[key]
+            for key in (*ADJUSTABLE, "horizon")
+            if key in config.keys() - {"eval_aux"}
+        }
+    items = (tag("li", key, " ", tag("b", _written(value))) for key, value in _dotted(config))
     return panel("Settings", tag("ul", items, class_="settings"), caption)
 
 
 def assignments(changes: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={_written(value)}" for key, value in changes.items())
+    return ", ".join(f"{key}={_written(value)}" for key, value in _dotted(changes))
+
+
+def _dotted(settings: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from ((f"{key}.{inner}", each) for inner, each in _dotted(value))
+        else:
+            yield key, value
 
 
 def _written(value: Any) -> str:

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from foxhunt_rt.evaluation.baselines import BASELINES
+from foxhunt_rt.evaluation.baselines import BASELINES, momentum_bars
 from foxhunt_rt.formatting import amount, minute, number
+from foxhunt_rt.market.description import instruments_in
 from foxhunt_rt.results.summary import trader_of
 
 Figures = Mapping[str, Any]
@@ -26,7 +27,7 @@ def _shown(key: str, form: str) -> Cell:
 
 def _return_of(baseline: str) -> Cell:
     def cell(figures: Figures) -> str:
-        if baseline not in figures:  # only a test has ridge
+        if baseline not in figures:  # only a test has momentum and ridge
             return ""
         return _total_return(figures[baseline]) if figures[baseline] else "n/a"
 
@@ -48,6 +49,7 @@ _CAPITAL: Rows = {"capital": lambda figures: amount(figures["capital"])}
 _RETURNS: Rows = {
     "total return": _total_return,
     "  buy-and-hold": _return_of("buy_and_hold"),
+    "  momentum": _return_of("momentum"),
     "  ridge": _return_of("ridge"),
 }
 _RISK: Rows = {
@@ -105,11 +107,22 @@ ABOUT_ARMS = (
     "would rise."
 )
 ABOUT_REWARDS = "A reward is a bar's return after costs, divided by the recent volatility."
-ABOUT_ACCOUNTS = (
-    "Returns are shares of the capital, after costs, but the Sharpe ratio is of daily returns on "
-    "the price. An annual return needs half a year. Buy-and-hold is one unit, and ridge is a "
-    "linear model of the market's features. A baseline's profit can be luck too."
-)
+
+
+def about_accounts(summary: Figures) -> str:
+    config, data = summary["config"], summary["data"]
+    if config.get("sizing") == "risk":
+        base, held = "equity", "a target of 1 in every instrument, sized by risk as the rest are"
+    elif len(instruments_in(data)) > 1:
+        base, held = "capital", "one unit of every instrument"
+    else:
+        base, held = "price", "one unit"
+    return (
+        "Returns are shares of the capital, after costs, and the Sharpe ratio is of daily returns "
+        f"on the {base}. An annual return needs half a year. Buy-and-hold is {held}. Momentum "
+        f"follows the sign of the return over {momentum_bars(data['bar_seconds']):,} bars, and "
+        "ridge is a linear model of the agent's inputs. A baseline's profit can be luck too."
+    )
 
 
 def test_table(summary: Figures) -> tuple[Rows, dict[str, Figures], str]:
@@ -117,17 +130,20 @@ def test_table(summary: Figures) -> tuple[Rows, dict[str, Figures], str]:
     test, who = summary.get("test", summary), trader_of(summary)
     known = (key for key in BASELINES if key != "flat" and test[key])
     columns = {who: test, **{BASELINES[key]: test[key] for key in known}}
-    caption = f"{ABOUT_ACCOUNTS} Parentheses hold 95% intervals."
+    caption = f"{about_accounts(summary)} Parentheses hold 95% intervals."
     if not test["ridge"]:
         caption += " There were too few earlier bars to fit ridge."
+    rows = dict(_TEST)
+    if len(instruments_in(summary["data"])) > 1:  # whose points do not add up
+        del rows["  in price points"]
     if who != "agent":
-        return _TEST, columns, caption
+        return rows, columns, caption
     caption += (
         " Direction accuracy is how often the agent foretold whether the price would be higher "
         f"{summary['config']['horizon']:,} bars later. Always naming the commoner direction would "
         "score the base rate."
     )
-    return {**_TEST, **_traders_alone(_CALLS)}, columns, caption
+    return {**rows, **_traders_alone(_CALLS)}, columns, caption
 
 
 def cells(rows: Rows, columns: Mapping[str, Figures]) -> Iterator[list[str]]:

@@ -1,18 +1,16 @@
 """The tests of one set of settings, reduced a seed at a time to what the charts need."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from itertools import accumulate, chain
-from typing import Any
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
-from foxhunt_rt.config import Config
 from foxhunt_rt.layout import MASKED
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.ops.constants import EXIT_REASONS
-from foxhunt_rt.results.reading import StoredTest, end_to_end
+from foxhunt_rt.results.contributions import by_instrument, by_year
+from foxhunt_rt.results.reading import StoredTest
 from foxhunt_rt.results.tables import Tables
 
 OUTCOMES = ("profit", "stop", "timeout")
@@ -33,24 +31,27 @@ class Spread:
 
 
 class Tested:
-    """Each of `seeds` is one seed's test windows, in order. All seeds trade the same bars."""
+    """Each of `seeds` is one seed's tests, end to end. All seeds trade the same bars."""
 
     def __init__(
-        self,
-        config: Config,
-        data: Mapping[str, Any],
-        seeds: Sequence[Sequence[StoredTest]],
-        who: str = "agent",
+        self, seeds: Iterable[Tables], tests: Sequence[StoredTest], who: str = "agent"
     ) -> None:
-        replicates = map(end_to_end, seeds)
-        self.config, self.seeds, self.who = config, len(seeds), who
+        """`tests` are those of any seed."""
+        replicates = iter(seeds)
         self.first = next(replicates)
-        self.accounts = self.first.accounts(config, data)
+        self.config, self.accounts, self.who = self.first.config, self.first.accounts, who
         self.time, self.capital = self.accounts.agent.time, self.accounts.agent.capital
-        self.borders = list(accumulate(test.figures["bars"] for test in seeds[0]))[:-1]
+        starts = pd.to_datetime(
+            [test.figures["start"] for test in tests[1:]], utc=True, format="ISO8601"
+        )
+        self.borders = self.time.searchsorted(starts.to_numpy("M8[ns]")).tolist()
+        self.breadth = len(self.first.bars) / len(self.time)  # instruments, on average
 
         self.equity, self.drawdown = Spread(len(self.time)), Spread(len(self.time))
         # The rest are sums over the seeds.
+        self.seeds = 0
+        self._instruments: list[pd.DataFrame] = []
+        self._years: list[pd.DataFrame] = []
         self.gross = self.traded = 0.0  # as shares of the capital
         self.calibration = np.zeros((3, _BINS))  # bars, their p_up, and rises
         self.confusion = np.zeros((len(OUTCOMES), len(OUTCOMES)), int)  # happened, called
@@ -62,21 +63,31 @@ class Tested:
     def break_even_bps(self) -> float | None:
         return 1e4 * self.gross / self.traded if self.traded else None
 
+    @property
+    def instruments(self) -> pd.DataFrame:
+        return sum(self._instruments) / self.seeds
+
+    @property
+    def years(self) -> pd.DataFrame:
+        return sum(self._years) / self.seeds
+
     def total_return_at(self, cost_bps: Iterable[float]) -> list[float]:
         """Of the same trades at other all-in costs."""
         return [(self.gross - cost / 1e4 * self.traded) / self.seeds for cost in cost_bps]
 
     def _add(self, tables: Tables) -> None:
-        bars, trades = tables.bars, tables.trades
-        account = replace(self.accounts.agent, pnl=bars["pnl"].to_numpy())
+        bars, trades, account = tables.bars, tables.trades, tables.accounts.agent
+        self.seeds += 1
         self.equity.add(account.equity)
         self.drawdown.add(-account.drawdowns)
-        self.gross += account.on_capital(tables.points("gross_return")).sum()
-        self.traded += account.on_capital(tables.points("turnover")).sum()
+        self.gross += (account.cash.sum() + tables.hindsight["costs"].sum()) / self.capital
+        self.traded += tables.hindsight["traded"].sum() / self.capital
+        self._instruments.append(by_instrument(tables))
+        self._years.append(by_year(tables))
 
         for row, reason in zip(self.exits, EXIT_REASONS, strict=True):
-            pnl = trades["pnl"][trades["exit_reason"] == reason].to_numpy(float)
-            row += len(pnl), (pnl > 0).sum(), self.config.point_value * pnl.sum()
+            cash = trades["cash_pnl"][trades["exit_reason"] == reason].to_numpy(float)
+            row += len(cash), (cash > 0).sum(), cash.sum()
         if self.who == "agent":
             self._add_forecasts(bars, tables.hindsight)
 

@@ -32,7 +32,9 @@ def equity(tested: Tested) -> Html:
     )
     if "ridge" not in baselines:
         caption += " There were too few earlier bars to fit ridge."
-    if tested.borders:
+    if tested.borders and tested.config.sizing == "risk":
+        caption += " Each fold starts flat, with the equity that the one before left."
+    elif tested.borders:
         caption += " Only buy-and-hold keeps its position from fold to fold."
     return _over_time("Equity", tested, marks, "plain", WIDE, caption)
 

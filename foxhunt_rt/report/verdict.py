@@ -79,7 +79,9 @@ def of_study(study: StudySummary) -> Html:
     honest = [arm for arm in study["arms"] if not arm["leak"]]
     for arm in honest:
         if (total := arm["total_return"]) is not None and not arm["ruined"]:
-            baselines = filter(None, (arm["flat"], arm["buy_and_hold"], arm["ridge"]))
+            baselines = filter(
+                None, (arm["flat"], arm["buy_and_hold"], arm["momentum"], arm["ridge"])
+            )
             earning += total > 0
             ahead += all(total > baseline["total_return"] for baseline in baselines)
     profit = tag(
@@ -88,7 +90,7 @@ def of_study(study: StudySummary) -> Html:
         "Arms with a leak are not counted here. " if honest != study["arms"] else None,
         "A ruined seed counts against its arm. " if any(arm["ruined"] for arm in honest) else None,
         f"On average over their seeds, {earning:,} of the {len(honest):,} arms made money "
-        f"in the tests, and {ahead:,} made more than flat, buy-and-hold and ridge. Those counts "
+        f"in the tests, and {ahead:,} made more than every baseline. Those counts "
         "make no allowance for luck.",
     )
     headline, tone = _study_headline(returns)

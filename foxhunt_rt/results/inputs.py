@@ -1,33 +1,41 @@
 """What a run or a study began with, written down so that it resumes with nothing else."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic_core import to_jsonable_python
 
-from foxhunt_rt.config import Config
+from foxhunt_rt.config import Config, fitted
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import COLUMNS, Bars
+from foxhunt_rt.market.bars import COLUMNS
 from foxhunt_rt.market.times import iso
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.results import outputs
 from foxhunt_rt.results.outputs import FORMAT_VERSION
 
 _CHANGES_NAMED = 4
 
 
+def fitted_for(path: Path, config: Config, universe: Universe) -> Config:
+    """With the defaults that depend on the data. Work of format 1 had none for daily bars."""
+    is_old = path.exists() and outputs.read_json(path)["format_version"] == 1
+    return fitted(config, 0 if is_old else universe.first.bar_seconds, len(universe.instruments))
+
+
 def register(
-    path: Path, bars: Bars, hardware: Collection[str], settings: Config | Mapping[str, Any]
+    path: Path, universe: Universe, hardware: Collection[str], settings: Config | Mapping[str, Any]
 ) -> None:
     """Write the inputs down or, if `path` has them already, refuse any change to them."""
     inputs = {
         "format_version": FORMAT_VERSION,
         "version": version("foxhunt-rt"),
         "hardware": sorted(hardware),
-        "data": _fingerprint(bars),
+        "data": _fingerprint(universe),
         "settings": settings,
     }
     if not path.exists():
@@ -46,20 +54,34 @@ def register(
         )
 
 
-def _fingerprint(bars: Bars) -> dict[str, Any]:
+def _fingerprint(universe: Universe) -> dict[str, Any]:
     """Of the bars as read, so their files may move or change format."""
-    return {
-        "bar_seconds": bars.bar_seconds,
-        "start": iso(bars.time[0]),
-        "end": iso(bars.time[-1]),
-        "bars": len(bars),
-        "order_flow": bars.order_flow,
-        "sha256": {
-            name: hashlib.sha256(column.tobytes()).hexdigest()
-            for name in COLUMNS
-            if (column := getattr(bars, name)) is not None
-        },
+    first, members = universe.first, universe.instruments.values()
+    columns = {
+        name: [getattr(bars, name) for bars in members]
+        for name in COLUMNS
+        if getattr(first, name) is not None
     }
+    columns |= {
+        f"signal {name}": [bars.signals[name] for bars in members] for name in first.signals
+    }
+    named = {"instruments": universe.names if len(members) > 1 else [], "signals": [*first.signals]}
+    return {
+        "bar_seconds": first.bar_seconds,
+        "start": iso(universe.time[0]),
+        "end": iso(universe.time[-1]),
+        "bars": universe.rows,
+        "order_flow": first.order_flow,
+        **{key: ", ".join(names) for key, names in named.items() if names},
+        "sha256": {name: _digest(parts) for name, parts in columns.items()},
+    }
+
+
+def _digest(parts: Iterable[np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part.tobytes())
+    return digest.hexdigest()
 
 
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
@@ -75,8 +97,10 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _data_change(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-    if outline := [key for key in new if key != "sha256" and old[key] != new[key]]:
-        return "; ".join(f"{key}={old[key]}, not {new[key]}" for key in outline)
+    if outline := [
+        key for key in {**new, **old} if key != "sha256" and old.get(key) != new.get(key)
+    ]:
+        return "; ".join(f"{key}={old.get(key)}, not {new.get(key)}" for key in outline)
     columns = (name for name, digest in new["sha256"].items() if old["sha256"][name] != digest)
     return f"other values of {', '.join(columns)}"
 
@@ -85,7 +109,7 @@ def _differences(old: Any, new: Any, *keys: str) -> Iterator[str]:
     name = ".".join(keys) or "settings"
     if isinstance(new, Config):  # a setting that is newer than the file had its default
         new = new.model_dump(mode="json")
-        old = Config().model_dump(mode="json") | old
+        old = Config(sizing="units").model_dump(mode="json") | old
     if not isinstance(new, Mapping):
         if old != new:
             yield f"{name}={old}, not {new}"

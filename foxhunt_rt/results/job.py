@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.figures import FoldSummary
 from foxhunt_rt.results import outputs
@@ -23,9 +24,9 @@ class JobResult:
     agent: Checkpoint | None = None
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
+    def read(cls, folder: Path, config: Config, data: Mapping[str, Any]) -> Self:
         stored = outputs.read_json(folder / outputs.JOB)
-        return cls(stored["device"], stored["summary"], Tables.read(folder))
+        return cls(stored["device"], stored["summary"], Tables.read(folder, config, data))
 
     def write(self, folder: Path) -> None:
         """`job.json` comes last, and vouches for the rest."""

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from foxhunt_rt.config import Config
-from foxhunt_rt.evaluation.account import Accounts
 from foxhunt_rt.evaluation.figures import Figures, FoldSummary
 from foxhunt_rt.evaluation.study.replicates import Replicate
 from foxhunt_rt.evaluation.study.summary import Arm, ArmSummary
 from foxhunt_rt.results import outputs
+from foxhunt_rt.results.joining import end_to_end, in_turn
 from foxhunt_rt.results.tables import Tables
 
 
@@ -20,34 +20,37 @@ class StoredTest:
 
     folder: Path
     figures: Figures
+    config: Config
+    data: Mapping[str, Any]
 
     def read(self) -> Tables:
-        tables = Tables.read(self.folder)
+        tables = Tables.read(self.folder, self.config, self.data)
         bars, trades = self.figures["bars"], self.figures["trades"]
         if (len(tables.bars), len(tables.hindsight), len(tables.trades)) != (bars, bars, trades):
             raise ValueError(f"{self.folder} should have {bars:,} bars and {trades:,} trades")
         return tables
 
 
-def fold_tests(folder: Path, folds: Iterable[FoldSummary]) -> list[StoredTest]:
-    return [StoredTest(outputs.fold_folder(folder, fold["fold"]), fold["test"]) for fold in folds]
+def fold_tests(
+    folder: Path, folds: Iterable[FoldSummary], config: Config, data: Mapping[str, Any]
+) -> list[StoredTest]:
+    return [
+        StoredTest(outputs.fold_folder(folder, fold["fold"]), fold["test"], config, data)
+        for fold in folds
+    ]
 
 
 def tests_in(folder: Path, summary: Any) -> list[StoredTest]:
     """Of a run or a backtest."""
+    config, data = Config(**summary["config"]), summary["data"]
     if "folds" in summary:
-        return fold_tests(folder, summary["folds"])
-    return [StoredTest(folder, summary)]
+        return fold_tests(folder, summary["folds"], config, data)
+    return [StoredTest(folder, summary, config, data)]
 
 
-def end_to_end(tests: Iterable[StoredTest]) -> Tables:
-    return Tables.end_to_end([test.read() for test in tests])
-
-
-def accounts_in(folder: Path, summary: Any) -> Accounts:
-    """Of a run or a backtest."""
-    tables = end_to_end(tests_in(folder, summary))
-    return tables.accounts(Config(**summary["config"]), summary["data"])
+def tables_in(folder: Path, summary: Any) -> Tables:
+    """Of a run or a backtest, end to end."""
+    return end_to_end([test.read() for test in tests_in(folder, summary)], summary["data"])
 
 
 @dataclass(frozen=True)
@@ -61,25 +64,38 @@ class StoredSeed:
     devices: set[str]
 
     @classmethod
-    def read(cls, study: Path, arm: Arm, seed: int, count: int) -> "StoredSeed":
+    def read(
+        cls, study: Path, arm: Arm, seed: int, count: int, data: Mapping[str, Any]
+    ) -> "StoredSeed":
         folder = outputs.replicate_folder(study, arm.index, seed)
         paths = (outputs.fold_folder(folder, k) / outputs.JOB for k in range(count))
         jobs = list(map(outputs.read_json, paths))
         folds = [job["summary"] for job in jobs]
-        return cls(arm, seed, folds, fold_tests(folder, folds), {job["device"] for job in jobs})
+        return cls(
+            arm,
+            seed,
+            folds,
+            fold_tests(folder, folds, arm.config, data),
+            {job["device"] for job in jobs},
+        )
 
     @classmethod
-    def all_of(cls, study: Path, arm: Arm, summary: ArmSummary) -> list["StoredSeed"]:
+    def all_of(
+        cls, study: Path, arm: Arm, summary: ArmSummary, data: Mapping[str, Any]
+    ) -> list["StoredSeed"]:
         """Older studies do not count their folds, which were always those of the setting."""
         return [
-            cls.read(study, arm, each["seed"], each.get("folds", arm.config.folds))
+            cls.read(study, arm, each["seed"], each.get("folds", arm.config.folds), data)
             for each in summary["replicates"]
         ]
 
-    def replicate(self, data: Mapping[str, Any], blocks: int, days_a_year: float) -> Replicate:
-        tables = end_to_end(self.tests)
-        accounts = tables.accounts(self.arm.config, data)
-        bars = tables.hindsight.assign(p_up=tables.bars["p_up"])
+    def tables(self) -> Tables:
+        """A study's jobs end in any order, so each is stored as if it began with the capital."""
+        return end_to_end([*in_turn(test.read() for test in self.tests)], self.tests[0].data)
+
+    def replicate(self, blocks: int, days_a_year: float) -> Replicate:
+        tables = self.tables()
+        bars = tables.hindsight.assign(**tables.bars[["p_up", "cash_pnl"]])
         return Replicate.of(
-            self.seed, len(self.folds), accounts, bars, tables.trades, blocks, days_a_year
+            self.seed, len(self.folds), tables.accounts, bars, tables.trades, blocks, days_a_year
         )

@@ -8,8 +8,8 @@ from typing import Any, TypedDict
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.figures import FoldSummary, TestFigures
 from foxhunt_rt.evaluation.study.summary import ArmSummary, Comparison, Failure
-from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.description import describe
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.results.outputs import FORMAT_VERSION
 
 
@@ -31,6 +31,7 @@ class RunSummary(Provenance):
 
 class BacktestSummary(Provenance, TestFigures):
     out_of_sample: bool  # every bar is later than those that the agent learned from
+    leans_on: dict[str, float]
 
 
 class SimulationSummary(Provenance, TestFigures):
@@ -47,13 +48,13 @@ class StudySummary(Provenance):
     failures: list[Failure]
 
 
-def provenance(device: str, config: Config, bars: Bars, warnings: list[str]) -> Provenance:
+def provenance(device: str, config: Config, universe: Universe, warnings: list[str]) -> Provenance:
     return {
         "format_version": FORMAT_VERSION,
         "version": version("foxhunt-rt"),
         "device": device,
         "config": config.model_dump(mode="json"),
-        "data": describe(bars),
+        "data": describe(universe),
         "warnings": warnings,
     }
 

@@ -1,146 +1,146 @@
 """The three tables of a test, in memory and in a folder."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from foxhunt_rt.agent.break_even import zero_break_evens
-from foxhunt_rt.config import Config
+from foxhunt_rt.agent.market import Market
+from foxhunt_rt.config import Config, terms_of
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.evaluation.account import Account, Accounts, as_points, as_returns
-from foxhunt_rt.evaluation.baselines import BASELINES
-from foxhunt_rt.evaluation.figures import TestFigures, Traded, measure_test
-from foxhunt_rt.evaluation.forecasts import Forecasts
+from foxhunt_rt.evaluation.account import Account, Accounts, as_points
+from foxhunt_rt.evaluation.baselines import BASELINES, TRADING
+from foxhunt_rt.evaluation.figures import TestFigures, measure_test
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.files import make_folder, written_whole
-from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.bars import Floats, Indices
+from foxhunt_rt.market.description import instruments_in
 from foxhunt_rt.market.times import Times
-from foxhunt_rt.ops.constants import EXIT_REASONS
-from foxhunt_rt.ops.records import TRADE
 from foxhunt_rt.results.outputs import BARS, EQUITY, HINDSIGHT, TRADES
 
-_TRADED = ("side", "entry_price", "exit_price", "stop_price", "target_price", "gross_pnl", "pnl")
+_FORMULA = r"^(?=[-+=@'\t\r])"  # an apostrophe before these keeps a name text in a spreadsheet
 
 
 @dataclass(frozen=True, eq=False)
 class Tables:
-    """A row of `bars` holds only what was known at its close. `hindsight` has the same rows."""
+    """A row of `bars` holds only what was known at its close. `hindsight` has the same rows.
+
+    They are in order of time. The categories of `symbol` are all the data's instruments.
+    """
 
     bars: pd.DataFrame
     trades: pd.DataFrame
     hindsight: pd.DataFrame
+    config: Config
+    opening: Mapping[str, float] = field(default_factory=dict)  # equity that is not the capital
 
     @classmethod
-    def of(
-        cls,
-        targets: Floats,
-        simulation: Simulation,
-        baselines: dict[str, Floats],
-        forecasts: Forecasts | None = None,
-    ) -> Self:
-        bars, config = simulation.bars, simulation.config
-        time, by_entry = _in_utc(bars.time), np.zeros(len(bars), TRADE)
-        fills = simulation.run(targets, by_entry)
-        (entries,) = np.nonzero(by_entry["side"])
-        trades = zero_break_evens(by_entry[entries], config.largest_position)
-        decided = {
-            "time": time,
-            "target": targets,
-            "position": fills["position"],
-            "pnl": fills["pnl"],
-            "net_return": as_returns(fills["pnl"], bars.close),
-            **(forecasts.known() if forecasts else {}),
-        }
-        traded = {
-            "entry_time": time[entries],
-            "exit_time": time[trades["exit_bar"]],
-            **{name: trades[name] for name in _TRADED},
-            "exit_reason": np.array(EXIT_REASONS)[trades["exit_reason"]],
-            "gross_cash_pnl": config.point_value * trades["gross_pnl"],
-            "cash_pnl": config.point_value * trades["pnl"],
-        }
-        hindsight = {
-            "time": time,
-            "close": bars.close.copy(),
-            **{name: as_returns(pnl, bars.close) for name, pnl in baselines.items()},
-            "gross_return": as_returns(fills["pnl"] + fills["costs"], bars.close),
-            "turnover": as_returns(fills["traded"], bars.close),
-            **(forecasts.answers(simulation) if forecasts else {}),
-        }
-        mark = {"leak": True} if config.bridge == "leak" else {}
-        return cls(
-            *(pd.DataFrame(each | mark, copy=False) for each in (decided, traded, hindsight))
-        )
-
-    @classmethod
-    def read(cls, folder: Path) -> Self:
+    def read(cls, folder: Path, config: Config, data: Mapping[str, Any]) -> Self:
+        """`data` is as `describe` gives it."""
+        names = list(instruments_in(data))
         try:
-            trades = pd.read_csv(folder / TRADES)
+            bars, hindsight = (pd.read_parquet(folder / name) for name in (BARS, HINDSIGHT))
+            trades = pd.read_csv(folder / TRADES, converters={"symbol": _unquoted})
             for name in ("entry_time", "exit_time"):
                 trades[name] = pd.to_datetime(trades[name], utc=True, format="ISO8601")
-            return cls(pd.read_parquet(folder / BARS), trades, pd.read_parquet(folder / HINDSIGHT))
+            for frame in (bars, trades, hindsight):
+                # A lone instrument may have no name yet, or another since its file was moved.
+                symbols = frame["symbol"] if len(names) > 1 else pd.Series(names[0], frame.index)
+                frame["symbol"] = symbols.astype("category").cat.set_categories(names)
+            if "cash_pnl" not in bars:
+                _add_cash(bars, hindsight, config.point_value)
         except (OSError, ValueError, KeyError) as problem:
             raise InputError(
                 f"A table in {folder} is missing or damaged ({problem}). Restore it, or run again."
             ) from None
-
-    @classmethod
-    def end_to_end(cls, parts: list[Self]) -> Self:
-        columns = zip(*((part.bars, part.trades, part.hindsight) for part in parts), strict=True)
-        return cls(*map(stacked, columns))
-
-    def points(self, column: str) -> Floats:
-        """A column of `hindsight` that is a share of the previous close, in price points."""
-        return as_points(self.hindsight[column].to_numpy(), self.hindsight["close"].to_numpy())
-
-    def figures(self, bars: Bars, sigma: Floats, config: Config) -> TestFigures:
-        first = int(bars.time.searchsorted(self.bars["time"][:1].to_numpy("M8[ns]")[0]))
-        p_up = self.bars["p_up"].to_numpy() if "p_up" in self.bars else None
-        traded = Traded(range(first, first + len(self.bars)), self.bars, self.trades, p_up)
-        return measure_test(traded, bars, sigma, config, self._ridge())
-
-    def accounts(self, config: Config, data: Mapping[str, Any]) -> Accounts:
-        """The agent's, and each baseline's that there is. `data` is as `describe` gives it."""
-        time, close = self.bars["time"].to_numpy("M8[ns]"), self.hindsight["close"].to_numpy()
-        baselines = {
-            "flat": np.zeros(len(time)),
-            "buy_and_hold": self._held_throughout(data["rolls"]),
-            "ridge": self._ridge(),
-        }
-        return Accounts(
-            Account(time, close, self.bars["pnl"].to_numpy(), config),
-            {
-                key: Account(time, close, pnl, config)
-                for key, pnl in baselines.items()
-                if pnl is not None
-            },
-        )
-
-    def _ridge(self) -> Floats | None:
-        return self.points("ridge") if self.hindsight["ridge"].notna().all() else None
-
-    def _held_throughout(self, rolls: Sequence[Mapping[str, Any]]) -> Floats:
-        """`hindsight` sells at each fold's end and buys again, which no holder would."""
-        gaps = {pd.Timestamp(roll["time"]): roll["adjustment"] for roll in rolls}
-        moves = self.hindsight["close"].diff() - self.bars["time"].map(gaps).fillna(0)
-        pnl = self.points("buy_and_hold")
-        pnl[2:-1] = moves[2:-1]  # the rest are the purchase and the sale
-        return pnl
+        return cls(bars, trades, hindsight, config)
 
     def write(self, folder: Path) -> None:
         make_folder(folder)
         for name, frame in {BARS: self.bars, HINDSIGHT: self.hindsight}.items():
             with written_whole(folder / name) as draft:
                 frame.to_parquet(draft, index=False)
+        symbols = self.trades["symbol"].map(lambda name: re.sub(_FORMULA, "'", name))
         with written_whole(folder / TRADES) as draft:
-            self.trades.to_csv(draft, index=False)
+            self.trades.assign(symbol=symbols).to_csv(draft, index=False)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.bars["symbol"].cat.categories)
+
+    @cached_property
+    def point_values(self) -> Floats:
+        """Of each row."""
+        values = np.array(terms_of(self.config, self.names, "point_value"))
+        if len(values) == 1:
+            return np.broadcast_to(values, len(self.bars))
+        return np.asarray(values[self.bars["symbol"].cat.codes])
+
+    def sums(self, values: Any) -> Floats:
+        """Of a column, over the instruments, at each time."""
+        values = np.asarray(values, float)
+        return np.add.reduceat(values, self._firsts) if len(self.names) > 1 else values
+
+    @cached_property
+    def accounts(self) -> Accounts:
+        """The agent's, and each baseline's that there is."""
+        time, close = self.bars["time"].to_numpy("M8[ns]"), self.hindsight["close"].to_numpy()
+        if len(self.names) == 1:
+            flat = Account.flat(time, self.config, abs(close[0]) * self.point_values[0], close)
+        else:
+            firsts = ~self.bars["symbol"].duplicated().to_numpy()
+            worth = np.abs(close[firsts]) @ self.point_values[firsts]
+            flat = Account.flat(time[self._firsts], self.config, worth, None)
+
+        def account(key: str, pnl: Any, cash: Any) -> Account:
+            opened = replace(flat, capital=self.opening.get(key, flat.capital))
+            return opened.making(self.sums(pnl), self.sums(cash))
+
+        columns = {key: self.hindsight[f"{key}_cash"].to_numpy() for key in TRADING}
+        baselines = {
+            key: account(key, cash / self.point_values, cash)
+            for key, cash in columns.items()
+            if not np.isnan(cash).any()
+        }
+        agent = account("agent", self.bars["pnl"], self.bars["cash_pnl"])
+        return Accounts(agent, {"flat": flat, **baselines})
+
+    def figures(self, market: Market) -> TestFigures:
+        time = self.accounts.agent.time
+        first = int(market.universe.time.searchsorted(time[0]))
+        simulation = Simulation(market, range(first, first + len(time)), self.config)
+        return measure_test(simulation, self.bars, self.trades, self.accounts)
+
+    @cached_property
+    def _firsts(self) -> Indices:
+        """The first row of each time."""
+        time = self.bars["time"].to_numpy("M8[ns]")
+        return np.flatnonzero(np.append(True, time[1:] != time[:-1]))
 
 
-def _in_utc(time: Times) -> pd.DatetimeIndex:
+def _unquoted(symbol: str) -> str:
+    return symbol.removeprefix("'")
+
+
+def _add_cash(bars: pd.DataFrame, hindsight: pd.DataFrame, point_value: float) -> None:
+    """Format 1 held units of one instrument, and had no momentum."""
+
+    def cash(column: str) -> Floats:
+        return point_value * as_points(hindsight[column].to_numpy(), hindsight["close"].to_numpy())
+
+    bars["quantity"], bars["cash_pnl"] = bars["position"], point_value * bars["pnl"]
+    hindsight["costs"] = cash("gross_return") - bars["cash_pnl"]
+    hindsight["traded"], hindsight["momentum"] = cash("turnover"), np.nan
+    for key in TRADING:
+        hindsight[f"{key}_cash"] = cash(key)
+
+
+def in_utc(time: Times) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(time, tz="UTC")
 
 
@@ -152,8 +152,7 @@ def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
 def equity_table(accounts: Accounts) -> pd.DataFrame:
     agent, baselines = accounts
     columns = {key: baselines[key].equity if key in baselines else np.nan for key in BASELINES}
-    time = _in_utc(agent.time)
-    return pd.DataFrame({"time": time, "equity": agent.equity, **columns})
+    return pd.DataFrame({"time": in_utc(agent.time), "equity": agent.equity, **columns})
 
 
 def write_equity(folder: Path, accounts: Accounts) -> None:

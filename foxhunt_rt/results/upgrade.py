@@ -1,6 +1,6 @@
-"""Results that were stored before there was an account, given its figures as they are read.
+"""Results of format 1, given what they lack as they are read. No stored file is changed.
 
-Their tables hold all that a test's account needs. No stored file is changed.
+They have no momentum, and the oldest have no account, but their tables hold all that one needs.
 """
 
 from itertools import chain, starmap
@@ -18,7 +18,7 @@ from foxhunt_rt.evaluation.study.summary import arms_of
 from foxhunt_rt.evaluation.study.warnings import about_accounts, about_controls
 from foxhunt_rt.evaluation.warnings import about_account, about_size, about_test
 from foxhunt_rt.results import outputs
-from foxhunt_rt.results.reading import StoredSeed, StoredTest, accounts_in
+from foxhunt_rt.results.reading import StoredSeed, StoredTest, tables_in
 from foxhunt_rt.results.summary import StudySummary
 
 OLD_RIDGE = (
@@ -38,13 +38,18 @@ def read_summary(folder: Path) -> Any:
     config = _settings(summary)
     if "capital" not in summary["config"]:
         whole, folds, data = summary.get("test", summary), summary.get("folds", ()), summary["data"]
-        _add_money(whole, accounts_in(folder, summary), data)
+        _add_money(whole, tables_in(folder, summary).accounts, data)
         for fold in folds:
             upgrade_fold(fold, outputs.fold_folder(folder, fold["fold"]), config, data)
         named = {f"Fold {fold['fold']}'s test": fold["test"] for fold in folds}
         found = chain(*starmap(about_test, (named or {"The backtest": whole}).items()))
         losses = (warning for warning in found if _OF_A_LOSS in warning)
-        _reword(summary, *losses, *about_size(config), *about_account(whole))
+        _reword(summary, *losses, *about_size(config), *about_account(whole, config))
+    for test in (
+        summary.get("test", summary),
+        *(each["test"] for each in summary.get("folds", ())),
+    ):
+        test.setdefault("momentum", None)
     return summary
 
 
@@ -54,7 +59,7 @@ def is_old(fold: FoldSummary) -> bool:
 
 def upgrade_fold(fold: FoldSummary, folder: Path, config: Config, data: dict[str, Any]) -> None:
     """The bars of training and validation were not kept, so those windows get None."""
-    _add_money(fold["test"], StoredTest(folder, fold["test"]).read().accounts(config, data), data)
+    _add_money(fold["test"], StoredTest(folder, fold["test"], config, data).read().accounts, data)
     for each in (fold, *fold["epochs"]):
         for figures in cast(Any, (each["train"], each["validation"])):
             for earnings in (figures, figures["buy_and_hold"]):
@@ -68,10 +73,8 @@ def read_study(folder: Path) -> StudySummary:
         results = {
             arm: {
                 # The calendar bears only on the Sharpe ratios, and the stored ones are kept.
-                each.seed - arm.config.seed: each.replicate(
-                    study["data"], study["blocks"], DAYS_A_YEAR
-                )
-                for each in StoredSeed.all_of(folder, arm, stored)
+                each.seed - arm.config.seed: each.replicate(study["blocks"], DAYS_A_YEAR)
+                for each in StoredSeed.all_of(folder, arm, stored, study["data"])
             }
             for arm, stored in zip(arms_of(study["arms"]), study["arms"], strict=True)
         }
@@ -83,6 +86,8 @@ def read_study(folder: Path) -> StudySummary:
         sizes = (warning for config in configs for warning in about_size(config))
         arms = study["arms"]
         _reword(study, *sizes, *about_accounts(arms), *about_controls(arms, on_money))
+    for arm in study["arms"]:
+        arm.setdefault("momentum", None)
     return cast(StudySummary, study)
 
 

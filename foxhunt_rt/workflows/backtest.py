@@ -1,7 +1,8 @@
 """One continuous backtest of a trained agent, and its files."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -9,9 +10,10 @@ from typing import Any
 
 from foxhunt_rt.agent import reuse
 from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.evaluator import Evaluator
-from foxhunt_rt.agent.market import DeviceMarket, visible
-from foxhunt_rt.config import Config
+from foxhunt_rt.agent.market import Market, visible
+from foxhunt_rt.config import fitted
 from foxhunt_rt.errors import WriteError
 from foxhunt_rt.evaluation.baselines import baseline_pnl
 from foxhunt_rt.evaluation.forecasts import Forecasts
@@ -19,25 +21,26 @@ from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.evaluation.warnings import (
     about_account,
     about_inputs,
+    about_plans,
     about_size,
     about_test,
     why_flat,
 )
 from foxhunt_rt.jobs.capacity import check_backtest_fits
 from foxhunt_rt.jobs.observer import Observer
-from foxhunt_rt.market.bars import Bars
-from foxhunt_rt.market.features import compute_features
 from foxhunt_rt.market.times import Time, window_between
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.report import write_report
 from foxhunt_rt.results import outputs
 from foxhunt_rt.results.summary import BacktestSummary, provenance
 from foxhunt_rt.results.tables import Tables, write_equity
+from foxhunt_rt.results.tabulate import tabulate
+from foxhunt_rt.workflows.reader import Reader
 
 
 def run_backtest(
     checkpoint: Checkpoint,
-    read: Callable[[], Bars],
+    read: Reader,
     out: Path | None,
     span: tuple[Time | None, Time | None],
     settings: Mapping[str, Any],
@@ -48,34 +51,42 @@ def run_backtest(
     config = reuse.adjusted(checkpoint.config, settings)
     if out is not None:
         outputs.check_folder(out)
-    bars = visible(read(), config)
-    window = window_between(bars, *span)
-    observer.loaded(bars)
-    reuse.check_bar_size(checkpoint, bars)
+    universe = visible(read(needed=checkpoint.needed), config)
+    steps = window_between(universe.time, *span)
+    observer.loaded(universe)
+    reuse.check_bar_size(checkpoint, universe.first)
+    config = fitted(config, universe.first.bar_seconds, len(universe.instruments))
+    known = universe.until(steps.stop)
+    universe = replace(
+        universe, instruments={name: universe.instruments[name] for name in known.names}
+    )
     with nullcontext() if out is None else outputs.claimed(out):
-        choice, known = open_device(device), bars[: window.stop]
+        choice, market = open_device(device), Market(known, checkpoint.signals)
         check_backtest_fits(choice.ops, known, config)
-        observer.began(choice.reason, {"testing": len(window)})
+        simulation = Simulation(market, steps, config)
+        observer.began(choice.reason, {"testing": len(simulation.window)})
 
-        market = DeviceMarket(choice.ops, known, compute_features(known))
-        backtest = Evaluator(choice.ops, market, config).continuous(
-            checkpoint.weights, checkpoint.scaler, window, partial(observer.advanced, "testing")
+        backtest = Evaluator(choice.ops, DeviceMarket(choice.ops, market), config).continuous(
+            checkpoint.weights,
+            checkpoint.scaler,
+            simulation.window,
+            partial(observer.advanced, "testing"),
         )
-        simulation = Simulation(known, market.sigma, window, config)
-        baselines = baseline_pnl(known, lambda: market.features, simulation)
-        forecasts = Forecasts(backtest, checkpoint, market.features)
-        tables = Tables.of(backtest.decisions["target"], simulation, baselines, forecasts)
-        figures = tables.figures(known, market.sigma, config)
+        forecasts = Forecasts(backtest, checkpoint, simulation)
+        targets = backtest.decisions["target"]
+        tables = tabulate(targets, simulation, baseline_pnl(simulation), forecasts)
+        figures = tables.figures(market)
         start, end = map(datetime.fromisoformat, (figures["start"], figures["end"]))
-        earlier = bars[: window.start] if window.start else None
+        earlier = known.time[: steps.start]
         warnings = [
-            *about_inputs(bars, config),
+            *about_inputs(universe, config),
             *about_size(config),
-            *reuse.about_order_flow(checkpoint, bars),
+            *reuse.about_order_flow(checkpoint, universe.first),
             *reuse.about_span(checkpoint, start, end, "Give a --start after"),
             *reuse.about_warm_up(checkpoint, earlier, "Give the training data too, and a --start"),
             *about_test("The backtest", figures),
-            *about_account(figures),
+            *about_plans(tables.trades, config),
+            *about_account(figures, config),
         ]
         if not figures["trades"]:
             warnings.append(why_flat(config))
@@ -83,19 +94,20 @@ def run_backtest(
             observer.warned(warning)
 
         summary: BacktestSummary = {
-            **provenance(choice.ops.name, config, bars, warnings),
+            **provenance(choice.ops.name, config, universe, warnings),
             **figures,
             "out_of_sample": reuse.is_out_of_sample(checkpoint, start),
+            "leans_on": forecasts.leans_on(),
         }
         if out is not None:
-            write_test(out, tables, config, summary)
+            write_test(out, tables, summary)
     return summary, tables
 
 
-def write_test(out: Path, tables: Tables, config: Config, summary: Mapping[str, Any]) -> None:
+def write_test(out: Path, tables: Tables, summary: Mapping[str, Any]) -> None:
     try:
         tables.write(out)
-        write_equity(out, tables.accounts(config, summary["data"]))
+        write_equity(out, tables.accounts)
         outputs.write_json(out / outputs.SUMMARY, summary)
         write_report(out)
     except (WriteError, KeyboardInterrupt):

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from foxhunt_rt.agent.market import visible
-from foxhunt_rt.config import Config
+from foxhunt_rt.agent.market import Market, visible
+from foxhunt_rt.config import Config, fitted
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation import warnings
 from foxhunt_rt.evaluation.baselines import baseline_pnl
@@ -17,14 +16,15 @@ from foxhunt_rt.evaluation.folds import within_test_dates
 from foxhunt_rt.evaluation.foresight import about_foresight
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.jobs.observer import Observer
-from foxhunt_rt.market.bars import Bars, Floats
-from foxhunt_rt.market.features import compute_features, compute_sigma
+from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.notes import utc
 from foxhunt_rt.market.targets import Targets
 from foxhunt_rt.market.times import iso
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.results import outputs
 from foxhunt_rt.results.summary import SimulationSummary, provenance
 from foxhunt_rt.results.tables import Tables
+from foxhunt_rt.results.tabulate import tabulate
 from foxhunt_rt.workflows.backtest import write_test
 
 _OF_BRACKETS = ("target_multiple", "stop_multiple", "time_limit")
@@ -32,7 +32,7 @@ _OF_BRACKETS = ("target_multiple", "stop_multiple", "time_limit")
 
 def run_simulation(
     read_targets: Callable[[], Targets],
-    read: Callable[[], Bars],
+    read: Callable[[], Universe],
     out: Path | None,
     settings: Mapping[str, Any],
     observer: Observer,
@@ -40,33 +40,35 @@ def run_simulation(
     config = Config(**{"brackets": False, **settings})
     if out is not None:
         outputs.check_folder(out)
-    given, bars = read_targets(), visible(read(), config)
-    observer.loaded(bars)
-    wanted, assumed = given.for_each(bars)
-    window = _window(wanted, given, bars, config)
-    bars, targets = bars[: window.stop], wanted[window.start : window.stop]
+    given, universe = read_targets(), visible(read(), config)
+    observer.loaded(universe)
+    config = fitted(config, universe.first.bar_seconds, len(universe.instruments))
+    wanted, assumed = given.for_each(universe)
+    steps = _steps(wanted, given, universe, config)
+    targets = np.nan_to_num(universe.window(steps).take(wanted))  # flat until its first target
+    universe = universe.until(steps.stop)
     is_within = min(config.positions) <= targets.min() <= targets.max() <= max(config.positions)
     if not ("positions" in settings and is_within):
         config = config.model_copy(update={"positions": _extremes(targets)})
 
     with nullcontext() if out is None else outputs.claimed(out):
-        sigma = compute_sigma(bars)
-        simulation = Simulation(bars, sigma, window, config)
-        baselines = baseline_pnl(bars, partial(compute_features, bars), simulation)
-        tables = Tables.of(targets, simulation, baselines)
-        figures = tables.figures(bars, sigma, config)
-        orders = int(np.count_nonzero(np.diff(targets[:-1], prepend=0)))
+        simulation = Simulation(Market(universe), steps, config)
+        tables = tabulate(targets, simulation, baseline_pnl(simulation))
+        figures, window = tables.figures(simulation.market), simulation.window
+        changes = (np.diff(targets[part][:-1], prepend=0) for _, part in window.parts())
+        orders = int(sum(map(np.count_nonzero, changes)))
         found = [
-            *about_foresight(targets, simulation.bars, figures),
-            *warnings.about_inputs(bars, config),
+            *about_foresight(targets, window, figures),
+            *warnings.about_inputs(universe, config),
             *assumed,
             *_about_unused(config),
             *warnings.about_size(config),
             *warnings.about_test("The strategy", figures, orders),
-            *warnings.about_account(figures),
+            *warnings.about_plans(tables.trades, config),
+            *warnings.about_account(figures, config),
         ]
         summary: SimulationSummary = {
-            **provenance("cpu", config, bars, list(dict.fromkeys(found))),
+            **provenance("cpu", config, universe, list(dict.fromkeys(found))),
             **figures,
             "targets": given.source,
             "orders": orders,
@@ -74,21 +76,25 @@ def run_simulation(
         for warning in summary["warnings"]:
             observer.warned(warning)
         if out is not None:
-            write_test(out, tables, config, summary)
+            write_test(out, tables, summary)
     return summary, tables
 
 
-def _window(wanted: Floats, given: Targets, bars: Bars, config: Config) -> range:
+def _steps(wanted: Floats, given: Targets, universe: Universe, config: Config) -> range:
     """From the first target to the data's end, within any test_start and test_end."""
-    dated = within_test_dates(bars.time, config)
-    window = range(max(int(np.count_nonzero(np.isnan(wanted))), dated.start), dated.stop)
-    if len(window) < 2:
+    time, first = universe.time, len(universe.time)
+    for span in universe.whole.spans:
+        if (waited := np.count_nonzero(np.isnan(span.take(wanted)))) < len(span.rows):
+            first = min(first, int(time.searchsorted(span.bars.time[waited])))
+    dated = within_test_dates(time, config)
+    steps = range(max(first, dated.start), dated.stop)
+    if len(steps) < 2:
         raise InputError(
-            f"No bar is left to trade. The first target is at {utc(given.time[0])}, and the bars "
-            f"run from {iso(bars.time[0])} to {iso(bars.time[-1])}. Check the targets' times, and "
-            "any test_start and test_end."
+            f"No bar is left to trade. The first target is at {utc(given.first)}, and the bars "
+            f"run from {iso(time[0])} to {iso(time[-1])}. Check the targets' times, and any "
+            "test_start and test_end."
         )
-    return window
+    return steps
 
 
 def _about_unused(config: Config) -> Iterator[str]:

@@ -6,14 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from foxhunt_rt.agent.bridge import refuse_leak
-from foxhunt_rt.agent.market import DeviceMarket, visible
+from foxhunt_rt.agent.device_market import DeviceMarket
+from foxhunt_rt.agent.market import Market, visible
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.figures import FoldSummary
-from foxhunt_rt.evaluation.folds import walk_forward
+from foxhunt_rt.evaluation.folds import folds_of
 from foxhunt_rt.evaluation.warnings import (
     about_account,
     about_fold,
+    about_histories,
     about_inputs,
+    about_plans,
     about_size,
     stays_out,
     why_flat,
@@ -23,21 +26,21 @@ from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.runner import run_tasks
 from foxhunt_rt.jobs.task import Task, work_of
-from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.description import describe
-from foxhunt_rt.market.features import compute_features
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.report import write_report
 from foxhunt_rt.results import inputs, outputs
 from foxhunt_rt.results.job import JobResult, is_finished
-from foxhunt_rt.results.reading import accounts_in
+from foxhunt_rt.results.joining import continued, end_to_end, following
+from foxhunt_rt.results.reading import tables_in
 from foxhunt_rt.results.summary import RunSummary, provenance
 from foxhunt_rt.results.tables import Tables, write_equity
 from foxhunt_rt.results.upgrade import OLD_RIDGE, is_old, read_summary, upgrade_fold
 
 
 def run_training(
-    read: Callable[[], Bars],
+    read: Callable[[], Universe],
     out: Path,
     config: Config,
     device: str,
@@ -53,15 +56,16 @@ def run_training(
     """
     refuse_leak(config)
     outputs.check_folder(out, "train", resume)
-    observer.loaded(bars := read())
+    observer.loaded(universe := read())
     with outputs.claimed(out, "train", resume):
-        summary = _run(visible(bars, config), out, config, device, observer, stop_after)
+        config = inputs.fitted_for(out / outputs.INPUTS, config, universe)
+        summary = _run(visible(universe, config), out, config, device, observer, stop_after)
         write_report(out)
     return summary
 
 
 def _run(
-    bars: Bars,
+    universe: Universe,
     out: Path,
     config: Config,
     device: str,
@@ -75,15 +79,15 @@ def _run(
             warnings.append(warning)
             observer.warned(warning)
 
-    folds = walk_forward(bars.time, config)
-    bars = bars[: folds[-1].test.stop]  # not even the summary tells of those after test_end
+    folds = folds_of(universe, config)
+    universe = universe.until(folds[-1].test.stop)  # not even the summary tells of later bars
     choice = open_device(device)
     ops = choice.ops
-    size = pool_size(ops, bars, [config])
-    inputs.register(out / outputs.INPUTS, bars, [choice.hardware], config)
+    size = pool_size(ops, universe, [config])
+    inputs.register(out / outputs.INPUTS, universe, [choice.hardware], config)
     waiting = [fold for fold in folds if not is_finished(outputs.fold_folder(out, fold.index))]
     tasks = [Task.of(config, config.seed, fold) for fold in waiting]
-    observer.began(choice.reason, work_of(tasks))
+    observer.began(choice.reason, work_of(tasks, universe))
     if kept := len(folds) - len(waiting):
         observer.resumed(kept, len(folds))
     if not waiting and (out / outputs.SUMMARY).exists():
@@ -91,17 +95,26 @@ def _run(
             stored: RunSummary = read_summary(out)
             warn(stored["warnings"])
             if not (out / outputs.EQUITY).exists():
-                write_equity(out, accounts_in(out, stored))
+                write_equity(out, tables_in(out, stored).accounts)
         return stored
-    warn(about_inputs(bars, config))
+    warn(about_inputs(universe, config))
+    warn(about_histories(universe, folds[-1], config))
     warn(about_size(config))
 
-    market = DeviceMarket(ops, bars, compute_features(bars))
-    records, data = [], describe(bars)
+    market = DeviceMarket(ops, Market(universe))
+    records: list[JobResult] = []
+    data = describe(universe)
     with closing(run_tasks(ops, market, tasks, size, observer)) as trained:
         for fold in folds:
             folder = outputs.fold_folder(out, fold.index)
-            record = _saved(trained, folder) if fold in waiting else JobResult.read(folder)
+            before = records[-1].tables if records else None
+            if fold in waiting:
+                record = _continued(_next(trained, folder), before, market.host)
+                record.write(folder)
+            else:
+                record = JobResult.read(folder, config, data)
+                record = replace(record, tables=following(record.tables, before))
+                record.summary["test"].setdefault("momentum", None)
             records.append(replace(record, agent=None))
             if is_old(record.summary):
                 upgrade_fold(record.summary, folder, config, data)
@@ -114,23 +127,31 @@ def _run(
     finished = [record.summary for record in records]
     if any(map(stays_out, finished)):
         warn([why_flat(config)])
-    tables = Tables.end_to_end([record.tables for record in records])
-    test = tables.figures(bars, market.sigma, config)
-    warn(about_account(test))
+    tables = end_to_end([record.tables for record in records], data)
+    test = tables.figures(market.host)
+    warn(about_plans(tables.trades, config))
+    warn(about_account(test, config))
     summary: RunSummary = {
-        **provenance(ops.name, config, bars, warnings),
+        **provenance(ops.name, config, universe, warnings),
         "updates": sum(fold["updates"] for fold in finished),
         "env_steps": sum(fold["env_steps"] for fold in finished),
         "test": test,
         "folds": finished,
     }
-    write_equity(out, tables.accounts(config, data))
+    write_equity(out, tables.accounts)
     outputs.write_json(out / outputs.SUMMARY, summary)
     return summary
 
 
-def _saved(results: Iterator[JobResult | Exception], folder: Path) -> JobResult:
-    """The next result, once it is on the disk."""
+def _continued(result: JobResult, before: Tables | None, market: Market) -> JobResult:
+    if (tables := continued(result.tables, before)) is result.tables:
+        return result
+    summary: FoldSummary = {**result.summary, "test": tables.figures(market)}
+    return replace(result, summary=summary, tables=tables)
+
+
+def _next(results: Iterator[JobResult | Exception], folder: Path) -> JobResult:
+    """Raises what ended the job, once any agent from before a divergence is in its folder."""
     result = next(results)
     if isinstance(result, DivergenceError):
         result.rescue(folder, shown_as=folder)
@@ -139,5 +160,4 @@ def _saved(results: Iterator[JobResult | Exception], folder: Path) -> JobResult:
             raise result
         finally:
             del result  # or this frame and the error would keep each other, and the market
-    result.write(folder)
     return result

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foxhunt_rt.ops.records import ACCOUNT, BAR, FILL, RULES, TRADE
+from foxhunt_rt.ops.records import ACCOUNT, BAR, BOOK, FILL, HOLDING, MARK, RULES, SIZING, TRADE
 
 
 cdef extern from "walk.hpp" nogil:
@@ -10,17 +10,32 @@ cdef extern from "walk.hpp" nogil:
         pass
     cdef struct Bar:
         pass
+    cdef struct Book:
+        pass
     cdef struct Fill:
         pass
+    cdef struct Holding:
+        pass
+    cdef struct Mark:
+        pass
     cdef struct Rules:
+        pass
+    cdef struct Sizing:
         pass
     cdef struct Trade:
         pass
     void c_walk "walk"(Fill*, Trade*, Account*, const double*, const Bar*, const Rules&, int)
+    void c_walk_book "walk_book"(
+        Fill*, Trade*, Book&, Holding*, Account*, const Mark*, const Bar*, const Rules*,
+        const Sizing&, int, int,
+    )
 
 
-if (sizeof(Account), sizeof(Bar), sizeof(Fill), sizeof(Rules), sizeof(Trade)) != tuple(
-    record.itemsize for record in (ACCOUNT, BAR, FILL, RULES, TRADE)
+if (
+    sizeof(Account), sizeof(Bar), sizeof(Book), sizeof(Fill), sizeof(Holding), sizeof(Mark),
+    sizeof(Rules), sizeof(Sizing), sizeof(Trade),
+) != tuple(
+    record.itemsize for record in (ACCOUNT, BAR, BOOK, FILL, HOLDING, MARK, RULES, SIZING, TRADE)
 ):
     raise ImportError("The records have changed since this was built. Run `make editable`.")
 
@@ -40,6 +55,34 @@ def walk(bars, rules, targets, *, trades=None, accounts=None):
     cdef Rules* rules_ = <Rules*>_address(rules, RULES, 1, "C")
     with nogil:
         c_walk(fills_, trades_, accounts_, targets_, bars_, rules_[0], n)
+    return fills
+
+
+def walk_book(bars, rules, sizing, marks, book, holdings, accounts, *, trades=None):
+    """The FILL of each bar. `book`, `holdings` and `accounts` move on to the last mark."""
+    cdef int rows = len(bars), instruments = len(rules), n = len(marks)
+    fills = np.zeros(rows, FILL)
+    cdef Fill* fills_ = <Fill*>_address(fills, FILL, rows, "CW")
+    cdef Trade* trades_ = (
+        <Trade*>_address(trades, TRADE, rows, "CW") if trades is not None else NULL
+    )
+    cdef Book* book_ = <Book*>_address(book, BOOK, 1, "CW")
+    cdef Holding* holdings_ = <Holding*>_address(holdings, HOLDING, instruments, "CW")
+    cdef Account* accounts_ = <Account*>_address(accounts, ACCOUNT, instruments, "CW")
+    cdef Mark* marks_ = <Mark*>_address(marks, MARK, n, "C")
+    cdef Bar* bars_ = <Bar*>_address(bars, BAR, rows, "C")
+    cdef Rules* rules_ = <Rules*>_address(rules, RULES, instruments, "C")
+    cdef Sizing* sizing_ = <Sizing*>_address(sizing, SIZING, 1, "C")
+    for indices, count in (
+        (marks["instrument"], instruments), (marks["bar"], rows), (accounts["bar"], rows)
+    ):
+        if not 0 <= indices.min() <= indices.max() < count:
+            raise ValueError("walk_book was given an instrument or a bar that it does not have")
+    with nogil:
+        c_walk_book(
+            fills_, trades_, book_[0], holdings_, accounts_, marks_, bars_, rules_, sizing_[0],
+            instruments, n,
+        )
     return fills
 
 

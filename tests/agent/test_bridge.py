@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.evaluator import Evaluator
-from foxhunt_rt.agent.market import DeviceMarket
 from foxhunt_rt.agent.trainer import Trainer
 from foxhunt_rt.layout import AUX_DIR_PROB_INDEX, MASKED, NEXT_BAR_HEAD, NUM_POLICY_TENSORS
 from foxhunt_rt.market.labels import next_bar_labels

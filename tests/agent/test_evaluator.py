@@ -3,8 +3,8 @@ import pytest
 
 from foxhunt_rt.agent.agent import Agent
 from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.evaluator import Evaluator
-from foxhunt_rt.agent.market import DeviceMarket
 from foxhunt_rt.agent.weights import initial_weights
 from foxhunt_rt.layout import AUX_DIR_PROB_INDEX, ParameterTable
 from foxhunt_rt.ops.tensors import unflatten

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.evaluator import Evaluator
-from foxhunt_rt.agent.market import DeviceMarket
 from foxhunt_rt.ops.cuda.device import CudaOps
 from foxhunt_rt.runtime import Device
 from support.fake_driver import Log

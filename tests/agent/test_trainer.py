@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.evaluator import Evaluator
-from foxhunt_rt.agent.market import DeviceMarket
 from foxhunt_rt.ops.constants import DRAW_ONLINE_NOISE, DRAW_TARGET_NOISE
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.ops.reference.device import ReferenceOps

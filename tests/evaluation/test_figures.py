@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from foxhunt_rt import Config
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.evaluator import Backtest
-from foxhunt_rt.agent.market import DeviceMarket
 from foxhunt_rt.evaluation.baselines import buy_and_hold
 from foxhunt_rt.evaluation.figures import measure
 from foxhunt_rt.evaluation.statistics import wilson_interval

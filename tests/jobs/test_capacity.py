@@ -7,7 +7,7 @@ import pytest
 import foxhunt_rt
 from foxhunt_rt import Config, InputError
 from foxhunt_rt.agent import market as market_module
-from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.jobs import capacity
 from foxhunt_rt.jobs.capacity import OVERHEAD_BYTES, memory_needed, pool_size
 from foxhunt_rt.jobs.worker import Worker

@@ -10,7 +10,7 @@ import foxhunt_rt
 from cli.shell import foxhunt
 from foxhunt_rt import Config
 from foxhunt_rt.agent import market as market_module
-from foxhunt_rt.agent.market import DeviceMarket
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.trainer import Trainer
 from foxhunt_rt.evaluation.folds import walk_forward
 from foxhunt_rt.jobs import pool, worker

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.evaluator import Evaluator
-from foxhunt_rt.agent.market import DeviceMarket
 from foxhunt_rt.config import Config
 from foxhunt_rt.layout import AUX_DIR_PROB_INDEX, PADDING_START, PORTFOLIO_START
 from foxhunt_rt.market.features import Features

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.evaluator import Evaluator
-from foxhunt_rt.agent.market import DeviceMarket
 from foxhunt_rt.ops.records import ACCOUNT
 
 

@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 import pytest
 
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.job import Job
-from foxhunt_rt.agent.market import DeviceMarket
 from foxhunt_rt.agent.trainer import Trainer
 from foxhunt_rt.config import Config
 from foxhunt_rt.market.bars import Bars

@@ -7,8 +7,8 @@ import pytest
 import foxhunt_rt
 from foxhunt_rt import Config, InputError
 from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.evaluator import Evaluator
-from foxhunt_rt.agent.market import DeviceMarket
 from foxhunt_rt.evaluation.folds import walk_forward
 from foxhunt_rt.jobs import worker
 from foxhunt_rt.market.features import compute_features

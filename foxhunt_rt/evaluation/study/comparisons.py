@@ -5,6 +5,7 @@ from statistics import fmean, variance
 
 import numpy as np
 
+from foxhunt_rt.evaluation.baselines import TRADING
 from foxhunt_rt.evaluation.deflated_sharpe import deflated_sharpe
 from foxhunt_rt.evaluation.intervals import effective_count, uncertainty
 from foxhunt_rt.evaluation.study.replicates import Replicate
@@ -15,7 +16,7 @@ FEWEST_SEEDS = 5
 FEWEST_TRADES = 20  # a seed, on average, for a verdict on WR
 FEWEST_IN_EFFECT = 3  # seeds, and blocks, over which those trades are spread
 
-_TOTALS = ("gross", "traded", "buy_and_hold", "ridge")
+_TOTALS = ("gross", "traded", *TRADING)
 
 Results = Mapping[Arm, Mapping[int, Replicate]]  # the replicates that finished, by their number
 
@@ -31,7 +32,7 @@ def summarise_arms(results: Results) -> Iterator[ArmSummary]:
     for arm, numbered in results.items():
         replicates = list(numbered.values())
         summaries = [each.summary for each in replicates]
-        totals = {name: _mean(each.totals[name] for each in replicates) for name in _TOTALS}
+        totals = {name: _mean(each.totals.get(name) for each in replicates) for name in _TOTALS}
         baselines = replicates[0].baselines if replicates else {}  # no seed bears on them
         trades = sum(each.trades.sum() for each in replicates)
         deflated = [
@@ -56,9 +57,10 @@ def summarise_arms(results: Results) -> Iterator[ArmSummary]:
             "win_rate": _ratio(sum(each.wins.sum() for each in replicates), trades),
             "gross_win_rate": _ratio(sum(each.gross_wins.sum() for each in replicates), trades),
             "aux_dir_acc": _mean(each["aux_dir_acc"] for each in summaries),
-            "baselines": {"flat": 0.0, **{key: totals[key] for key in ("buy_and_hold", "ridge")}},
+            "baselines": {"flat": 0.0, **{key: totals[key] for key in TRADING}},
             "flat": baselines.get("flat"),
             "buy_and_hold": baselines.get("buy_and_hold"),
+            "momentum": baselines.get("momentum"),
             "ridge": baselines.get("ridge"),
             "break_even_bps": _ratio(1e4 * (totals["gross"] or 0), totals["traded"]),
             "deflated_sharpe": _mean_with_zeros(deflated),

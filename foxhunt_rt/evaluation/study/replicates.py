@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from foxhunt_rt.evaluation.account import Accounts, Money, as_points, as_returns
+from foxhunt_rt.evaluation.account import Accounts, Money
+from foxhunt_rt.evaluation.baselines import TRADING
 from foxhunt_rt.evaluation.deflated_sharpe import Track
 from foxhunt_rt.evaluation.figures import call_accuracy
 from foxhunt_rt.evaluation.intervals import block_of_each
@@ -20,7 +21,7 @@ class Replicate:
     summary: ReplicateSummary
     track: Track | None
     baselines: dict[str, Money]
-    totals: dict[str, float]  # the baselines' net returns, and the points gained gross and traded
+    totals: dict[str, float]  # the baselines' net returns, and the money gained gross and traded
     # Sums by block of time. A trade counts in the block in which it closed.
     returns: dict[Metric, Floats]
     trades: Floats
@@ -38,18 +39,15 @@ class Replicate:
         blocks: int,
         days_a_year: float,
     ) -> Self:
-        """`bars` has the columns of `hindsight.parquet`, and `p_up`."""
+        """`bars` has the columns of `hindsight.parquet`, and `p_up` and `cash_pnl`."""
         agent, baselines = accounts
-        time, returns = agent.time, as_returns(agent.pnl, agent.close)
+        time, returns = agent.time, agent.returns
         block = block_of_each(len(time), blocks)
         exits = block[time.searchsorted(trades["exit_time"].to_numpy("M8[ns]"))]
         won, gross_won = (trades[name].to_numpy(float) > 0 for name in ("pnl", "gross_pnl"))
 
         def by_block(where: np.ndarray, values: np.ndarray | None = None) -> Floats:
             return np.bincount(where, values, blocks).astype(float)
-
-        def points(column: str) -> float:
-            return float(as_points(bars[column].to_numpy(), agent.close).sum())
 
         return cls(
             summary={
@@ -65,8 +63,11 @@ class Replicate:
             },
             track=Track.of(daily_sums(time, returns)),
             baselines={key: account.money() for key, account in baselines.items()},
-            totals={key: float(bars[key].sum()) for key in ("buy_and_hold", "ridge")}
-            | {"gross": points("gross_return"), "traded": points("turnover")},
+            totals={key: float(bars[key].sum()) for key in TRADING if key in baselines}
+            | {
+                "gross": float(bars["cash_pnl"].sum() + bars["costs"].sum()),
+                "traded": float(bars["traded"].sum()),
+            },
             returns={
                 "total_return": by_block(block, agent.gains),
                 "net_return": by_block(block, returns),

@@ -57,9 +57,10 @@ class ArmSummary(Scores):
     leak: bool  # it was shown the future
     settings: dict[str, Any]
     config: dict[str, Any]
-    baselines: dict[str, float | None]  # the net return of flat, buy_and_hold and ridge
+    baselines: dict[str, float | None]  # the net return of each
     flat: Money | None
     buy_and_hold: Money | None
+    momentum: Money | None
     ridge: Money | None
     break_even_bps: float | None
     deflated_sharpe: float | None

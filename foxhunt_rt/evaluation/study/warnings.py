@@ -54,8 +54,8 @@ def about_study(
 def about_accounts(arms: Sequence[ArmSummary]) -> Iterator[str]:
     if ruined := [arm["name"] for arm in arms if arm["ruined"]]:
         yield (
-            f"Seeds of {_arms(ruined)} were ruined: their equity fell to zero or below. The "
-            "figures go on as if they could still trade. Give more capital, or smaller positions."
+            f"Seeds of {_arms(ruined)} were ruined: their equity fell to zero or below. In "
+            "units, the figures go on as if they could still trade. Take smaller positions."
         )
     reference = arms[0]["capital"]
     if unlike := [

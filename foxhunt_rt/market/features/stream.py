@@ -31,8 +31,12 @@ def feature_names(has_book: bool) -> tuple[str, ...]:
 class Features:
     """What is known at each bar's close."""
 
-    values: NDArray[np.float32]  # (bars, 104), unscaled and finite
+    values: NDArray[np.float32]  # (bars, 104), unscaled; NaN only for a signal that is not known
     sigma: Floats  # the trailing volatility of one bar's return, above zero
+
+    @classmethod
+    def empty(cls, bars: int) -> "Features":
+        return cls(np.empty((bars, FEATURE_DIM), np.float32), np.empty(bars))
 
 
 class FeatureStream:
@@ -49,11 +53,10 @@ class FeatureStream:
         """A snapshot of all that the stream remembers: small, contiguous float64 arrays."""
         return dict(self._arrays)
 
-    def push(self, bars: Bars) -> Features:
+    def push(self, bars: Bars, into: Features | None = None) -> Features:
         """The features of `bars`, which must follow those already pushed and be the same size."""
         rolling = Rolling(self._arrays)
-        values = np.empty((len(bars), FEATURE_DIM), np.float32)
-        sigma = np.empty(len(bars))
+        into = into or Features.empty(len(bars))
         for start in range(0, len(bars), _CHUNK_BARS):
             chunk = slice(start, start + _CHUNK_BARS)
             unitless = without_units(bars[chunk], rolling.within("tape"))  # paper states' name
@@ -62,9 +65,9 @@ class FeatureStream:
                 for family in _families(bars.has_book)
             ]
             # Adding zero turns -0.0 into 0.0, whose sign can depend on the order of a maximum.
-            np.add(np.concatenate(rows, dtype=np.float32).T, 0.0, out=values[chunk])
-            sigma[chunk] = unitless.sigma
-        return Features(values, sigma)
+            np.add(np.concatenate(rows, dtype=np.float32).T, 0.0, out=into.values[chunk])
+            into.sigma[chunk] = unitless.sigma
+        return into
 
 
 def compute_features(bars: Bars) -> Features:

@@ -26,7 +26,7 @@ def act_and_step(
         SIMULATOR_THREADS,
         *(accounts, prev_aux_dir_prob, rollout.actions, rollout.rewards, rollout.labels),
         *(q, world.bars, world.rules, job),
-        *(labels.next_bar, labels.regime, labels.outcome, labels.outcome_bar),
-        *(envs, step, steps, epsilon, episode_steps),
+        *(labels.spans, labels.next_bar, labels.regime, labels.outcome, labels.outcome_bar),
+        *(len(labels.spans), envs, step, steps, epsilon, episode_steps),
         early_after=("forward", "aux_softmax_to_per_env_kernel"),
     )

@@ -16,16 +16,19 @@ from foxhunt_rt.ops.reference.random import below, draw, uniform
 from foxhunt_rt.ops.reference.simulator import Simulator, greedy
 
 
-def new_episodes(job: np.ndarray, words: np.ndarray, episode_steps: int) -> np.ndarray:
-    """Flat accounts, at random bars from which a whole episode fits the training window."""
-    first, last = int(job["first_bar"][0]), int(job["last_bar"][0])
+def new_episodes(spans: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """Flat accounts, at random bars from which a whole episode fits its instrument's span."""
+    start = below(words, int(spans["starts"][-1]))
     accounts = np.zeros(len(words), ACCOUNT)
-    accounts["bar"] = first + below(words, last - episode_steps - first + 1)
+    accounts["instrument"] = spans["starts"].searchsorted(start, "right")
+    span = spans[accounts["instrument"]]
+    accounts["bar"] = span["last_start"] - (span["starts"] - 1 - start)
     return accounts
 
 
-def outcome_labels(labels: Labels, accounts: np.ndarray, last_bar: int) -> np.ndarray:
+def outcome_labels(labels: Labels, accounts: np.ndarray) -> np.ndarray:
     """What will happen to the open trade's plan, if that is still ahead and inside the window."""
+    last_bar = labels.spans["last_bar"][accounts["instrument"]]
     plan = accounts["entry_bar"], (accounts["position"] > 0).astype(np.intp)
     when = labels.outcome_bar[plan]
     known = (accounts["position"] != 0) & (accounts["bar"] < when) & (when <= last_bar)
@@ -51,23 +54,23 @@ def act_and_step(
         rollout.actions[step] = 0
         rollout.rewards[step] = 0
         rollout.labels[:, step] = MASKED
-        accounts[:] = new_episodes(job, start, episode_steps)
+        accounts[:] = new_episodes(labels.spans, start)
         prev_aux_dir_prob[:] = NEUTRAL_PROB
         return
 
     rollout.labels[NEXT_BAR_HEAD, step] = labels.next_bar[accounts["bar"]]
     rollout.labels[REGIME_HEAD, step] = labels.regime[accounts["bar"]]
-    rollout.labels[TRADE_OUTCOME_HEAD, step] = outcome_labels(labels, accounts, job["last_bar"][0])
+    rollout.labels[TRADE_OUTCOME_HEAD, step] = outcome_labels(labels, accounts)
 
     best, _ = greedy(q)
     actions = np.where(uniform(explore) < np.float32(epsilon), below(choice, q.shape[2]), best)
     rollout.actions[step] = actions
 
-    rules, decided = world.rules[0], world.bars[accounts["bar"]]
-    hurdle = rules["hurdle"] / np.sqrt(job["last_bar"][0] - job["first_bar"][0] + 1.0)
-    order = rules["positions"][actions]
+    rules, decided = world.rules[accounts["instrument"]], world.bars[accounts["bar"]]
+    hurdle = rules["hurdle"] / np.sqrt(job["samples"][0])
+    order = world.rules["positions"][accounts["instrument"], actions]
     simulator = Simulator(world, accounts, None)
-    earned = simulator.step(order)
-    if rules["per_trade"]:
-        earned = simulator.realised / decided["close"] / decided["sigma"]
+    by_bar = simulator.step(order)
+    by_trade = simulator.realised / decided["close"] / decided["sigma"]
+    earned = np.where(rules["per_trade"], by_trade, by_bar)
     rollout.rewards[step] = earned - hurdle * np.abs(order)

@@ -11,7 +11,7 @@ def backtest_step(
 ) -> None:
     decisions = ledger.decisions
     actions, mean_q = greedy(q)
-    targets = world.rules[0]["positions"][actions]
+    targets = world.rules["positions"][accounts["instrument"], actions]
     (live,) = np.nonzero(accounts["bars_left"])
     bars = accounts["bar"][live]
     decisions["target"][bars] = targets[live]

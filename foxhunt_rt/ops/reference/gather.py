@@ -16,7 +16,7 @@ from foxhunt_rt.ops.reference.simulator import unit_cost
 
 def describe_accounts(world: World, accounts: np.ndarray) -> list[np.ndarray]:
     """The ten portfolio slots and the seven plan_isv slots. All lie between -1 and 1."""
-    rules, bar = world.rules[0], world.bars[accounts["bar"]]
+    rules, bar = world.rules[accounts["instrument"]], world.bars[accounts["bar"]]
     close, size = bar["close"], rules["largest_position"]
     bar_move = close * bar["sigma"]  # what the price typically moves in a bar
     horizon_move = bar_move * rules["root_horizon"]
@@ -55,6 +55,7 @@ def experience_state_gather(
 ) -> None:
     mean, scale = world.scaler.astype(states.dtype, copy=False)
     scaled = (world.features[accounts["bar"]] - mean) / scale
+    scaled[np.isnan(scaled)] = 0  # what is not known counts as average
     states[:, :PORTFOLIO_START] = scaled.clip(-FEATURE_LIMIT, FEATURE_LIMIT)
     states[:, PORTFOLIO_START:PADDING_START] = np.array(describe_accounts(world, accounts)).T
     states[:, PADDING_START:] = 0

@@ -18,7 +18,7 @@ from foxhunt_rt.ops.constants import (
 )
 
 
-def unit_cost(rules: np.void, price: np.ndarray) -> np.ndarray:
+def unit_cost(rules: np.ndarray, price: np.ndarray) -> np.ndarray:
     cost: np.ndarray = rules["cost_rate"] * np.abs(price) + rules["cost_per_unit"]
     return cost
 
@@ -38,7 +38,8 @@ class Simulator:
 
     def __init__(self, world: World, accounts: np.ndarray, trades: np.ndarray | None) -> None:
         self._bars = world.bars
-        self._rules = world.rules[0]
+        self._rules = world.rules[accounts["instrument"]]
+        self._has_brackets = self._rules["brackets"] != 0
         self._accounts = accounts
         self._trades = trades
         self.pnl, self.realised = np.zeros((2, len(accounts)))
@@ -69,9 +70,8 @@ class Simulator:
 
         # 3 and 4. The range may touch a level; failing that, time may be up.
         reason = self._touched(bar["low"], bar["high"])
-        if self._rules["brackets"]:
-            expired = accounts["bar"] - accounts["entry_bar"] + 1 >= self._rules["time_limit"]
-            reason[(reason == NO_EXIT) & (order != 0) & expired] = EXIT_TIMEOUT
+        expired = accounts["bar"] - accounts["entry_bar"] + 1 >= self._rules["time_limit"]
+        reason[self._has_brackets & (reason == NO_EXIT) & (order != 0) & expired] = EXIT_TIMEOUT
         price = np.where(reason == EXIT_TARGET, accounts["target_price"], bar["close"])
         price = np.where(reason == EXIT_STOP, accounts["stop_price"], price)
         self.pnl += order * (price - bar["open"])
@@ -91,17 +91,17 @@ class Simulator:
         position = self._accounts["position"]
         stop, target = self._accounts["stop_price"], self._accounts["target_price"]
         reason = np.full(len(position), NO_EXIT)
-        if self._rules["brackets"]:
-            long, short = position > 0, position < 0
-            reason[long & (high >= target) | short & (low <= target)] = EXIT_TARGET
-            reason[long & (low <= stop) | short & (high >= stop)] = EXIT_STOP
+        long, short = self._has_brackets & (position > 0), self._has_brackets & (position < 0)
+        reason[long & (high >= target) | short & (low <= target)] = EXIT_TARGET
+        reason[long & (low <= stop) | short & (high >= stop)] = EXIT_STOP
         return reason
 
     def _enter(self, order: np.ndarray, price: np.ndarray, sigma: np.ndarray) -> None:
-        accounts, rules = self._accounts, self._rules
+        accounts = self._accounts
         (new,) = np.nonzero((accounts["position"] == 0) & (order != 0))
         if not len(new):
             return
+        rules = self._rules[new]
         side, fill, width = np.sign(order[new]), price[new], sigma[new] * rules["root_horizon"]
         accounts["entry_bar"][new] = accounts["bar"][new]
         accounts["entry_price"][new] = fill

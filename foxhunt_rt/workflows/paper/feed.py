@@ -11,7 +11,7 @@ import numpy as np
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import BOOK, PRICES, Bars
-from foxhunt_rt.market.readers.columns.names import NAMES, plain
+from foxhunt_rt.market.readers.columns.names import NAMES, plain, role_of
 from foxhunt_rt.market.readers.columns.numbers import ROUNDING
 from foxhunt_rt.market.times import iso
 
@@ -68,6 +68,7 @@ class Message:
                 "A bar must be an object with the keys time, open, high, low, close and volume, "
                 f"not {reprlib.repr(content)}."
             )
+        self._given = content
         self._content = {str(key): value for key, value in content.items() if value is not None}
         self._titles: dict[str, list[str]] = {}
         for key in self._content:
@@ -93,7 +94,7 @@ class Message:
         """The prices and `required`, with a `volume` and an `adjustment` that may be absent."""
         optional = dict.fromkeys(("volume", "adjustment"), 0.0)
         names = (*PRICES, *required, *(name for name in optional if name in self))
-        values = optional | {name: self._number(name) for name in names}
+        values = optional | {name: _number(name, self[name], *_RANGES[name]) for name in names}
         if values["high"] < values["low"]:
             raise InputError(
                 f"The high, {values['high']}, is below the low, {values['low']}. Correct the bar."
@@ -107,18 +108,28 @@ class Message:
             values["taker_buy_volume"] = min(bought, values["volume"])
         return values
 
-    def _number(self, name: str) -> float:
-        value, (least, most) = self[name], _RANGES[name]
-        try:
-            number = math.nan if isinstance(value, bool) else float(value)
-        except (TypeError, ValueError, OverflowError):
-            number = math.nan
-        if not least <= number <= most:
-            raise InputError(
-                f"The {name} is {reprlib.repr(value)}, not a number from {least:g} to {most:g}. "
-                "Correct the bar."
-            )
-        return number
+    def signal(self, name: str) -> float | None:
+        """None if it was not sent, and NaN if it was sent with no new value."""
+        holders = [self._content.get("signals")] + [self._given] * (role_of(name) is None)
+        for holder in holders:
+            if holder is not None and hasattr(holder, "items") and name in holder:
+                value = holder[name]
+                is_blank = value is None or (isinstance(value, float) and math.isnan(value))
+                return math.nan if is_blank else _number(f"signal {name}", value, -_HUGE, _HUGE)
+        return None
+
+
+def _number(name: str, value: Any, least: float, most: float) -> float:
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not least <= number <= most:
+        raise InputError(
+            f"The {name} is {reprlib.repr(value)}, not a number from {least:g} to {most:g}. "
+            "Correct the bar."
+        )
+    return number
 
 
 def _remedy(name: str) -> str:

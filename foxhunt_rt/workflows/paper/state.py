@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -16,17 +17,35 @@ from foxhunt_rt.agent.stepper import Step
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import written_whole
 from foxhunt_rt.market.bars import Floats
+from foxhunt_rt.workflows.paper.book import Book, Held
 from foxhunt_rt.workflows.paper.feed import Bar
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STATE = "state.safetensors"
 
 _METADATA_KEY = "foxhunt_rt.paper"
 _REMEDY = "Restore it from a copy, or start flat in another --state folder."
 
-# What the file holds of a State and of a Step, by name. To change either is to change the format.
-_STATE_KEYS = ("agent", "settings", "clock", "required", "total_pnl", "pace", "warnings")
+# What the file holds of each, by name. To change any is to change the format.
+_STATE_KEYS = ("agent", "settings", "clock", "warnings")
+_TRACK_KEYS = ("required", "held", "total_pnl", "pace", "signals")
 _STEP_KEYS = ("close", "sigma", "account", "pnl", "net_return", "target", "p_up", "q")
+_BOOK_KEYS = ("totals", "holdings", "accounts", "time", "closes")
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """One instrument's part of a state."""
+
+    required: list[str] = field(default_factory=list)  # what bars must have besides prices
+    features: dict[str, Floats] = field(default_factory=dict)  # the memory of all that rolls on
+    bar: Bar | None = None  # the last one, from the feed or the history
+    step: Step | None = None  # the agent's, in units; None until the feed's first bar
+    held: Held | None = None  # the same as it was sized
+    total_pnl: float = 0.0
+    # The seconds between the last two bars, and how many steps in a row were that long.
+    pace: dict[str, int] = field(default_factory=lambda: {"seconds": 0, "steps": 0})
+    signals: dict[str, float] = field(default_factory=dict)  # the latest known of each
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,26 +54,30 @@ class State:
 
     agent: str  # a digest of its weights and scaler
     settings: dict[str, Any]  # those that bear on trading
+    tracks: dict[str, Track]
+    book: Book | None = None  # under sizing by risk
     clock: dict[str, str] = field(default_factory=dict)  # how the feed's times have been read
-    required: list[str] = field(default_factory=list)  # what bars must have besides prices
-    features: dict[str, Floats] = field(default_factory=dict)  # the feature stream's memory
-    bar: Bar | None = None  # the last one, from the feed or the history
-    step: Step | None = None  # None until the feed's first bar
-    total_pnl: float = 0.0
-    # The seconds between the last two bars, and how many steps in a row were that long.
-    pace: dict[str, int] = field(default_factory=lambda: {"seconds": 0, "steps": 0})
     warnings: dict[str, str] = field(default_factory=dict)  # the latest of each kind
 
     def save(self, path: Path) -> None:
         # One tensor and an index: ninety tensors take as long to save as the network to run.
-        names = sorted(self.features)
-        values = np.concatenate([np.empty(0), *(self.features[name] for name in names)], axis=None)
+        arrays = (
+            array for track in self.tracks.values() for _, array in sorted(track.features.items())
+        )
+        values = np.concatenate([np.empty(0), *arrays], axis=None)
         content = {
             "format_version": FORMAT_VERSION,
-            **{key: getattr(self, key) for key in _STATE_KEYS},
-            "bar": self.bar and {"time": self.bar.time.isoformat(), **self.bar.values},
-            "step": self.step and {key: getattr(self.step, key) for key in _STEP_KEYS},
-            "features": {name: self.features[name].shape for name in names},
+            **_picked(self, _STATE_KEYS),
+            "book": self.book and _picked(self.book, _BOOK_KEYS),
+            "instruments": {
+                name: {
+                    **_picked(track, _TRACK_KEYS),
+                    "bar": track.bar and {"time": track.bar.time.isoformat(), **track.bar.values},
+                    "step": track.step and _picked(track.step, _STEP_KEYS),
+                    "features": {key: array.shape for key, array in sorted(track.features.items())},
+                }
+                for name, track in self.tracks.items()
+            },
         }
         content["checksum"] = _checksum(values, content)
         with written_whole(path) as draft:
@@ -63,16 +86,46 @@ class State:
     @classmethod
     def load(cls, path: Path) -> Self:
         values, content = _read(path)
-        bar, step, features = content["bar"], content["step"], {}
-        for name, shape in content["features"].items():
-            array, values = np.split(values, [math.prod(shape)])
-            features[name] = array.reshape(shape)
-        return cls(
-            **{key: content[key] for key in _STATE_KEYS},
-            features=features,
-            bar=bar and Bar(datetime.fromisoformat(bar.pop("time")), bar),
-            step=step and Step(**{key: step[key] for key in _STEP_KEYS}),
-        )
+        if content["format_version"] == 1:
+            content = _from_format_1(content)
+        tracks = {}
+        for name, track in content["instruments"].items():
+            bar, step, features = track["bar"], track["step"], {}
+            for key, shape in track["features"].items():
+                array, values = np.split(values, [math.prod(shape)])
+                features[key] = array.reshape(shape)
+            tracks[name] = Track(
+                **{key: track[key] for key in _TRACK_KEYS},
+                features=features,
+                bar=bar and Bar(datetime.fromisoformat(bar.pop("time")), bar),
+                step=step and Step(**{key: step[key] for key in _STEP_KEYS}),
+            )
+        book = content["book"] and Book(**{key: content["book"][key] for key in _BOOK_KEYS})
+        return cls(**{key: content[key] for key in _STATE_KEYS}, tracks=tracks, book=book)
+
+
+def in_units(step: Step) -> Held:
+    return {
+        "position": step.account["position"],
+        "quantity": step.account["position"],
+        "order": step.target,
+        "stop_price": step.account["stop_price"],
+        "target_price": step.account["target_price"],
+        "pnl": step.pnl,
+        "net_return": step.net_return,
+    }
+
+
+def _picked(holder: object, keys: Sequence[str]) -> dict[str, Any]:
+    return {key: getattr(holder, key) for key in keys}
+
+
+def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
+    """It held units of one nameless instrument, whose keys stood beside the state's."""
+    held = content["step"] and in_units(Step(**content["step"]))
+    track: dict[str, Any] = content | {"held": held, "signals": {}}
+    settings = content["settings"] | {"sizing": "units", "instruments": {}}
+    return content | {"settings": settings, "book": None, "instruments": {"data": track}}
 
 
 def _read(path: Path) -> tuple[Floats, dict[str, Any]]:

@@ -10,19 +10,30 @@ from typing import Any, Self, TypeAlias, TypedDict
 from zoneinfo import ZoneInfo
 
 from foxhunt_rt.agent.agent import Agent, unwrap
+from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.reuse import adjusted
+from foxhunt_rt.config import Config, fitted, terms_of
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.warnings import why_flat
 from foxhunt_rt.files import clear_drafts, locked, user_path
 from foxhunt_rt.jobs.observer import Observer
-from foxhunt_rt.market.bars import Bars
-from foxhunt_rt.market.load import Data, load_bars
+from foxhunt_rt.market.load_signals import load_signals
+from foxhunt_rt.market.load_universe import (
+    Instruments,
+    Lag,
+    Names,
+    SignalSources,
+    load_universe,
+)
+from foxhunt_rt.market.readers.options import names_in
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.workflows.paper.clock import Clock
 from foxhunt_rt.workflows.paper.feed import Message
+from foxhunt_rt.workflows.paper.inputs import Inputs
 from foxhunt_rt.workflows.paper.state import STATE, State
-from foxhunt_rt.workflows.paper.trading import Trading
+from foxhunt_rt.workflows.paper.trading import Trading, instrument_of
 
-History: TypeAlias = Data | Callable[[], Data] | None
+History: TypeAlias = Instruments | Callable[[], Instruments | Universe] | None
 
 IDLE_BARS = 100
 
@@ -41,6 +52,11 @@ class Answer(TypedDict):
     net_return: float
     total_pnl: float
     total_cash_pnl: float
+    symbol: str
+    quantity: float
+    cash_pnl: float
+    order: float
+    orders: dict[str, float]
 
 
 class PaperTrader:
@@ -51,8 +67,12 @@ class PaperTrader:
     Args:
         agent: An `Agent`, or the path of an `agent.safetensors`.
         state: A new folder, to start flat; or this agent's, to go on where it stopped.
-        history: Earlier bars to warm up the features: what `load_bars` takes or returns, or a
-            function that gives that. Only a new state reads it.
+        history: Earlier bars to warm up the features: what `train` takes, or a function that gives
+            that. Only a new state reads it.
+        symbols: Which of the history's instruments to trade. With no history, those named here or
+            else those that the agent was trained on.
+        signals: Tables of the agent's signals, for bars that do not bring their own.
+        signal_lag: For those tables, in place of the agent's own.
         timezone: The zone of times that state none, in the history and in later bars.
         stamped: Whether those times are each bar's "start" or "end".
         settings: On top of the agent's own. Only those may change that a backtest may change, and
@@ -68,6 +88,9 @@ class PaperTrader:
         state: str | os.PathLike[str],
         history: History = None,
         *,
+        symbols: Names | None = None,
+        signals: SignalSources | None = None,
+        signal_lag: Lag | None = None,
         timezone: str | ZoneInfo | None = None,
         stamped: str = "start",
         **settings: Any,
@@ -76,8 +99,12 @@ class PaperTrader:
         config = adjusted(checkpoint.config, settings)
         clock = Clock(int(checkpoint.bar_seconds), timezone, stamped)
         folder = user_path(state, "state").absolute()
-        self._trading = Trading(checkpoint, config, clock)
-        self._config = config
+        tables = (
+            []
+            if signals is None
+            else load_signals(signals, signal_lag, timezone, None, checkpoint.needed)
+        )
+        inputs = Inputs(list(checkpoint.needed), tables, timezone)
         self._idle_bars = 0  # since it was opened, of a state that has never traded
         self._path = folder / STATE
         self._stepping = threading.Lock()
@@ -88,11 +115,13 @@ class PaperTrader:
                 held.enter_context(locked(folder, taken))
                 clear_drafts(folder)
                 is_new = not self._path.exists()
-            if is_new:
-                self._state = self._trading.begin(_load(history, timezone, stamped))
-            else:
-                self._state = State.load(self._path)
-                self._trading.check_owns(self._state, str(folder))
+            stored = None if is_new else State.load(self._path)
+            past = None if stored else _load(history, symbols, timezone, stamped)
+            names = list(stored.tracks) if stored else _names(past, symbols, checkpoint)
+            self._config = fitted(config, clock.bar_seconds, len(names))
+            self._trading = Trading(checkpoint, self._config, clock, inputs)
+            self._state = stored or self._trading.begin(names, past)
+            self._trading.check_owns(self._state, str(folder))
             with _refusing_unwritable(folder):
                 self._state.save(self._path)  # an old one too: better to fail now than at a bar
             self._held: ExitStack | None = held.pop_all()
@@ -103,7 +132,8 @@ class PaperTrader:
 
         Args:
             bar: Its `time`, `open`, `high`, `low`, `close` and `volume`; any order flow that the
-                history had; and at a futures roll, its `adjustment`.
+                history had; at a futures roll, its `adjustment`; in a portfolio, its `symbol`;
+                and any `signals` that no table gives.
 
         Raises:
             InputError: The bar is malformed, or cannot follow the last one. Nothing has changed.
@@ -112,19 +142,21 @@ class PaperTrader:
         with self._stepping:
             if self._held is None:
                 raise RuntimeError("This PaperTrader is closed. Open its folder again to go on.")
-            state = self._trading.advance(self._state, Message(bar))
+            name = instrument_of(self._state, message := Message(bar))
+            state = self._trading.advance(self._state, name, message)
             if state is not self._state:
                 state.save(self._path)
                 known, self._state = self.warnings, state
                 _log(self.warnings, known)
                 self._note_idleness()
-            return _answer(state, self._config.point_value)
+            return _answer(state, name, self._config)
 
     @property
     def last_time(self) -> datetime | None:
         """The start, in UTC, of the last bar taken from the feed or the history."""
-        bar = self._state.bar
-        return bar.time if bar else None
+        return max(
+            (each.bar.time for each in self._state.tracks.values() if each.bar), default=None
+        )
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -149,9 +181,11 @@ class PaperTrader:
 
     def _note_idleness(self) -> None:
         """A stream of zeros looks like a broken feed."""
-        state = self._state
-        assert state.step
-        is_idle = not (state.step.target or state.step.account["position"] or state.total_pnl)
+        tracks = self._state.tracks.values()
+        is_idle = not any(
+            each.total_pnl or (each.step and (each.step.target or each.step.account["position"]))
+            for each in tracks
+        )
         self._idle_bars = self._idle_bars + 1 if is_idle else 0
         if self._idle_bars == IDLE_BARS:
             Observer().warned(
@@ -159,9 +193,20 @@ class PaperTrader:
             )
 
 
-def _load(history: History, timezone: str | ZoneInfo | None, stamped: str) -> Bars | None:
+def _load(
+    history: History, symbols: Names | None, timezone: str | ZoneInfo | None, stamped: str
+) -> Universe | None:
     data = history() if callable(history) else history
-    return None if data is None else load_bars(data, timezone=timezone, stamped=stamped)
+    if data is None or isinstance(data, Universe):
+        return data
+    return load_universe(data, symbols=symbols, timezone=timezone, stamped=stamped, needed={})
+
+
+def _names(history: Universe | None, symbols: Names | None, agent: Checkpoint) -> list[str]:
+    if history:
+        return history.names
+    named = [] if symbols is None else names_in(symbols, "--symbols")
+    return list(agent.instruments or ["data"]) if named in ([], ["all"]) else named
 
 
 def _log(warnings: tuple[str, ...], known: tuple[str, ...]) -> None:
@@ -181,19 +226,30 @@ def _refusing_unwritable(folder: Path) -> Iterator[None]:
         ) from None
 
 
-def _answer(state: State, point_value: float) -> Answer:
-    assert state.bar and state.step
-    step, position = state.step, state.step.account["position"]
+def _answer(state: State, name: str, config: Config) -> Answer:
+    tracks, track = state.tracks, state.tracks[name]
+    assert track.bar and track.step and track.held
+    step, held, time = track.step, track.held, track.bar.time
+    point_values = dict(zip(tracks, terms_of(config, tracks, "point_value"), strict=True))
     return {
-        "time": state.bar.time.isoformat(),
+        "time": time.isoformat(),
         "target": step.target,
-        "position": position,
+        "position": held["position"],
         "p_up": step.p_up,
         "q": list(step.q),
-        "stop_price": step.account["stop_price"] if position else None,
-        "target_price": step.account["target_price"] if position else None,
-        "pnl": step.pnl,
-        "net_return": step.net_return,
-        "total_pnl": state.total_pnl,
-        "total_cash_pnl": point_value * state.total_pnl,
+        "stop_price": held["stop_price"] if held["quantity"] else None,
+        "target_price": held["target_price"] if held["quantity"] else None,
+        "pnl": held["pnl"],
+        "net_return": held["net_return"],
+        "total_pnl": track.total_pnl,
+        "total_cash_pnl": sum(point_values[key] * each.total_pnl for key, each in tracks.items()),
+        "symbol": name,
+        "quantity": held["quantity"],
+        "cash_pnl": point_values[name] * held["pnl"],
+        "order": held["order"],
+        "orders": {
+            key: each.held["order"]
+            for key, each in tracks.items()
+            if each.held and each.bar and each.bar.time == time
+        },
     }

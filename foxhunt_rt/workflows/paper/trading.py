@@ -1,56 +1,72 @@
 """From the history to a first state, and from each state and bar to the next."""
 
 import hashlib
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
 from foxhunt_rt.agent.checkpoint import Checkpoint
-from foxhunt_rt.agent.market import visible
+from foxhunt_rt.agent.market import trading_rules, visible
 from foxhunt_rt.agent.reuse import ADJUSTABLE, check_bar_size
-from foxhunt_rt.agent.stepper import Stepper
+from foxhunt_rt.agent.stepper import Step, Stepper, two_bars
 from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import BOOK, Bars
-from foxhunt_rt.market.features import FeatureStream
+from foxhunt_rt.market.bars import BOOK, Bars, Floats
+from foxhunt_rt.market.features import Features, FeatureStream
+from foxhunt_rt.market.features.rolling import Rolling
+from foxhunt_rt.market.features.slots import fill_slots
+from foxhunt_rt.market.notes import listing
+from foxhunt_rt.market.readers.columns.symbols import root_of
+from foxhunt_rt.market.times import iso
+from foxhunt_rt.market.universe import Universe
+from foxhunt_rt.market.volatility import seconds_of, yearly_volatility
 from foxhunt_rt.workflows.paper import warnings
+from foxhunt_rt.workflows.paper.book import Book, Sizing, close_of
 from foxhunt_rt.workflows.paper.clock import Clock, read_stamp, seconds_between
 from foxhunt_rt.workflows.paper.feed import ORDER_FLOW, Bar, Message
-from foxhunt_rt.workflows.paper.state import State
+from foxhunt_rt.workflows.paper.inputs import Inputs
+from foxhunt_rt.workflows.paper.state import State, Track, in_units
 
-_TRADING_SETTINGS = {*ADJUSTABLE, "positions", "horizon", "bridge", "order_flow"} - {"capital"}
+_TRADING_SETTINGS = {*ADJUSTABLE, "positions", "horizon", "bridge", "order_flow"}
 
 
 class Trading:
     """One agent under one set of rules. It keeps no state and touches no file."""
 
-    def __init__(self, checkpoint: Checkpoint, config: Config, clock: Clock) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, config: Config, clock: Clock, inputs: Inputs
+    ) -> None:
         self._checkpoint = checkpoint
         self._config = config
         self._clock = clock
+        self._inputs = inputs
         self._stepper = Stepper(checkpoint, config)
+        self._sizing = Sizing(config, clock.bar_seconds)
+        self._is_sized = config.sizing == "risk"
 
-    def begin(self, history: Bars | None) -> State:
-        state = State(
+    def begin(self, names: Sequence[str], history: Universe | None) -> State:
+        tracks, latest = dict.fromkeys(names, Track()), {}
+        found = dict(warnings.about_warm_up(self._checkpoint, history))
+        if history:
+            check_bar_size(self._checkpoint, history.first)
+            history = visible(history, self._config)
+            found = dict(warnings.about_source(self._checkpoint, self._config, history)) | found
+            for name, bars in history.instruments.items():
+                memory, _, volatility = self._roll({}, bars)
+                required = ["volume"] if bars.volume.any() else []
+                required += [key for key in ORDER_FLOW if getattr(bars, key) is not None]
+                tracks[name] = Track(required, memory, Bar.last_of(bars))
+                latest[name] = float(seconds_of(bars.time[-1:])[0]), volatility
+        kept = _TRADING_SETTINGS - (set() if self._is_sized else {"capital"})
+        return State(
             agent=_digest(self._checkpoint),
-            settings=self._config.model_dump(mode="json", include=_TRADING_SETTINGS),
-            warnings=dict(warnings.about_warm_up(self._checkpoint, history)),
-        )
-        if history is None:
-            return state
-        check_bar_size(self._checkpoint, history)
-        history, stream = visible(history, self._config), FeatureStream()
-        stream.push(history)
-        required = ["volume"] if history.volume.any() else []
-        required += [name for name in ORDER_FLOW if getattr(history, name) is not None]
-        found = warnings.about_source(self._checkpoint, self._config, history)
-        return replace(
-            state,
-            required=required,
-            features=stream.state,
-            bar=Bar.last_of(history),
-            warnings=dict(found) | state.warnings,
+            settings=self._config.model_dump(mode="json", include=kept),
+            tracks=tracks,
+            book=Book.new(self._config, latest) if self._is_sized else None,
+            warnings=found,
         )
 
     def check_owns(self, state: State, name: str) -> None:
@@ -71,40 +87,68 @@ class Trading:
                 "another --state folder."
             )
 
-    def advance(self, state: State, message: Message) -> State:
-        """The state after a bar, which is `state` itself if that bar was its last."""
-        clock, offered = self._clock, self._offered(message)
-        required = state.required if state.bar else offered
+    def advance(self, state: State, name: str, message: Message) -> State:
+        """The state after a bar, which is `state` itself if that bar was its instrument's last."""
+        clock, offered, track = self._clock, self._offered(message), state.tracks.get(name, Track())
+        required = track.required if track.bar else offered
         stamp, values = read_stamp(message["time"]), message.values(required)
         readings = [Bar(start, values) for start in clock.starts(stamp)]
-        if state.step and state.bar in readings:
+        if track.step and track.bar in readings:
             return state
-        bar = self._following(state.bar, readings) if state.bar else readings[0]
+        bar = self._following(track.bar, readings) if track.bar else readings[0]
 
-        bars, stream = bar.as_bars(clock.bar_seconds), FeatureStream(state.features)
-        step = self._stepper.step(state.step, bars, stream.push(bars))
-        if not np.isfinite([*step.q, step.p_up]).all():
-            raise InputError("The agent's outputs are not finite for this bar. Train it anew.")
+        bars = bar.as_bars(clock.bar_seconds)
+        signals = self._inputs.known(message, name, bars, track.signals)
+        memory, features, volatility = self._roll(track.features, bars)
+        step = self._decide(name, track.step, bars, features, signals)
+        book, held = state.book, {name: in_units(step)}
+        if book:
+            close = close_of(two_bars(track.step, bars, step.sigma), volatility, step.target)
+            book, held = self._sizing.add(book, name, _in_turn(bars, book), close)
 
-        pace = _pace(state, bar)
+        pace, total = _pace(track, bar), track.total_pnl + held[name]["pnl"]
+        moved = Track(required, memory, bar, step, None, total, pace, signals)
+        tracks = state.tracks | {name: moved}
+        tracks |= {each: replace(tracks[each], held=money) for each, money in held.items()}
+
+        source = Universe(dict.fromkeys(tracks, bars), "the feed")
         found = chain(
-            warnings.about_step(state.bar, bar, (state.step or step).sigma, pace["steps"], clock)
-            if state.bar
-            else warnings.about_source(self._checkpoint, self._config, bars),
+            warnings.about_step(track.bar, bar, (track.step or step).sigma, pace["steps"], clock)
+            if track.bar
+            else warnings.about_source(self._checkpoint, self._config, source),
             warnings.about_bar(self._checkpoint, bar),
             warnings.about_message(stamp, clock, offered, bar),
+            self._inputs.doubts(signals),
         )
+        news = warnings.of_instrument(name, state, dict(found))
         return replace(
-            state,
-            clock=clock.options,
-            required=required,
-            features=stream.state,
-            bar=bar,
-            step=step,
-            total_pnl=state.total_pnl + step.pnl,
-            pace=pace,
-            warnings=state.warnings | dict(found),
+            state, clock=clock.options, tracks=tracks, book=book, warnings=state.warnings | news
         )
+
+    def _roll(
+        self, memory: dict[str, Floats], bars: Bars
+    ) -> tuple[dict[str, Floats], Features, float]:
+        """The memory after those bars, their features, and the last one's volatility for sizing."""
+        stream = FeatureStream(memory)
+        features, memory = stream.push(bars), stream.state
+        if not self._is_sized:
+            return memory, features, 0.0
+        return memory, features, float(yearly_volatility(bars, Rolling(memory, "sizing."))[-1])
+
+    def _decide(
+        self,
+        name: str,
+        previous: Step | None,
+        bar: Bars,
+        features: Features,
+        signals: dict[str, float],
+    ) -> Step:
+        slots = self._checkpoint.signals
+        fill_slots(features.values, {each.name: math.nan for each in slots} | signals, slots)
+        step = self._stepper.step(previous, bar, features, trading_rules(self._config, [name]))
+        if not np.isfinite([*step.q, step.p_up]).all():
+            raise InputError("The agent's outputs are not finite for this bar. Train it anew.")
+        return step
 
     def _offered(self, message: Message) -> list[str]:
         """What the bar has besides prices, of all that the agent may see."""
@@ -127,9 +171,30 @@ class Trading:
         return bar
 
 
-def _pace(state: State, bar: Bar) -> dict[str, int]:
-    seconds = seconds_between(state.bar.time, bar.time) if state.bar else 0
-    steps = state.pace["steps"] + 1 if seconds == state.pace["seconds"] else 1
+def instrument_of(state: State, message: Message) -> str:
+    """A contract stands for its root. A lone instrument takes every bar, whatever it is called."""
+    if len(state.tracks) == 1:
+        return next(iter(state.tracks))
+    if "symbol" not in message or not (symbol := str(message["symbol"]).strip()):
+        names = listing(list(state.tracks), 12)
+        raise InputError(f"The bar has no symbol. Say which it is of: {names}.")
+    known = {name.upper(): name for name in state.tracks}
+    return known.get(symbol.upper()) or known.get(root_of(symbol.upper()) or "") or symbol
+
+
+def _in_turn(bar: Bars, book: Book) -> float:
+    """Its time, unless the book has gone past that."""
+    if (time := float(seconds_of(bar.time)[0])) < book.time and book.closes:
+        raise InputError(
+            f"The bar of {iso(bar.time[0])} comes after a later one of {next(iter(book.closes))}, "
+            "whose size depended on it. Send all the instruments' bars in order of time."
+        )
+    return time
+
+
+def _pace(track: Track, bar: Bar) -> dict[str, int]:
+    seconds = seconds_between(track.bar.time, bar.time) if track.bar else 0
+    steps = track.pace["steps"] + 1 if seconds == track.pace["seconds"] else 1
     return {"seconds": seconds, "steps": steps}
 
 

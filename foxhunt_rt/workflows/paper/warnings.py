@@ -4,16 +4,20 @@ import math
 from collections.abc import Collection, Iterator
 from datetime import datetime
 
+import numpy as np
+
 from foxhunt_rt.agent import reuse
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.warnings import about_inputs
-from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.workflows.paper.clock import Clock
 from foxhunt_rt.workflows.paper.feed import Bar
+from foxhunt_rt.workflows.paper.state import State
 
 Warnings = Iterator[tuple[str, str]]
 
+_OWN = ("new", "jump", "hole", "size", "adjustment")
 _SLOW_RUN = 10  # equal steps, each longer than a bar; a thin market's steps vary
 
 # A jump must be both large, as the logarithm of a ratio of prices, and unusual, in sigmas.
@@ -22,17 +26,32 @@ _ROLL = 0.005  # between bars that the market did not pause between
 _UNUSUAL = 15
 
 
-def about_source(checkpoint: Checkpoint, config: Config, bars: Bars) -> Warnings:
-    """`bars` are the history or, without one, the first bar."""
-    for number, warning in enumerate(about_inputs(bars, config)):
+def of_instrument(name: str, state: State, found: dict[str, str]) -> dict[str, str]:
+    """In a portfolio, those about one instrument's bars say which, and are kept for each."""
+    if len(state.tracks) == 1:
+        return found
+    if name not in state.tracks:
+        found["new"] = (
+            "It was not among the instruments, and starts with no history. Check its name."
+        )
+    return dict(
+        (f"{kind} of {name}", f"{name}: {warning}") if kind in _OWN else (kind, warning)
+        for kind, warning in found.items()
+    )
+
+
+def about_source(checkpoint: Checkpoint, config: Config, universe: Universe) -> Warnings:
+    """`universe` is the history or, without one, the first bar."""
+    for number, warning in enumerate(about_inputs(universe, config)):
         yield f"input {number}", warning
-    for warning in reuse.about_order_flow(checkpoint, bars):
+    for warning in reuse.about_order_flow(checkpoint, universe.first):
         yield "order flow", warning
 
 
-def about_warm_up(checkpoint: Checkpoint, history: Bars | None) -> Warnings:
+def about_warm_up(checkpoint: Checkpoint, history: Universe | None) -> Warnings:
+    earlier = history.time if history else np.empty(0, "M8[ns]")
     for warning in reuse.about_warm_up(
-        checkpoint, history, "Start a new state with more --history"
+        checkpoint, earlier, "Start a new state with more --history"
     ):
         yield "warm-up", warning
 

@@ -1,15 +1,15 @@
 """What a study runs."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from foxhunt_rt.config import Config
+from foxhunt_rt.config import Config, stated
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.evaluation.folds import Fold, walk_forward
+from foxhunt_rt.evaluation.folds import Fold, folds_of
 from foxhunt_rt.evaluation.study.summary import Arm
-from foxhunt_rt.market.times import Times
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.results import outputs
 
 Arms = Mapping[str, Mapping[str, Any]]
@@ -51,14 +51,18 @@ class Plan:
         made = (_arm(index, *arm, config, seeds) for index, arm in enumerate(arms.items()))
         return cls(config, tuple(made), seeds)
 
+    def fitted(self, fit: Callable[[Config], Config]) -> "Plan":
+        arms = tuple(replace(arm, config=fit(arm.config)) for arm in self.arms)
+        return Plan(fit(self.config), arms, self.seeds)
+
     def seeds_of(self, arm: Arm) -> range:
         return range(arm.config.seed, arm.config.seed + self.seeds)
 
-    def jobs(self, times: Times) -> Iterator[StudyJob]:
+    def jobs(self, universe: Universe) -> Iterator[StudyJob]:
         spans = set()
         for arm in self.arms:
             try:
-                folds = walk_forward(times, arm.config)
+                folds = folds_of(universe, arm.config)
             except InputError as problem:
                 raise InputError(f"Arm {arm.name!r}: {problem}") from None
             spans.add((folds[0].test.start, folds[-1].test.stop))
@@ -72,7 +76,7 @@ class Plan:
     @property
     def unused(self) -> dict[str, Any]:
         """Settings that were changed for the whole study, and that every arm changes again."""
-        changed = self.config.model_dump(mode="json", exclude_defaults=True)
+        changed = self.config.model_dump(mode="json", exclude_defaults=True, exclude_unset=True)
         return {
             key: value
             for key, value in changed.items()
@@ -95,8 +99,8 @@ def _arm(index: int, name: object, settings: object, base: Config, seeds: int) -
     if not isinstance(settings, Mapping) or not all(isinstance(key, str) for key in settings):
         raise InputError(f"Arm {name!r} must be settings like {{'horizon': 50}}, not {settings!r}.")
     try:
-        config = Config(**dict(base) | dict(settings))
+        config = Config(**stated(base) | dict(settings))
         Config(seed=config.seed + seeds - 1)
     except InputError as problem:
         raise InputError(f"Arm {name!r}: {problem}") from None
-    return Arm(index, name, config, tuple(settings))
+    return Arm(index, name, config, tuple(dict.fromkeys(key.partition(".")[0] for key in settings)))

@@ -13,15 +13,15 @@ from foxhunt_rt.evaluation.study.comparisons import compare_arms, summarise_arms
 from foxhunt_rt.evaluation.study.replicates import Replicate
 from foxhunt_rt.evaluation.study.summary import Arm, Failure
 from foxhunt_rt.evaluation.study.warnings import about_accounts, about_controls, about_study
-from foxhunt_rt.evaluation.warnings import about_inputs, about_size
+from foxhunt_rt.evaluation.warnings import about_histories, about_inputs, about_size, about_terms
 from foxhunt_rt.jobs.capacity import pool_size
 from foxhunt_rt.jobs.cluster import connected
 from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.runner import Ending, failure, run_batch
 from foxhunt_rt.jobs.task import Task, work_of
-from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.description import describe
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.report import write_report
 from foxhunt_rt.results import inputs, outputs
@@ -31,11 +31,11 @@ from foxhunt_rt.results.summary import StudySummary, provenance
 from foxhunt_rt.results.upgrade import OLD_RIDGE, is_old
 from foxhunt_rt.workflows.study.plan import Plan, StudyJob
 
-_Runner = Callable[[Bars, Sequence[Task], Observer], Generator[tuple[int, Ending], None, None]]
+_Runner = Callable[[Universe, Sequence[Task], Observer], Generator[tuple[int, Ending], None, None]]
 
 
 def run_study(
-    read: Callable[[], Bars],
+    read: Callable[[], Universe],
     out: Path,
     plan: Plan,
     device: str,
@@ -46,30 +46,31 @@ def run_study(
 ) -> StudySummary:
     """Run the unfinished jobs of the study in `out`."""
     outputs.check_folder(out, "study", resume)
-    observer.loaded(bars := read())
-    jobs = list(plan.jobs(bars.time))
-    bars = bars[: jobs[-1].fold.test.stop]
+    observer.loaded(universe := read())
+    plan = plan.fitted(lambda config: inputs.fitted_for(out / outputs.PLAN, config, universe))
+    jobs = list(plan.jobs(universe))
+    universe = universe.until(jobs[-1].fold.test.stop)
     with outputs.claimed(out, "study", resume), ExitStack() as stack:
         run: _Runner
         if scheduler is None:
             choice = open_device(device)
-            pool_size(choice.ops, bars, {arm.config for arm in plan.arms})
+            pool_size(choice.ops, universe, {arm.config for arm in plan.arms})
             reason, run, hardware = choice.reason, partial(run_batch, choice.ops), {choice.hardware}
         else:
             cluster = stack.enter_context(connected(scheduler, device, observer))
             reason, run, hardware = cluster.reason, cluster.run, cluster.hardware
-        inputs.register(out / outputs.PLAN, bars, hardware, plan.settings)
+        inputs.register(out / outputs.PLAN, universe, hardware, plan.settings)
         waiting = [job for job in jobs if not is_finished(job.folder(out))]
         tasks = [Task.of(job.arm.config, job.seed, job.fold) for job in waiting]
-        observer.began(reason, work_of(tasks))
+        observer.began(reason, work_of(tasks, universe))
         if kept := len(jobs) - len(waiting):
             observer.resumed(kept, len(jobs))
-        warnings = list(dict.fromkeys(_before(bars, plan)))
+        warnings = list(dict.fromkeys(_before(universe, plan, jobs)))
         for warning in warnings:
             observer.warned(warning)
 
         failures: dict[StudyJob, str] = {}
-        with closing(run(bars, tasks, observer)) as endings:
+        with closing(run(universe, tasks, observer)) as endings:
             for index, ending in endings:
                 job = waiting[index]
                 match ending:
@@ -82,7 +83,7 @@ def run_study(
                     case str():
                         failures[job] = ending
 
-        summary = _summarise(bars, out, plan, jobs, failures)
+        summary = _summarise(universe, out, plan, jobs, failures)
         for warning in summary["warnings"]:
             observer.warned(warning)
         summary["warnings"][:0] = warnings
@@ -91,7 +92,9 @@ def run_study(
     return summary
 
 
-def _before(bars: Bars, plan: Plan) -> Iterator[str]:
+def _before(universe: Universe, plan: Plan, jobs: Sequence[StudyJob]) -> Iterator[str]:
+    yield from about_inputs(universe, plan.arms[0].config)
+    yield from about_histories(universe, jobs[-1].fold, jobs[-1].arm.config)
     for key, value in plan.unused.items():
         yield f"Every arm has a {key} of its own, so none runs with {key}={value}."
     firsts: dict[Config, Arm] = {}
@@ -106,26 +109,30 @@ def _before(bars: Bars, plan: Plan) -> Iterator[str]:
                 f"LEAK: arm {arm.name!r} is shown the true future direction. It tests the "
                 "study itself, and no trader could earn what it does."
             )
-        yield from about_inputs(bars, arm.config)
+        yield from about_terms(universe.names, arm.config)
         yield from about_size(arm.config)
 
 
 def _summarise(
-    bars: Bars, out: Path, plan: Plan, jobs: Sequence[StudyJob], failures: dict[StudyJob, str]
+    universe: Universe,
+    out: Path,
+    plan: Plan,
+    jobs: Sequence[StudyJob],
+    failures: dict[StudyJob, str],
 ) -> StudySummary:
     # Whatever its folds, every arm is tested on the same bars.
-    tested = bars.time[jobs[0].fold.test.start :]
+    tested = universe.time[jobs[0].fold.test.start :]
     days = count_days(tested)
     blocks = count_blocks(days, len(tested))
-    days_a_year = trading_days_a_year(bars.time, bars.bar_seconds)
+    days_a_year = trading_days_a_year(universe.time, universe.first.bar_seconds)
 
-    data = describe(bars)
+    data = describe(universe)
     results: dict[Arm, dict[int, Replicate]] = {arm: {} for arm in plan.arms}
     devices, with_features, inherited = set(), set(), []
     for (arm, seed), group in groupby(jobs, lambda job: (job.arm, job.seed)):
         if failures.keys().isdisjoint(folds := list(group)):
-            stored = StoredSeed.read(out, arm, seed, len(folds))
-            results[arm][seed - arm.config.seed] = stored.replicate(data, blocks, days_a_year)
+            stored = StoredSeed.read(out, arm, seed, len(folds), data)
+            results[arm][seed - arm.config.seed] = stored.replicate(blocks, days_a_year)
             devices |= stored.devices
             if any(map(is_old, stored.folds)):
                 inherited = [OLD_RIDGE]
@@ -148,7 +155,7 @@ def _summarise(
         *inherited,
     ]
     return {
-        **provenance(", ".join(sorted(devices)), plan.config, bars, warnings),
+        **provenance(", ".join(sorted(devices)), plan.config, universe, warnings),
         "seeds": plan.seeds,
         "blocks": blocks,
         "arms": arms,

@@ -1,0 +1,72 @@
+"""One copy of a market on a device, and the world that an account sees of it."""
+
+import threading
+from collections.abc import Callable, Hashable
+from functools import cache
+from typing import TypeVar, cast
+
+import numpy as np
+
+from foxhunt_rt.agent.market import Market, plan_outcomes, trading_rules
+from foxhunt_rt.config import Config
+from foxhunt_rt.layout import FEATURE_DIM
+from foxhunt_rt.market.scaler import Scaler
+from foxhunt_rt.ops.buffers import Buffer, World
+from foxhunt_rt.ops.interface import Ops
+from foxhunt_rt.ops.memory import Memory
+from foxhunt_rt.ops.records import BAR
+
+_Result = TypeVar("_Result")
+
+
+class DeviceMarket:
+    """Bars and unscaled features, which any number of trainers and evaluators only read."""
+
+    def __init__(self, ops: Ops, host: Market) -> None:
+        self.host = host
+        self._ops = ops
+        self._locks: dict[Hashable, threading.Lock] = {}
+        self._results: dict[Hashable, object] = {}
+        self._features = ops.constant(host.features.values)
+        memory = Memory(ops)
+        self._records = memory.initialised("bars", (host.rows,), BAR, lambda: host.records)
+        self._load(memory)
+
+    def once(self, key: Hashable, work_out: Callable[[], _Result]) -> _Result:
+        """What all jobs on this market share. The first to ask works it out, and others wait."""
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._results:
+                self._results[key] = work_out()
+            return cast(_Result, self._results[key])
+
+    def outcomes(self, config: Config) -> tuple[Buffer, Buffer]:
+        """`trade_outcomes` on the device, worked out once for all configs that plan alike."""
+        plan = (config.horizon, config.target_multiple, config.stop_multiple, config.plan_bars)
+        return self.once(("outcomes", plan), lambda: self._follow_plans(config))
+
+    def world(self, memory: Memory, config: Config, scaler: Callable[[], Scaler]) -> World:
+        """This market under the rules of `config`. Each reset asks `scaler` anew."""
+
+        def scaling() -> np.ndarray:
+            return np.stack([scaler().mean, scaler().scale])
+
+        return World(
+            bars=memory.registry.keep("world.bars", self._records),
+            features=memory.registry.keep("world.features", self._features),
+            scaler=memory.initialised("world.scaler", (2, FEATURE_DIM), np.float32, scaling),
+            rules=memory.constant("world.rules", trading_rules(config, self.host.universe.names)),
+        )
+
+    def _follow_plans(self, config: Config) -> tuple[Buffer, Buffer]:
+        host = self.host
+        table = cache(lambda: plan_outcomes(host.universe.whole, host.sigma, config))
+        memory, shape = Memory(self._ops), (host.rows, 2)
+        kinds = memory.initialised("kinds", shape, np.int8, lambda: table()[0])
+        ends = memory.initialised("ends", shape, np.int32, lambda: table()[1])
+        self._load(memory)
+        return kinds, ends
+
+    def _load(self, memory: Memory) -> None:
+        """Contents are made by this reset, so a dry run, which skips it, computes nothing."""
+        memory.reset()
+        self._ops.synchronize()  # other queues may read them

@@ -1,0 +1,42 @@
+"""An agent's signals at each bar of a feed: from the bar itself, or from the user's tables."""
+
+import math
+from collections.abc import Mapping, Sequence
+from zoneinfo import ZoneInfo
+
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.signals import Signal, closes_of
+from foxhunt_rt.workflows.paper.feed import Message
+from foxhunt_rt.workflows.paper.warnings import Warnings
+
+
+class Inputs:
+    def __init__(
+        self, needed: Sequence[str], tables: Sequence[Signal], timezone: str | ZoneInfo | None
+    ) -> None:
+        self._timezone = timezone
+        self._needed, self._tables = needed, {signal.name: signal for signal in tables}
+
+    def known(
+        self, message: Message, symbol: str, bar: Bars, latest: Mapping[str, float]
+    ) -> dict[str, float]:
+        """At the bar's close. `latest` is what was known at the one before."""
+        values = {name: message.signal(name) for name in self._needed}
+        close = closes_of(bar.time, bar.bar_seconds, self._timezone)
+        for name in self._tables.keys() & {name for name in values if values[name] is None}:
+            values[name] = self._tables[name].at(symbol, close).item()
+        if missing := [name for name, value in values.items() if value is None]:
+            raise InputError(
+                f"The agent needs the signal{'s' * (len(missing) > 1)} {', '.join(missing)}. Send "
+                f'each with the bar, like "signals": {{"{missing[0]}": 1.5}}, or give --signals.'
+            )
+        new = {name: v for name, v in values.items() if v is not None and not math.isnan(v)}
+        return {**latest, **new}
+
+    def doubts(self, known: Mapping[str, float]) -> Warnings:
+        if unknown := [name for name in self._needed if name not in known]:
+            yield (
+                "signals",
+                f"Bars came with no value yet of {', '.join(unknown)}, which counted as average.",
+            )
