@@ -28,7 +28,7 @@ class Sizer {
   void decide(double now) {
     measure(now);
     book_.ruined |= book_.equity <= 0;
-    const double stake = book_.ruined ? 0 : book_.equity * weigh();
+    const double stake = weigh() * (book_.ruined ? 0 : book_.equity);
     for (Holding& h : holdings_) {
       if (h.time != now) continue;
       const double wanted = h.weight != 0 ? stake * h.weight / h.target / h.worth : 0;

@@ -45,9 +45,11 @@ class Tables:
         names = list(instruments_in(data))
         try:
             bars, hindsight = (pd.read_parquet(folder / name) for name in (BARS, HINDSIGHT))
-            trades = pd.read_csv(folder / TRADES, converters={"symbol": _unquoted})
+            trades = pd.read_csv(folder / TRADES, dtype={"symbol": str}, keep_default_na=False)
             for name in ("entry_time", "exit_time"):
                 trades[name] = pd.to_datetime(trades[name], utc=True, format="ISO8601")
+            if "symbol" in trades:
+                trades["symbol"] = trades["symbol"].str.removeprefix("'")
             for frame in (bars, trades, hindsight):
                 # A lone instrument may have no name yet, or another since its file was moved.
                 symbols = frame["symbol"] if len(names) > 1 else pd.Series(names[0], frame.index)
@@ -121,10 +123,6 @@ class Tables:
         """The first row of each time."""
         time = self.bars["time"].to_numpy("M8[ns]")
         return np.flatnonzero(np.append(True, time[1:] != time[:-1]))
-
-
-def _unquoted(symbol: str) -> str:
-    return symbol.removeprefix("'")
 
 
 def _add_cash(bars: pd.DataFrame, hindsight: pd.DataFrame, point_value: float) -> None:
