@@ -77,7 +77,7 @@ class Config(BaseModel):
     # Trading.
     positions: tuple[Annotated[float, Field(ge=-MAX_POSITION, le=MAX_POSITION)], ...] = _setting(
         (-1.0, 0.0, 1.0),
-        "The target positions to choose from, in units. 0, 1 is long-only.",
+        "The target positions to choose from. 0, 1 is long-only.",
         min_length=2,
         max_length=MAX_ACTIONS,
     )
