@@ -14,6 +14,7 @@ _STALE_STEPS = 5  # of a signal's own, which lets a daily one pass a long weeken
 _STALE_BARS = 3  # that have seen the same row, which lets any signal pass a night
 _MOST_STAMPS, _MOST_BARS = 0.9, 0.6  # the shares that coincide, if stamps are bar starts
 _ENOUGH_STAMPS = 3
+_LATEST_STAMPS = 100
 
 
 class Gaps:
@@ -76,6 +77,15 @@ def early_stamps(signals: Sequence[Signal], instruments: Mapping[str, Bars]) -> 
         )
 
 
+def has_ended(signal: Signal, name: str, close: int) -> bool:
+    """Whether even its last row is stale by then."""
+    stamps = signal.of(name).time[-_LATEST_STAMPS:]
+    if len(stamps) < 2:
+        return False
+    age = close - signal.lag * NANOSECONDS - stamps[-1]
+    return bool(age > _STALE_STEPS * np.median(np.diff(stamps)))
+
+
 def _stale(signal: Signal, name: str, closes: Nanoseconds, bar_seconds: int) -> Mask:
     stamps, rows = signal.of(name).time, signal.rows_at(name, closes)
     stale = np.zeros(len(rows), np.bool_)
@@ -100,11 +110,11 @@ def _is_stamped_at_starts(signal: Signal, instruments: Mapping[str, Bars]) -> bo
     if len(stamps) < _ENOUGH_STAMPS:
         return False
     at_starts, at_ends = (
-        np.count_nonzero(starts.take(starts.searchsorted(time), mode="clip") == time)
+        int((starts.take(starts.searchsorted(time), mode="clip") == time).sum())
         for time in (stamps, stamps - length)
     )
     spanned = len(_between(starts, stamps[0], stamps[-1]))
-    return bool(at_starts >= max(at_ends, _MOST_STAMPS * len(stamps), _MOST_BARS * spanned))
+    return at_starts >= max(at_ends, _MOST_STAMPS * len(stamps), _MOST_BARS * spanned)
 
 
 def _between(time: Nanoseconds, first: int, last: int) -> Nanoseconds:

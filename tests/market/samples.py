@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from foxhunt_rt.errors import InputError
@@ -25,6 +26,14 @@ def bars_of(rows, *, adjustment=None, seconds=60):
         taker_buy_volume=None,
         bar_seconds=seconds,
     )
+
+
+def table_of(count, first="2024-01-01", step="B", level=100):
+    """A DataFrame of bars whose closes wander a little above `level`."""
+    close = level + np.arange(count) % 7 / 4
+    time = pd.date_range(first, periods=count, freq=step, tz="UTC")
+    prices = {"open": close, "high": close + 1, "low": close - 1, "close": close}
+    return pd.DataFrame({"time": time, **prices, "volume": 10.0})
 
 
 def with_prices(bars, change):

@@ -121,3 +121,46 @@ def test_the_symbol_that_picks_the_targets_must_be_that_of_bars_already_loaded()
 def test_targets_that_could_be_misread_are_refused(source, words):
     with pytest.raises(InputError, match=words):
         held(source, FRAME.assign(symbol="ES"))
+
+
+def test_a_minus_sign_and_brackets_are_negatives(write):
+    text = "time,target\n2024-03-13 10:00Z,\u22121\n2024-03-13 12:00Z,(0.5)\n"
+    np.testing.assert_array_equal(held(write("a.csv", text))[0], [NAN, -1, -1, -0.5, -0.5, -0.5])
+
+
+PAIR = {"ES": FRAME, "nq": FRAME[2:]}
+BOTH = pd.DataFrame({"NQ": -SERIES, "es": SERIES})
+LONG = BOTH.stack().rename_axis(["time", "symbol"])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [BOTH, BOTH.to_csv(), LONG, LONG.swaplevel(), LONG.rename("target").to_csv()],
+    ids=["wide", "wide file", "by time", "by symbol", "long file"],
+)
+def test_each_instrument_gets_its_own_targets_in_any_shape(write, source):
+    targets = load_targets(write("a.csv", source) if isinstance(source, str) else source)
+    values, assumed = targets.for_each(load_universe(PAIR))
+    np.testing.assert_array_equal(values, [*HELD, -1, 0.5, 0.5, 0])
+    assert (assumed, targets.first) == ([], HOURS[1].value)
+
+
+def test_a_wide_frame_may_have_values_where_an_instrument_has_no_bar():
+    later = FRAME.assign(time=HOURS + pd.Timedelta("30min"))
+    times = pd.date_range("2024-03-13 08:00Z", periods=20, freq="30min")
+    wide = pd.DataFrame({"A": range(20), "B": range(20)}, times)
+    values, assumed = load_targets(wide).for_each(load_universe({"A": FRAME, "B": later}))
+    assert (list(values), assumed) == ([2, 4, 6, 8, 12, 14, 3, 5, 7, 9, 13, 15], [])
+    with pytest.raises(InputError, match="falls within the bar"):
+        load_targets(wide.shift(freq="1min")).for_each(load_universe({"A": FRAME, "B": later}))
+
+
+def test_instruments_and_targets_that_lack_each_other_are_named():
+    values, (idle, spare) = held(BOTH.rename(columns={"NQ": "YM"}), PAIR)
+    np.testing.assert_array_equal(values, [*HELD, *[NAN] * 4])
+    assert "stay flat: nq." in idle
+    assert "not loaded: YM." in spare
+    with pytest.raises(InputError, match="name no instrument, and there are 2"):
+        held(SERIES, PAIR)
+    with pytest.raises(InputError, match="are for YM, and the bars are of ES, nq"):
+        held(SERIES.to_frame("YM"), PAIR)

@@ -48,7 +48,7 @@ class Batch:
     def __init__(self, data: Data, picker: SymbolPicker, options: Options, key: str = "") -> None:
         """`key` is the user's name for the data, which messages give with a DataFrame."""
         self._frame = f"the DataFrame of {key}" if key else "the DataFrame"
-        self._sources = list(data) if isinstance(data, list | tuple) else [data]
+        self._sources: list[Source] = list(data) if isinstance(data, list | tuple) else [data]
         if not self._sources:
             raise InputError("No data was given. Name a file or a folder of bars.")
         first, *others = map(self._source_name, self._sources)
@@ -110,7 +110,7 @@ class Batch:
         for source in self._sources:
             if isinstance(source, pd.DataFrame):
                 yield replace(frame_sheet(self._frame, source), instrument=UNNAMED)
-            elif not isinstance(source, Bars):
+            elif isinstance(source, str | os.PathLike):
                 path = user_path(source, "Data")
                 every = list(files.under(path))
                 found += [(path if path.is_dir() else path.parent, stored) for stored in every]

@@ -8,10 +8,12 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from foxhunt_rt.market.bars import PRICES, Floats, Mask
 from foxhunt_rt.market.readers.columns.names import SIGNAL, TARGET
-from foxhunt_rt.market.readers.columns.table import Table
+from foxhunt_rt.market.readers.columns.table import Table, trimmed
 
 ROUNDING = 1e-6  # as a share of a number that has been through float32
 
@@ -46,13 +48,19 @@ def read_numbers(table: Table, roles: Iterable[str]) -> dict[str, Floats]:
     return numbers
 
 
-def holds_numbers(cells: pd.Series) -> bool:
-    """Whether most cells that are not blank are numbers, as the user's own may be written."""
-    if cells.dtype.kind != "O":
-        return cells.dtype.kind in "iufb"
-    text = _undress(cells.astype("string[pyarrow]").fillna("").str.strip(), own=True)
-    misfits = min(np.count_nonzero(_misfits(text, mark)) for mark in _GROUPING)
-    return bool(2 * misfits <= np.count_nonzero(text != ""))
+def hold_numbers(frame: pd.DataFrame) -> Mask:
+    """For each column, whether most cells that are not blank are numbers of the user's own."""
+    kinds = np.array([dtype.kind for dtype in frame.dtypes])
+    numeric = np.isin(kinds, list("iufb"))
+    if len(worded := np.flatnonzero(kinds == "O")):
+        cells = pd.Series(frame.iloc[:, worded].to_numpy(object).ravel(), dtype=object)
+        text = _undress(pd.Series(pd.arrays.ArrowStringArray(trimmed(cells))), own=True)
+        filled, *misfits = (
+            np.reshape(rows, (len(frame), len(worded))).sum(axis=0)
+            for rows in (np.asarray(text != "", bool), *(_misfits(text, m) for m in _GROUPING))
+        )
+        numeric[worded] = 2 * np.min(misfits, axis=0) <= filled
+    return numeric
 
 
 def _decode_databento(table: Table, numbers: dict[str, Floats]) -> None:
@@ -71,33 +79,34 @@ def _decode_databento(table: Table, numbers: dict[str, Floats]) -> None:
 
 
 def _read(table: Table, columns: list[str]) -> dict[str, Floats]:
-    typed = {
-        column: table.frame[column].to_numpy(np.float64, na_value=np.nan, copy=True)
-        for column in columns
-        if table.frame[column].dtype.kind in "iuf"
-    }
-    texts = {column: table.text(column) for column in columns if column not in typed}
+    typed, strings = {}, {}
+    for column in columns:
+        if (cells := table.frame[column]).dtype.kind in "iuf":
+            typed[column] = cells.to_numpy(np.float64, na_value=np.nan, copy=True)
+        else:
+            strings[column] = trimmed(cells)
     comma_shown = _has_comma_percentages(table)
     if not comma_shown:
         with suppress(ValueError):
-            return typed | {column: _to_floats(text) for column, text in texts.items()}
+            return typed | {column: _to_floats(text) for column, text in strings.items()}
 
     texts = {
-        role: _undress(text, role.startswith((SIGNAL, TARGET))) for role, text in texts.items()
+        role: _undress(table.text(role), role.startswith((SIGNAL, TARGET))) for role in strings
     }
     decimal = _decimal_mark(table, texts, comma_shown)
     for column, text in texts.items():
         text = text.str.replace(f"[{_GROUPING[decimal]}{_THOUSANDS_MARKS}]", "", regex=True)
         for mark, plain in {decimal: ".", **_EXPONENTS}.items():
             text = text.str.replace(mark, plain, regex=False)
-        typed[column] = _to_floats(text)
+        typed[column] = _to_floats(pa.array(text))
     return typed
 
 
-def _to_floats(text: pd.Series[str]) -> Floats:
+def _to_floats(text: pa.Array | pa.ChunkedArray) -> Floats:
+    if (blank := pc.binary_length(text).to_numpy() == 0).any():
+        text = pc.if_else(blank, None, text)
     # Arrow rounds correctly, so a number reads the same from text as from Parquet.
-    floats = text.mask(text == "").astype("float64[pyarrow]")
-    return np.array(floats.to_numpy(np.float64, na_value=np.nan))
+    return np.array(text.cast(pa.float64()).to_numpy(zero_copy_only=False))
 
 
 def _undress(text: pd.Series[str], own: bool) -> pd.Series[str]:

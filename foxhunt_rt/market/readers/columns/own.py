@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
-
-import numpy as np
-import pandas as pd
+from itertools import compress
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.layout import MOST_SIGNALS
 from foxhunt_rt.market.notes import listing
 from foxhunt_rt.market.readers.columns.names import SIGNAL, plain, role_of
-from foxhunt_rt.market.readers.columns.numbers import holds_numbers
+from foxhunt_rt.market.readers.columns.numbers import hold_numbers
 from foxhunt_rt.market.readers.columns.roles import Columns, is_unnamed
 from foxhunt_rt.market.readers.columns.sheet import Sheet
 from foxhunt_rt.market.readers.sources.stored import reading
@@ -21,7 +19,8 @@ _BOOKKEEPING = re.compile(
     r"per|(takerbuy)?(cost|quote(asset)?(volume)?)|volume.{3,5}|(bar|trade)?count|"
     r"(numberof)?trades"
 )
-_SAMPLE = 200  # cells
+_SAMPLE = 10_000  # cells
+_MOST_EXAMINED = 200  # of the columns that nothing reads
 
 
 class SignalColumns:
@@ -60,7 +59,9 @@ class SignalColumns:
             and not (is_unnamed(title) or role_of(title) or _BOOKKEEPING.fullmatch(plain(title)))
         }
         if (key := tuple(spare.values())) not in self._unused:
-            self._unused[key] = [spare[at] for at in numeric_columns(sheet, list(spare))]
+            self._unused[key] = [
+                spare[at] for at in numeric_columns(sheet, [*spare][:_MOST_EXAMINED])
+            ]
         return self._unused[key]
 
     def check(self, source: str) -> None:
@@ -85,10 +86,11 @@ def check_signal_count(count: int, source: str) -> None:
 def numeric_columns(sheet: Sheet, positions: Sequence[int]) -> list[int]:
     """Those that hold mostly numbers, or nothing, in the first chunk of rows."""
     with reading(sheet.name):
-        chunk = next(sheet.read(positions), pd.DataFrame()) if positions else pd.DataFrame()
-    spaced = np.linspace(0, len(chunk), min(len(chunk), _SAMPLE), endpoint=False).astype(int)
-    columns = (cells for _, cells in chunk.iloc[spaced].items())
-    return [at for at, cells in zip(positions, columns, strict=False) if holds_numbers(cells)]
+        chunk = next(sheet.read(positions), None) if positions else None
+    if chunk is None:
+        return []
+    step = 1 + len(chunk) * len(positions) // _SAMPLE
+    return list(compress(positions, hold_numbers(chunk.iloc[::step])))
 
 
 def _titles_of(sheet: Sheet, ticker: str | None) -> dict[int, str]:

@@ -45,7 +45,7 @@ class Instrument:
                 f"{source} has no symbol column to show which of "
                 f"{listing([*named.values()], 5)} it holds. Add one, or pick one with --symbol."
             )
-        return np.full_like(contract, *named)
+        return np.full_like(contract, next(iter(named)))
 
 
 class SymbolPicker:

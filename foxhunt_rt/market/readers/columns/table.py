@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from foxhunt_rt.errors import InputError
@@ -15,6 +18,8 @@ from foxhunt_rt.market.readers import limits
 from foxhunt_rt.market.readers.columns.roles import Columns
 from foxhunt_rt.market.readers.columns.sheet import Sheet
 from foxhunt_rt.market.readers.sources.stored import reading
+
+_TEXT = pd.StringDtype("pyarrow")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +34,7 @@ class Table:
         return len(self.frame)
 
     def __contains__(self, role: str) -> bool:
-        return role in self.frame
+        return role in self.columns.positions
 
     def title(self, role: str) -> str:
         """What the file calls a column."""
@@ -46,7 +51,8 @@ class Table:
 
     def text(self, role: str) -> pd.Series[str]:
         """A column as trimmed text, with "" for a missing cell."""
-        return self.frame[role].astype("string[pyarrow]").fillna("").str.strip()
+        text = pd.arrays.ArrowStringArray(trimmed(self.frame[role]))
+        return pd.Series(text, self.frame.index, copy=False)
 
     def words(self, role: str) -> tuple[NDArray[np.intp], list[str]]:
         """For a column that repeats itself: each row's place in a list of upper-case spellings."""
@@ -65,11 +71,18 @@ class Table:
             raise InputError(f"{self.place(first)}: {self.title(role) or role} {cell!r} {problem}")
 
 
+def trimmed(cells: pd.Series) -> pa.Array | pa.ChunkedArray:
+    """As `Table.text`, but in Arrow, whose calls cost a small table far less than pandas' do."""
+    text = pa.array((cells if cells.dtype == _TEXT else cells.astype(_TEXT)).array)
+    return pc.utf8_trim_whitespace(text.fill_null("") if text.null_count else text)
+
+
 def chunks_of(sheet: Sheet, columns: Columns) -> Iterator[Table]:
     with reading(sheet.name):
         for frame in sheet.read(list(columns.positions.values())):
             if len(frame):
-                yield Table(sheet, columns, frame.set_axis(list(columns.positions), axis="columns"))
+                frame.columns = _index_of(tuple(columns.positions))
+                yield Table(sheet, columns, frame)
 
 
 def whole(sheet: Sheet, columns: Columns) -> Table | None:
@@ -77,8 +90,8 @@ def whole(sheet: Sheet, columns: Columns) -> Table | None:
     limits.check_whole(sheet.name, sheet.size, sheet.rows)
     chunks, size, rows = [], 0, 0
     for chunk in chunks_of(sheet, columns):
-        size, rows = size + int(chunk.frame.memory_usage(index=False).sum()), rows + len(chunk)
-        limits.check_whole(sheet.name, size, rows)
+        size += sum(cells.array.nbytes for _, cells in chunk.frame.items())
+        limits.check_whole(sheet.name, size, rows := rows + len(chunk))
         chunks.append(chunk)
     return joined(chunks) if chunks else None
 
@@ -91,4 +104,11 @@ def in_memory(sheet: Sheet) -> Sheet:
 
 
 def joined(chunks: Sequence[Table]) -> Table:
+    if len(chunks) == 1:
+        return chunks[0]
     return replace(chunks[0], frame=pd.concat([chunk.frame for chunk in chunks]))
+
+
+@lru_cache(64)
+def _index_of(roles: tuple[str, ...]) -> pd.Index:
+    return pd.Index(roles, dtype=object)

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from foxhunt_rt.errors import InputError
+from foxhunt_rt.market.bars import Mask
 from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.readers.columns.choice import ColumnChoice
 from foxhunt_rt.market.readers.columns.sheet import Sheet
@@ -26,15 +28,14 @@ def text_sheet(
 ) -> Sheet:
     head = next(whole_lines(name, blocks(), _HEAD_BYTES), b"")
     lines = head.splitlines(keepends=True)[:HEAD_LINES]
-    header = find_header(name, [line.decode("utf-8-sig") for line in lines], choice)
+    header = find_header(name, [line.decode().removeprefix("\ufeff") for line in lines], choice)
     skipped = sum(map(len, lines[: header.lines]))
 
     def read(positions: Sequence[int]) -> Iterator[pd.DataFrame]:
         line, skip = header.lines + 1, skipped
         for text in whole_lines(name, blocks(), max(CHUNK_BYTES, skipped)):
             if text := text[skip:]:
-                frame = _split(name, text, line, header, positions, notes)
-                yield _without_filler(frame, [header.titles[position] for position in positions])
+                yield _split(name, text, line, header, positions, notes)
                 line += count_lines(text)
             skip = 0
 
@@ -86,18 +87,22 @@ def _split(
             f"{name}, row {line + opened}: a quotation mark is not closed on its line, and would "
             "swallow the rows after it. Close or remove it."
         )
-    frame: pd.DataFrame = cells.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
-    frame.index = pd.Index(line + np.delete(np.arange(len(frame) + len(strays)), strays))
-    return frame[wanted]
-
-
-def _without_filler(frame: pd.DataFrame, titles: list[str]) -> pd.DataFrame:
-    """Leave out empty rows, and the headers that files joined end to end repeat."""
-    empty, header = np.ones((2, len(frame)), np.bool_)
-    for title, (_, cells) in zip(titles, frame.items(), strict=True):
-        if empty.any() or header.any():
-            trimmed = cells.str.strip("\ufeff\"' \t")
-            empty &= (trimmed == "").to_numpy(bool)
-            header &= (trimmed == title).to_numpy(bool)
-    filler = empty | header
+    columns = [cells[key] for key in wanted]
+    frame = pd.DataFrame(
+        dict(enumerate(map(pd.arrays.ArrowStringArray, columns))),
+        line + np.delete(np.arange(len(cells) + len(strays)), strays),
+        copy=False,
+    )
+    filler = _filler(columns, [header.titles[position] for position in positions])
     return frame[~filler] if filler.any() else frame
+
+
+def _filler(columns: Sequence[pa.ChunkedArray], titles: Sequence[str]) -> Mask:
+    """Empty rows, and the headers that files joined end to end repeat."""
+    empty, header = np.ones((2, len(columns[0])), np.bool_)
+    for title, cells in zip(titles, columns, strict=True):
+        if empty.any() or header.any():
+            trimmed = pc.utf8_trim(cells, "\ufeff\"' \t")
+            empty &= pc.binary_length(trimmed).to_numpy() == 0
+            header &= pc.equal(trimmed, pa.scalar(title, trimmed.type)).to_numpy()
+    return np.asarray(empty | header)

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.readers import limits
@@ -18,6 +19,7 @@ _SEPARATORS = ";\t|,"  # the comma is last, since it may also be a decimal mark
 _TITLE_CELLS = 2
 _TICKER_ROW = ("ticker", "symbols")  # how pandas heads the row that says whose each column is
 _VALUE = re.compile(r"[-+$€£¥ ]*[\d.,]*\d[\d.,eE+-]*|\d\d.*[ :/-].*\d.*")  # a number or a time
+_WORDS = re.compile(r"[^\W\d].*[^\W\d]")  # two titles have at least two letters
 _TIME = re.compile(r"\d{1,4}[-./ ]\w{1,9}[-./ ]\d|\d{8}|[A-Za-z]{3,9} \d\d?,? \d{4}")
 
 
@@ -38,7 +40,7 @@ class Header:
 def find_header(name: str, lines: list[str], choice: ColumnChoice | None) -> Header:
     if not any(line.strip() for line in lines):
         raise EmptyFileError(f"{name} is empty. Export or download it again.")
-    for line in lines:
+    for line in (line for line in lines if len(line) >= limits.COLUMNS):
         limits.check_columns(name, max(map(line.count, _SEPARATORS)) + 1)
     if choice is None:
         return _with_own_titles(name, lines)
@@ -88,13 +90,17 @@ def _without_titles(lines: list[str], separators: str) -> Header | None:
 
 def _with_titles(lines: list[str], separators: str, choice: ColumnChoice) -> Header | None:
     """The header is the first of the lines that name the most columns."""
-    rows = [
-        (at, mark, cells_of(line, mark)) for at, line in enumerate(lines) for mark in separators
-    ]
-    at, separator, titles = max(rows, key=lambda row: recognised(row[2], choice.titles))
-    if recognised(titles, choice.titles) < 2:
+    expected = choice.titles
+    counts = {
+        (at, mark): recognised(cells_of(line, mark), expected)
+        for at, line in enumerate(lines)
+        if expected or _WORDS.search(line)
+        for mark in separators
+        if mark in line
+    }
+    if max(counts.values(), default=0) < 2:
         return None
-    return _headed_by(lines, at, separator)
+    return _headed_by(lines, *max(counts, key=counts.__getitem__))
 
 
 def _with_own_titles(name: str, lines: list[str]) -> Header:
@@ -125,20 +131,23 @@ def _headed_by(lines: list[str], at: int, separator: str) -> Header:
         return len(cells) == len(titles) and plain(cells[0]) in _TICKER_ROW
 
     # Rows of units or tickers may lie under the header. Unlike any bar, units have no digits.
-    below = [cells_of(line, separator) for line in lines[at + 1 :]]
-    is_data = [bool(re.search(r"\d", "".join(row))) and not is_tickers(row) for row in below]
-    skipped = is_data.index(True) if any(is_data) else len(below)
-    beside = [*(cells_of(line, separator) for line in lines[:at][-1:]), *below[:skipped]]
+    below = (cells_of(line, separator) for line in lines[at + 1 :])
+    under = list(
+        takewhile(lambda row: is_tickers(row) or not re.search(r"\d", "".join(row)), below)
+    )
+    start = at + 1 + len(under)
+    beside = [*(cells_of(line, separator) for line in lines[:at][-1:]), *under]
     tickers = next((["", *row[1:]] for row in beside if is_tickers(row)), [])
     if tickers:
         titles[0] = "time"
 
     # A separator at the end of the header alone, or of every row but the header, is harmless.
-    if any(is_data) and len(_without_trailing_blanks(below[skipped])) <= len(titles):
-        titles = _padded(_without_trailing_blanks(titles), len(below[skipped]))
+    first = cells_of(lines[start], separator) if start < len(lines) else []
+    if first and len(_without_trailing_blanks(first)) <= len(titles):
+        titles = _padded(_without_trailing_blanks(titles), len(first))
     tickers = tickers and _padded(tickers, len(titles))
     captions = [line.strip() for line in lines[:at]]
-    return Header(separator, at + 1 + skipped, titles, tickers, captions=captions)
+    return Header(separator, start, titles, tickers, captions=captions)
 
 
 def _count_values(cells: list[str]) -> int:

@@ -82,8 +82,9 @@ def read_rows(table: Table, time: Nanoseconds, contract: Indices, notes: Notes) 
     else:
         empty &= np.all([_absent(numbers[role]) for role in numbers if role not in own], axis=0)
         notes.repaired("Rows with a time but no prices or volume were left out", empty, table.place)
-    table, time, contract = table.only(~empty), time[~empty], contract[~empty]
-    numbers = {role: cells[~empty] for role, cells in numbers.items()}
+    if empty.any():
+        table, time, contract = table.only(~empty), time[~empty], contract[~empty]
+        numbers = {role: cells[~empty] for role, cells in numbers.items()}
 
     values = _prices(table, numbers, notes)
     if len(table):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from pathlib import Path, PurePath
 
 from foxhunt_rt.market.readers.sources.stored import stem_of
@@ -47,9 +48,9 @@ def instrument_names(files: Sequence[tuple[Path, str]]) -> list[str]:
     # AAPL/bars.csv and MSFT/bars.csv are told apart by their folders, unlike 2023/ES.csv.
     lone = {folder: own.pop() for folder in names if len(own := {*names[folder].values()}) == 1}
     counts = Counter(lone.values())
-    for folder, name in lone.items():
-        if counts[name] > 1:
-            names[folder] = dict.fromkeys(names[folder], _undated(name_of(folder)) or name)
+    clashing = [folder for folder, name in lone.items() if counts[name] > 1]
+    for folder, name in zip(clashing, _without_periods([*map(name_of, clashing)]), strict=False):
+        names[folder] = dict.fromkeys(names[folder], name)
     return [names[folder][parts] for folder, parts in below]
 
 
@@ -58,23 +59,27 @@ def _names(paths: Sequence[Parts], otherwise: str, archived: bool = False) -> Ma
     entries: dict[str, list[Parts]] = {}
     for head, *rest in paths:
         entries.setdefault(head, []).append(tuple(rest))
-    stems = {
-        head: _PARTITION.sub("", stem_of(head) if () in rests or _is_zip(head) else head)
+    stems = [
+        _PARTITION.sub("", stem_of(head) if () in rests or _is_zip(head) else head)
         for head, rests in entries.items()
-    }
-    undated = {head: _undated(stem) for head, stem in stems.items()}
-    are_periods = not any(undated.values())  # beside other names, MAR and 2020 are tickers
+    ]
+    own = _without_periods(stems)
 
     names: dict[Parts, str] = {}
-    for head, rests in entries.items():
-        name = otherwise if are_periods else undated[head] or stems[head]
+    for (head, rests), name in zip(entries.items(), own or repeat(otherwise), strict=False):
         packed = archived or _is_zip(head)
         inner: Mapping[Parts, str] = {}
-        if all(rests) and (are_periods or (packed and len(entries) == 1)):
+        if all(rests) and (not own or (packed and len(entries) == 1)):
             inner = _names(rests, name, packed)
-        telling = are_periods or len({*inner.values()}) > 1
+        telling = not own or len({*inner.values()}) > 1  # as in an archive of a whole market
         names |= {(head, *rest): inner.get(rest, name) if telling else name for rest in rests}
     return names
+
+
+def _without_periods(stems: Sequence[str]) -> list[str]:
+    """Nothing if all are only periods. Beside other names, MAR and 2020 are tickers."""
+    names = list(map(_undated, stems))
+    return [name or stem for name, stem in zip(names, stems, strict=True)] if any(names) else []
 
 
 def _undated(stem: str) -> str:

@@ -3,17 +3,19 @@
 import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import Mask, Nanoseconds
+from foxhunt_rt.market.bars import DAY, Mask, Nanoseconds
 from foxhunt_rt.market.readers.too_few import AmbiguousDatesError
 
 YEARS = range(1700, 2250)  # within what nanoseconds can count
 TIME_REMEDY = "Write times like 2024-01-31 14:30:00, or delete the row."
 
+_NO_DAY = np.iinfo(np.int64).min  # as a time, NaT
 _YEAR_FIRST = ("%Y %m %d", "%Y%m%d")
 _DAY_FIRST = "%d %m %Y"
 _FORMATS = (
@@ -124,9 +126,20 @@ _Readings = dict[str, NDArray[np.datetime64]]  # by format, with NaT where it do
 
 
 def _readings(dates: Sequence[str], formats: Sequence[str]) -> _Readings:
-    dates = list(map(_spaced, dates))
-    possible = [form for form in formats if _date(dates[0], form)] or formats[:1]
-    return {form: np.array([_date(date, form) for date in dates], "M8[ns]") for form in possible}
+    year_first = dates[0][:4].isdecimal()
+    plausible = (
+        form for form in formats if form.startswith("%Y") or not year_first or " " not in form
+    )
+    possible = [form for form in plausible if _day(dates[0], form) != _NO_DAY] or formats[:1]
+    return {
+        form: np.array([_day(date, form) for date in dates]).view("M8[ns]") for form in possible
+    }
+
+
+@lru_cache(maxsize=1 << 15)  # instruments share their dates
+def _day(text: str, form: str) -> int:
+    date = _date(_spaced(text), form)
+    return (date - datetime(1970, 1, 1)).days * DAY if date else _NO_DAY
 
 
 def _complete(readings: _Readings) -> list[str]:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from foxhunt_rt.market.bars import DAY, Mask, Nanoseconds
 from foxhunt_rt.market.readers.columns.table import Table
@@ -16,7 +18,7 @@ from foxhunt_rt.market.readers.timestamps.written import is_usual, read_written,
 _MANY_TICKS = 50
 
 _MONTH_DAY = r"(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
-_COMPACT = rf"(19|20)\d\d{_MONTH_DAY}(([01]\d|2[0-3])([0-5]\d){{0,2}})?(\.0)?"
+_COMPACT = re.compile(rf"(19|20)\d\d{_MONTH_DAY}(([01]\d|2[0-3])([0-5]\d){{0,2}})?(\.0)?")
 _BARE_CLOCK = re.compile(r"\d\d?(:.+|\W?[AP]M)|\d{1,8}|([01]\d|2[0-3])\d{7}", re.IGNORECASE)
 # What pandas puts before a time of day that it holds as a duration, or has parsed without a date.
 _NO_DATE = r"^(0 days|1900-01-01) "
@@ -68,7 +70,7 @@ def clock_digits(tables: Iterable[Table]) -> int:
 
 def _read(table: Table, calendar: Calendar) -> Stamps:
     cells = table.frame["time"]
-    table.refuse(cells.isna().to_numpy(), "time", f"is missing. {TIME_REMEDY}")
+    table.refuse(np.asarray(cells.array.isna()), "time", f"is missing. {TIME_REMEDY}")
     if cells.dtype.kind == "M" and not _has_bare_clocks(table):
         return _from_timestamps(table, pd.DatetimeIndex(cells))
 
@@ -84,12 +86,10 @@ def _read(table: Table, calendar: Calendar) -> Stamps:
 
 
 def _has_bare_clocks(table: Table) -> bool:
+    if "date" not in table:
+        return False
     first = re.sub(_NO_DATE, "", str(table.frame["time"].iloc[0]).strip())
-    return (
-        "date" in table
-        and bool(_BARE_CLOCK.fullmatch(first))
-        and not _is_compact(table.frame["time"])
-    )
+    return bool(_BARE_CLOCK.fullmatch(first)) and not _is_compact(table.frame["time"])
 
 
 def _as_text(table: Table, digits: int = 0) -> Table:
@@ -103,12 +103,14 @@ def _as_text(table: Table, digits: int = 0) -> Table:
             text = text.str.pad(9 if digits > 6 else digits + digits % 2, fillchar="0")
         days = table.text("date").str.replace(r"[ T]00:00:00(\+00:00|Z)?$", "", regex=True)
         text = days + " " + text.str.replace(_NO_DATE, "", regex=True)
-    return table.with_cells("time", text.str.replace("\u202f", " "))  # as before AM and PM
+    spaced = pc.replace_substring(pa.array(text.array), "\u202f", " ")  # as before AM and PM
+    return table.with_cells("time", pd.arrays.ArrowStringArray(spaced))
 
 
 def _is_compact(cells: pd.Series) -> bool:
     """Whether digits spell a date, like 202401311430, rather than count from 1970."""
-    return bool(cells.head(100).astype(str).str.strip().str.fullmatch(_COMPACT).mean() > 0.5)
+    head = cells.array[:100].tolist()
+    return 2 * sum(bool(_COMPACT.fullmatch(str(cell).strip())) for cell in head) > len(head)
 
 
 def _from_timestamps(table: Table, times: pd.DatetimeIndex) -> Stamps:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foxhunt_rt.market.bars import NANOSECONDS, Mask, Nanoseconds
+from foxhunt_rt.market.bars import NANOSECONDS, Indices, Mask, Nanoseconds
 from foxhunt_rt.market.readers.columns.names import plain
 from foxhunt_rt.market.readers.columns.table import Table
 from foxhunt_rt.market.readers.timestamps.dates import TIME_REMEDY, Calendar
@@ -42,37 +42,45 @@ def read_written(table: Table, calendar: Calendar) -> tuple[Nanoseconds, Mask, N
 
     Dates, clocks and zones each repeat a great deal, so only the distinct ones are parsed.
     """
-    parts = {name: cells.to_pandas() for name, cells in _parts(table).items()}
+    parts = _parts(table)
 
-    def parsed(what: str, cells: pd.Series, parse: Callable[[str], int | None]) -> Nanoseconds:
-        rows, spellings = pd.factorize(cells)
-        values = list(map(parse, spellings.tolist()))
+    def parsed(what: str, cells: pa.Array, parse: Callable[[str], int | None]) -> Nanoseconds:
+        rows, spellings = _distinct(cells)
+        values = list(map(parse, spellings))
         bad = np.array([value is None for value in values])
         table.refuse(bad[rows], "time", f"has no valid {what}. {TIME_REMEDY}")
         return np.asarray(np.array(values, np.int64)[rows])
 
-    rows, dates = pd.factorize(parts["date"])
+    rows, dates = _distinct(parts["date"])
     day_first = plain(table.title("time")) in _DUKASCOPY_TITLES and "." in dates[0]
-    days = calendar.days(
-        dates.tolist(), lambda bad, why: table.refuse(bad[rows], "time", why), day_first
+    days = calendar.days(dates, lambda bad, why: table.refuse(bad[rows], "time", why), day_first)
+    nothing = pa.scalar("", parts["clock"].type)
+    clock = parsed(
+        "clock", pc.binary_join_element_wise(parts["clock"], parts["half"], nothing), _clock
     )
-    clock = parsed("clock", parts["clock"] + parts["half"], _clock)
-    fraction = pc.utf8_rpad(pa.array(parts["fraction"]), 9, "0").cast(pa.int64())
+    fraction = pc.utf8_rpad(parts["fraction"], 9, "0").cast(pa.int64())
     offset = parsed("zone", parts["zone"], _offset)
-    time = days[rows] + clock + np.asarray(fraction) - offset
-    return time, (parts["zone"] == "").to_numpy(bool), offset
+    time = days[rows] + clock + fraction.to_numpy() - offset
+    return time, pc.binary_length(parts["zone"]).to_numpy() == 0, offset
+
+
+def _distinct(cells: pa.Array) -> tuple[Indices, list[str]]:
+    """Each row's place among the spellings, which are in the order of their first rows."""
+    spellings = pc.unique(cells)
+    return pc.index_in(cells, spellings).to_numpy(), spellings.to_pylist()
 
 
 def _parts(table: Table) -> dict[str, pa.Array]:
-    parts = pc.extract_regex(pc.ascii_upper(pa.array(table.frame["time"])), _STAMP)
+    parts = pc.extract_regex(pc.ascii_upper(pa.array(table.frame["time"].array)), _STAMP)
     table.refuse(
         np.asarray(parts.is_null()),
         "time",
         "is not a date and time. Write it like 2024-01-31 14:30:00, or pass --date-format.",
     )
-    return {field.name: pc.struct_field(parts, field.name) for field in parts.type}
+    return {field.name: cells for field, cells in zip(parts.type, parts.flatten(), strict=True)}
 
 
+@lru_cache(maxsize=1 << 12)
 def _clock(text: str) -> int | None:
     match = next(filter(None, (clock.fullmatch(text or "00") for clock in _CLOCKS)), None)
     if match is None:
