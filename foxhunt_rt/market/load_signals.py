@@ -14,10 +14,10 @@ import pandas as pd
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import DAY, Indices, Nanoseconds
 from foxhunt_rt.market.notes import Notes, listing
-from foxhunt_rt.market.readers.columns.names import SIGNAL, role_of
+from foxhunt_rt.market.readers.columns.names import SIGNAL, plain, role_of
 from foxhunt_rt.market.readers.columns.numbers import read_numbers
 from foxhunt_rt.market.readers.columns.own import check_signal_count, numeric_columns
-from foxhunt_rt.market.readers.columns.roles import Columns, find_stamp_columns
+from foxhunt_rt.market.readers.columns.roles import PERHAPS_TIME, Columns, find_stamp_columns
 from foxhunt_rt.market.readers.columns.sheet import Sheet
 from foxhunt_rt.market.readers.columns.symbols import symbols_in
 from foxhunt_rt.market.readers.columns.table import Table, whole
@@ -159,7 +159,7 @@ def _columns(source: object, notes: Notes) -> Iterator[_Column]:
 
 
 def _is_another_time(title: str) -> bool:
-    return role_of(title) == "time" and title.lower() not in ("data", "t", "ts")
+    return role_of(title) == "time" and plain(title) not in PERHAPS_TIME
 
 
 def _named(columns: Sequence[_Column], needed: Needed | None) -> dict[str, list[_Column]]:

@@ -42,8 +42,12 @@ class Signal:
 
     def at(self, symbol: str, closes: Nanoseconds) -> Floats:
         """What is known of it at each of an instrument's closes, or NaN."""
-        rows, known = self.rows_at(symbol, closes), np.full(len(closes), np.nan)
-        known[rows >= 0] = self.of(symbol).values[rows[rows >= 0]]
+        return self.values_in(symbol, self.rows_at(symbol, closes))
+
+    def values_in(self, symbol: str, rows: Indices) -> Floats:
+        values = self.of(symbol).values
+        known = values[rows] if len(values) else np.empty(len(rows))
+        known[rows < 0] = np.nan
         return known
 
 

@@ -32,13 +32,16 @@ def with_signals(
 
     instruments, gaps = dict(universe.instruments), Gaps()
     for name, bars in universe.instruments.items() if lags or columns else ():
-        closes = closes_of(bars.time, bars.bar_seconds, timezone)
-        known = {**bars.signals, **{signal.name: signal.at(name, closes) for signal in tables}}
+        closes, known = closes_of(bars.time, bars.bar_seconds, timezone), dict(bars.signals)
+        for signal in tables:
+            rows = signal.rows_at(name, closes)
+            known[signal.name] = signal.values_in(name, rows)
+            gaps.add_stale(signal, name, bars, closes, rows)
         ordered = {
             each: known[each] if each in known else np.full(len(bars), np.nan) for each in lags
         }
         instruments[name] = replace(bars, signals=ordered)
-        gaps.add(name, instruments[name], closes, tables)
+        gaps.add_missing(name, instruments[name])
 
     warnings += () if lag_given else early_stamps(tables, instruments)
     warnings += unmatched_symbols(tables, universe.names)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from foxhunt_rt.market.bars import NANOSECONDS, Bars, Mask, Nanoseconds
+from foxhunt_rt.market.bars import NANOSECONDS, Bars, Indices, Mask, Nanoseconds
 from foxhunt_rt.market.notes import listing, utc
 from foxhunt_rt.market.resample import duration
 from foxhunt_rt.market.signals import Signal
@@ -26,14 +26,24 @@ class Gaps:
         self._instruments: dict[str, dict[str, None]] = defaultdict(dict)
         self._first: dict[str, int] = {}
 
-    def add(self, name: str, bars: Bars, closes: Nanoseconds, signals: Sequence[Signal]) -> None:
-        time = bars.time.view(np.int64)
+    def add_missing(self, name: str, bars: Bars) -> None:
+        what = "missing, since they have no value yet and none is filled backwards"
         for signal, values in bars.signals.items():
-            what = "missing, since they have no value yet and none is filled backwards"
-            self._count(what, signal, name, np.isnan(values), time)
-        for each in signals:
-            what = f"stale, with no new value for over {_STALE_STEPS} of their usual steps"
-            self._count(what, each.name, name, _stale(each, name, closes, bars.bar_seconds), time)
+            self._count(what, signal, name, np.isnan(values), bars)
+
+    def add_stale(
+        self, signal: Signal, name: str, bars: Bars, closes: Nanoseconds, rows: Indices
+    ) -> None:
+        """`rows` are those of the signal that the bars see."""
+        stamps, later = signal.of(name).time, rows[_STALE_BARS:]
+        stale = np.zeros(len(rows), np.bool_)
+        stale[_STALE_BARS:] = (later == rows[:-_STALE_BARS]) & (later >= 0)
+        if stale.any():
+            step = np.median(np.diff(stamps)) if len(stamps) > 1 else bars.bar_seconds * NANOSECONDS
+            age = closes[stale] - signal.lag * NANOSECONDS - stamps[rows[stale]]
+            stale[stale] = age > _STALE_STEPS * step
+        what = f"stale, with no new value for over {_STALE_STEPS} of their usual steps"
+        self._count(what, signal.name, name, stale, bars)
 
     def warnings(self, several: bool) -> Iterator[str]:
         for what, counts in self._counts.items():
@@ -44,9 +54,9 @@ class Gaps:
                 f"bar is at {utc(self._first[what])}."
             )
 
-    def _count(self, what: str, signal: str, name: str, rows: Mask, time: Nanoseconds) -> None:
+    def _count(self, what: str, signal: str, name: str, rows: Mask, bars: Bars) -> None:
         if rows.any():
-            first = int(time[rows.argmax()])
+            first = int(bars.time.view(np.int64)[rows.argmax()])
             self._counts[what][signal] += int(np.count_nonzero(rows))
             self._instruments[what][name] = None
             self._first[what] = min(first, self._first.get(what, first))
@@ -84,17 +94,6 @@ def has_ended(signal: Signal, name: str, close: int) -> bool:
         return False
     age = close - signal.lag * NANOSECONDS - stamps[-1]
     return bool(age > _STALE_STEPS * np.median(np.diff(stamps)))
-
-
-def _stale(signal: Signal, name: str, closes: Nanoseconds, bar_seconds: int) -> Mask:
-    stamps, rows = signal.of(name).time, signal.rows_at(name, closes)
-    stale = np.zeros(len(rows), np.bool_)
-    stale[_STALE_BARS:] = (rows[_STALE_BARS:] == rows[:-_STALE_BARS]) & (rows[_STALE_BARS:] >= 0)
-    if stale.any():
-        step = np.median(np.diff(stamps)) if len(stamps) > 1 else bar_seconds * NANOSECONDS
-        age = closes[stale] - signal.lag * NANOSECONDS - stamps[rows[stale]]
-        stale[stale] = age > _STALE_STEPS * step
-    return stale
 
 
 def _is_stamped_at_starts(signal: Signal, instruments: Mapping[str, Bars]) -> bool:

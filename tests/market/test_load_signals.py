@@ -100,6 +100,10 @@ def test_a_file_is_read_as_people_save_it(write, text):
     np.testing.assert_array_equal(seen(write("a.csv", text), DAYS), SEEN)
 
 
+def test_an_index_of_dates_may_be_text():
+    np.testing.assert_array_equal(seen(VIX.set_axis(VIX.index.astype(str)), DAYS), SEEN)
+
+
 def test_a_symbol_gives_each_instrument_its_own_values():
     series = pd.concat({"a": VIX, "B": -VIX, "Z": VIX})
     table = series.rename_axis(["ticker", "date"]).reset_index()

@@ -164,3 +164,8 @@ def test_instruments_and_targets_that_lack_each_other_are_named():
         held(SERIES, PAIR)
     with pytest.raises(InputError, match="are for YM, and the bars are of ES, nq"):
         held(SERIES.to_frame("YM"), PAIR)
+
+
+def test_a_ticker_is_not_taken_for_the_time(write):
+    path = write("a.csv", "Date,T,TS,DATA\n2024-03-13,1,2,3\n")
+    assert list(load_targets(path).series) == ["T", "TS", "DATA"]

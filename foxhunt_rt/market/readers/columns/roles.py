@@ -22,6 +22,7 @@ _DATABENTO_ROLES = ("instrument_id", "action", "venue")
 _NOT_TICKS = {"stattype", "issnapshot"}  # Databento's statistics, and Tardis's changes to the book
 _IN_UTC = r"(?<![a-z])(utc|gmt)\)?$|^(utc|gmt)(?! ?[-+])"
 _UNNAMED = ("", "unnamed0")  # how pandas heads a saved index, which may hold times or count rows
+PERHAPS_TIME = ("t", "ts", "data")  # in a user's own table, more often a ticker or a signal
 _TIME_WORD = re.compile("date|time|stamp|day$|known|asof")
 # A short word after "volume" counts only if it is all there is: MASK, JUP and UMA are coins.
 _PART_OF_VOLUME = re.compile(
@@ -101,16 +102,16 @@ def find_columns(sheet: Sheet, choice: ColumnChoice, ticker: str | None) -> Colu
 def find_stamp_columns(sheet: Sheet, shape: str) -> Columns:
     """The time and any symbol of a user's own table. `shape` says what such a table is like."""
     names = list(map(plain, sheet.titles))
+    sure = [name for name in names if name not in PERHAPS_TIME or "czas" in names]
     positions = {
         role: names.index(known[0])
         for role in _COMMON
-        if (known := [name for name in NAMES[role] if name in names])
+        if (known := [name for name in NAMES[role] if name in sure])
     }
-    if "time" not in positions and (timely := [*filter(_TIME_WORD.search, names)]):
-        positions["time"] = names.index(timely[0])
     _settle_time(positions, names)
-    if "date" in positions and names[positions["date"]] == "data":  # more often English than Polish
-        del positions["date"]
+    index = [] if sheet.form == "text" else [name for name in names if not name]
+    if guesses := [*filter(_TIME_WORD.search, names), *filter(PERHAPS_TIME.count, names), *index]:
+        positions.setdefault("time", names.index(guesses[0]))
     if "time" not in positions or names.count(names[positions["time"]]) > 1:
         raise needs_one(sheet, "time", shape)
     in_utc = re.search(_IN_UTC, sheet.titles[positions["time"]].lower())
