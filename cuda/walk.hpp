@@ -7,26 +7,40 @@
 #include "simulator.cuh"
 #include "sizer.hpp"
 
-// One account, in units.
-inline void walk(Fill* fills,            // [n], zero at the start
-                 Trade* trades,          // [n], likewise, by entry bar; or null
-                 Account* accounts,      // [n], each at its close and before deciding; or null
-                 const double* targets,  // [n], the position decided at each close
-                 const Bar* bars,        // [n]
-                 const Rules& rules, int n) {
+// What they did in each bar, in price points. Zero at the start; all but `pnl` may be null together.
+struct Fills {
+  double *pnl, *position, *costs, *traded;
+
+  void write(int bar, const Account& account, const Simulator& simulator) const {
+    pnl[bar] = simulator.pnl;
+    if (!position) return;
+    position[bar] = account.position;
+    costs[bar] = simulator.costs;
+    traded[bar] = simulator.traded;
+  }
+};
+
+// One account, in units. It is inlined whole, so a call with no `accounts` drops what only they keep.
+[[gnu::flatten, gnu::always_inline]] inline void walk(
+    Fills fills,            // [n]
+    Trade* trades,          // [n], zero at the start, by entry bar; or null
+    Account* accounts,      // [n], each at its close and before deciding; or null
+    const double* targets,  // [n], the position decided at each close
+    const Bar* bars,        // [n]
+    const Rules rules, int n) {
   Account account{};
   for (int bar = 1; bar < n; ++bar) {
     Simulator simulator(account, bars, rules, trades);
     simulator.step(targets[bar - 1]);
     if (accounts) accounts[bar] = account;
     if (bar == n - 1) simulator.finish();
-    fills[bar] = {account.position, simulator.pnl, simulator.costs, simulator.traded};
+    fills.write(bar, account, simulator);
   }
 }
 
 // An account for each instrument, sized by risk from the equity that they share.
-inline void walk_book(Fill* fills,    // [bars], zero at the start
-                      Trade* trades,  // [bars], likewise, by entry bar; or null
+inline void walk_book(Fills fills,    // [bars]
+                      Trade* trades,  // [bars], zero at the start, by entry bar; or null
                       Book& book,
                       Holding* holdings,   // [instruments]
                       Account* accounts,   // [instruments], with `bar` and `bars_left`
@@ -46,7 +60,7 @@ inline void walk_book(Fill* fills,    // [bars], zero at the start
       simulator.step(holdings[mark.instrument].order);
     }
     if (--account.bars_left == 0) simulator.finish(), mark.target = 0;
-    fills[mark.bar] = {account.position, simulator.pnl, simulator.costs, simulator.traded};
+    fills.write(mark.bar, account, simulator);
 
     sizer.close(mark, bar.close, change, simulator.pnl);
     if (i == n - 1 || marks[i + 1].time != mark.time) sizer.decide(mark.time);

@@ -9,7 +9,6 @@ import pandas as pd
 
 from foxhunt_rt.agent.agent import Agent
 from foxhunt_rt.agent.checkpoint import Checkpoint
-from foxhunt_rt.evaluation.account import Accounts
 from foxhunt_rt.evaluation.study.summary import arms_of, in_words, title
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.report import rows
@@ -52,22 +51,22 @@ class Result(_Displayed):
 
     bars: pd.DataFrame
     trades: pd.DataFrame
-    _accounts: Accounts
+    _tables: Tables
 
     @classmethod
     def of(cls, summary: Mapping[str, Any], tables: Tables) -> Self:
         result = cls(summary)
         # A copy, so that the caller's edits to it do not reach the accounts.
         result.bars, result.trades = tables.bars.copy(deep=False), tables.trades
-        result._accounts = tables.accounts
+        result._tables = tables
         return result
 
     @cached_property
     def equity(self) -> pd.DataFrame:
-        return equity_table(self._accounts)
+        return equity_table(self._tables.accounts)
 
     def _findings(self) -> Sequence[str]:
-        verdict = verdict_of(self, self._accounts)
+        verdict = verdict_of(self, self._tables.accounts)
         return [f"{verdict.headline} {verdict.balance}"]
 
     def _figures(self) -> tuple[rows.Rows, Mapping[str, rows.Figures]]:

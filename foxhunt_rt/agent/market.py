@@ -18,6 +18,8 @@ from foxhunt_rt.market.universe import Universe, Window, joined
 from foxhunt_rt.market.volatility import yearly_volatility
 from foxhunt_rt.ops.records import BAR, RULES, single
 
+_BLOCK_ROWS = 8192  # of records, which stay in the cache while their fields are filled
+
 
 class Market:
     """Each array is worked out on first use, an instrument at a time. None depends on a setting.
@@ -52,10 +54,13 @@ class Market:
 
     @cached_property
     def records(self) -> np.ndarray:
-        records, whole = np.empty(self.rows, BAR), self.universe.whole
-        for field in (*PRICES, "adjustment"):
-            records[field] = whole.column(field)
-        records["sigma"] = self.sigma
+        records, sigma = np.empty(self.rows, BAR), self.sigma
+        for span in self.universe.whole.spans:
+            columns = {field: getattr(span.bars, field) for field in (*PRICES, "adjustment")}
+            own, columns["sigma"] = span.take(records), span.take(sigma)
+            for start in range(0, len(own), _BLOCK_ROWS):
+                for field, column in columns.items():
+                    own[field][start : start + _BLOCK_ROWS] = column[start : start + _BLOCK_ROWS]
         return records
 
     def warm(self, steps: range) -> Window:

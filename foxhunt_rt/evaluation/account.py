@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from foxhunt_rt.config import RISK_CAPITAL, Config
 from foxhunt_rt.evaluation.statistics import max_drawdown, sharpe, years_spanned
 from foxhunt_rt.market.bars import Floats, divide
+from foxhunt_rt.ops._walk import deepest_fall
 
 SHORTEST_YEARS = 0.5  # from less, an annual return would mostly be luck raised to a power
 
@@ -88,12 +89,13 @@ class Account:
         total = float(self.cash.sum() / self.capital) if self.capital else 0.0
         years = years_spanned(self.time)
         annual = max(1 + total, 0) ** (1 / years) - 1 if years >= SHORTEST_YEARS else None
+        _, drawdown = deepest_fall(self.cash, self.capital)
         return {
             "capital": self.capital,
             "total_return": total,
             "annual_return": annual,
-            "equity_drawdown": float(self.drawdowns.max()),
-            "ruined": bool(self.equity.min() <= 0),
+            "equity_drawdown": drawdown,
+            "ruined": drawdown >= 1 or not self.capital,
         }
 
     def earnings(self, days_a_year: float) -> Earnings:

@@ -32,10 +32,10 @@ def baseline_pnl(simulation: Simulation) -> dict[str, Floats]:
     universe = market.universe
     trend = window.take(joined(map(momentum_targets, universe.instruments.values())))
     pnl = {"buy_and_hold": simulation.held}
-    pnl["momentum"] = np.array(simulation.without_brackets().sized(trend)["pnl"])
+    pnl["momentum"] = simulation.without_brackets().pnl(trend)
     fold = fold_before(universe.time, simulation.steps, config)
     if can_train(fold, config) and has_episodes(universe, fold, config):
-        pnl["ridge"] = np.array(simulation.sized(ridge_targets(market, fold, config))["pnl"])
+        pnl["ridge"] = simulation.pnl(ridge_targets(market, fold, config))
     return pnl
 
 
@@ -47,9 +47,9 @@ def momentum_bars(bar_seconds: int) -> int:
 def momentum_targets(bars: Bars) -> Floats:
     """The sign of the trailing return, through any rolls. It is flat until there is one."""
     reach, targets = momentum_bars(bars.bar_seconds), np.zeros(len(bars))
-    price = bars.close - np.cumsum(bars.adjustment)
-    np.sign(price[reach:] - price[:-reach], out=targets[reach:])
-    return targets
+    price = bars.close - np.cumsum(bars.adjustment) if bars.adjustment.any() else bars.close
+    np.subtract(price[reach:], price[:-reach], out=targets[reach:])
+    return np.sign(targets, out=targets)
 
 
 def ridge_targets(market: Market, fold: Fold, config: Config) -> Floats:
@@ -67,7 +67,7 @@ def ridge_targets(market: Market, fold: Fold, config: Config) -> Floats:
 
     def reward(choice: tuple[int, float]) -> float:
         targets = held_positions(trial.window, validation[choice[0]], choice[1], config)
-        return float(trial.rewards(trial.in_units(targets)["pnl"]).sum())
+        return float(trial.rewards(trial.unit_pnl(targets)).sum())
 
     choices = [(0, np.inf), *product(range(len(test)), _THRESHOLDS)]  # the first stays out
     penalty, threshold = max(choices, key=reward)

@@ -97,7 +97,7 @@ def measure(backtest: Backtest, simulation: Simulation) -> Figures:
     targets, pnl, p_up = (backtest.decisions[name] for name in ("target", "pnl", "p_up"))
     rewards, days_a_year = simulation.rewards(pnl), simulation.days_a_year
     if simulation.is_sized:
-        pnl = simulation.sized(targets)["pnl"]
+        pnl = simulation.pnl(targets)
     return {
         **_conduct(simulation, targets, rewards, backtest.trades, p_up),
         **simulation.account(pnl).earnings(days_a_year),
@@ -112,7 +112,7 @@ def measure_test(simulation: Simulation, bars: Any, trades: Any, accounts: Accou
         return simulation.window.by_instrument(bars[name].to_numpy())
 
     targets, p_up = column("target"), column("p_up") if "p_up" in bars else None
-    unit_pnl = simulation.in_units(targets)["pnl"] if simulation.is_sized else column("pnl")
+    unit_pnl = simulation.unit_pnl(targets) if simulation.is_sized else column("pnl")
     earned = {
         key: each.earnings(simulation.days_a_year) for key, each in accounts.baselines.items()
     }

@@ -20,7 +20,6 @@ from foxhunt_rt.market.bars import Indices
 from foxhunt_rt.market.labels import next_bar_labels
 from foxhunt_rt.ops.buffers import World
 from foxhunt_rt.ops.memory import Memory
-from foxhunt_rt.ops.records import ACCOUNT
 from foxhunt_rt.ops.reference.aux_forward import aux_trunk_forward
 from foxhunt_rt.ops.reference.device import ReferenceOps
 from foxhunt_rt.ops.reference.forward import encode, forward
@@ -37,8 +36,7 @@ class Forecasts:
 
     def __init__(self, test: Backtest, agent: Checkpoint, simulation: Simulation) -> None:
         self._test, self._agent, self._simulation = test, agent, simulation
-        self._accounts = np.zeros(len(simulation.window), ACCOUNT)
-        simulation.in_units(test.decisions["target"], accounts=self._accounts)
+        self._accounts = simulation.unit_accounts(test.decisions["target"])
         self._ops = ReferenceOps()
         self._predictor = Predictor(self._ops, Memory(self._ops), len(agent.config.positions), 1)
         self._predictor.load(agent.weights)

@@ -1,17 +1,19 @@
 """From positions to fills and money: given targets through the simulator, on the host."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from foxhunt_rt.agent.market import Market, plan_outcomes, trading_rules
 from foxhunt_rt.config import Config, terms_of
-from foxhunt_rt.evaluation.account import Account, as_returns
+from foxhunt_rt.evaluation.account import Account
 from foxhunt_rt.evaluation.sizing import trade_by_risk
 from foxhunt_rt.evaluation.statistics import trading_days_a_year
-from foxhunt_rt.market.bars import Floats, divide
-from foxhunt_rt.market.universe import joined
+from foxhunt_rt.market.bars import Floats
+from foxhunt_rt.market.universe import Span, joined
 from foxhunt_rt.ops._walk import walk
+from foxhunt_rt.ops.records import ACCOUNT
 
 
 class Simulation:
@@ -24,30 +26,35 @@ class Simulation:
         self.point_values = np.array(terms_of(config, names, "point_value"))
         self.is_sized = config.sizing == "risk"
 
-    def in_units(
-        self, targets: Floats, trades: np.ndarray | None = None, accounts: np.ndarray | None = None
-    ) -> np.ndarray:
-        """A FILL a bar, if a target of 1 is one unit. The other two are filled in, if given."""
-        fills = []
+    def fills(self, targets: Floats, trades: np.ndarray | None = None) -> dict[str, Floats]:
+        """At the quantities that the config's sizing makes of them. `trades` is filled in."""
+        if self.is_sized:
+            return trade_by_risk(self.market, self.window, self.config, self.rules, targets, trades)
+        parts = []
         for span, part in self.window.parts():
-            own_trades, own_accounts = (None if x is None else x[part] for x in (trades, accounts))
-            records, rules = span.take(self.market.records), self.rules[[span.instrument]]
-            fills.append(
-                walk(records, rules, targets[part], trades=own_trades, accounts=own_accounts)
-            )
-            if part.start and own_trades is not None:
-                own_trades["exit_bar"] += part.start
-            if own_accounts is not None:
-                own_accounts["instrument"] = span.instrument
-                own_accounts["bar"] += span.rows.start
-                own_accounts["entry_bar"] += span.rows.start
-        return joined(fills)
+            own = None if trades is None else trades[part]
+            parts.append(self._walk(span, targets[part], trades=own))
+            if part.start and own is not None:
+                own["exit_bar"] += part.start
+        return {name: joined(each[name] for each in parts) for name in parts[0]}
 
-    def sized(self, targets: Floats, trades: np.ndarray | None = None) -> np.ndarray:
-        """The same, at the quantities that the config's sizing makes of the targets."""
-        if not self.is_sized:
-            return self.in_units(targets, trades)
-        return trade_by_risk(self.market, self.window, self.config, self.rules, targets, trades)
+    def pnl(self, targets: Floats) -> Floats:
+        return self.fills(targets)["pnl"] if self.is_sized else self.unit_pnl(targets)
+
+    def unit_pnl(self, targets: Floats) -> Floats:
+        """If a target of 1 is one unit, as the agent takes it to be."""
+        parts = self.window.parts()
+        return joined(self._walk(span, targets[part], only_pnl=True)["pnl"] for span, part in parts)
+
+    def unit_accounts(self, targets: Floats) -> np.ndarray:
+        """The ACCOUNT that the agent saw at each close."""
+        accounts = np.zeros(len(targets), ACCOUNT)
+        for span, part in self.window.parts():
+            self._walk(span, targets[part], accounts=(own := accounts[part]), only_pnl=True)
+            own["instrument"] = span.instrument
+            own["bar"] += span.rows.start
+            own["entry_bar"] += span.rows.start
+        return accounts
 
     def rewards(self, unit_pnl: Floats) -> Floats:
         """In sigmas. An instrument's first bar earns nothing, so what comes before it is moot."""
@@ -62,12 +69,6 @@ class Simulation:
     def account(self, pnl: Floats) -> Account:
         return self._flat.making(self.window.sums(pnl), self.window.sums(self.cash(pnl)))
 
-    def returns(self, points: Floats, account: Account) -> Floats:
-        """Each bar's part of a step's return."""
-        if account.price is not None:
-            return as_returns(points, account.price)
-        return divide(self.cash(points), account.stake[self.window.steps], 0.0)
-
     def without_brackets(self) -> "Simulation":
         config = self.config.model_copy(update={"brackets": False})
         return Simulation(self.market, self.steps, config)
@@ -75,7 +76,7 @@ class Simulation:
     @cached_property
     def held(self) -> Floats:
         """The PnL of buy-and-hold: a target of 1 throughout."""
-        return np.array(self.without_brackets().sized(np.ones(len(self.window)))["pnl"])
+        return self.without_brackets().pnl(np.ones(len(self.window)))
 
     @cached_property
     def days_a_year(self) -> float:
@@ -86,6 +87,10 @@ class Simulation:
     @cached_property
     def outcomes(self) -> tuple[np.ndarray, np.ndarray]:
         return plan_outcomes(self.window, self.market.sigma, self.config)
+
+    def _walk(self, span: Span, targets: Floats, **wanted: Any) -> dict[str, Floats]:
+        records, rules = span.take(self.market.records), self.rules[[span.instrument]]
+        return walk(records, rules, targets, **wanted)
 
     @cached_property
     def _flat(self) -> Account:

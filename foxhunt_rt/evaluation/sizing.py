@@ -53,8 +53,8 @@ def trade_by_risk(
     rules: np.ndarray,
     targets: Floats,
     trades: np.ndarray | None,
-) -> np.ndarray:
-    """A FILL for each bar of the window, from a flat start with the whole capital."""
+) -> dict[str, Floats]:
+    """The fills of the window, from a flat start with the whole capital."""
     universe = market.universe
     marks = np.empty(len(window), MARK)
     marks["instrument"] = window.spread(np.arange(len(rules)))

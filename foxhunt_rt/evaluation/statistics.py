@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.warnings import holes
+from foxhunt_rt.ops._walk import deepest_fall
 
 _Z = NormalDist().inv_cdf(0.975)
 DAYS_A_YEAR = 365.25
@@ -65,5 +66,4 @@ def _first_of_each_day(times: NDArray[np.datetime64]) -> NDArray[np.intp]:
 
 def max_drawdown(returns: Floats) -> float:
     """The deepest fall of the running sum from an earlier peak, or from its start at zero."""
-    total = np.cumsum(returns)
-    return float((np.maximum.accumulate(np.maximum(total, 0)) - total).max(initial=0))
+    return deepest_fall(returns, 0)[0]

@@ -8,7 +8,8 @@ def walk(
     *,
     trades: np.ndarray | None = None,
     accounts: np.ndarray | None = None,
-) -> np.ndarray: ...
+    only_pnl: bool = False,
+) -> dict[str, np.ndarray]: ...
 def walk_book(
     bars: np.ndarray,
     rules: np.ndarray,
@@ -19,4 +20,5 @@ def walk_book(
     accounts: np.ndarray,
     *,
     trades: np.ndarray | None = None,
-) -> np.ndarray: ...
+) -> dict[str, np.ndarray]: ...
+def deepest_fall(changes: np.ndarray, start: float) -> tuple[float, float]: ...

@@ -108,9 +108,6 @@ DECISION = record(
     q=(np.float32, MAX_ACTIONS),
 )
 
-# What given targets did in a bar, in price points.
-FILL = record("Fill", position=np.float64, pnl=np.float64, costs=np.float64, traded=np.float64)
-
 # A closed trade. A bar opens at most one, so a backtest files it under its entry bar.
 TRADE = record(
     "Trade",

@@ -11,8 +11,7 @@ from foxhunt_rt.results.tables import Tables
 
 def by_instrument(tables: Tables) -> pd.DataFrame:
     """Each column adds up to the whole book's."""
-    agent, symbol = tables.accounts.agent, tables.bars["symbol"]
-    steps = agent.time.searchsorted(tables.bars["time"].to_numpy("M8[ns]"))
+    agent, symbol, steps = tables.accounts.agent, tables.bars["symbol"], tables.steps
     # A position stays open through the other instruments' bars.
     lasts = (
         pd.Series(steps).groupby(symbol, observed=True).shift(-1).fillna(len(agent.time)) - steps

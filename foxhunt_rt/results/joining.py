@@ -30,11 +30,10 @@ def continued(tables: Tables, before: Tables | None) -> Tables:
     for frame, columns in ((bars, _OF_BARS), (trades, _OF_TRADES), (hindsight, _OF_HINDSIGHT)):
         frame[columns] *= opening["agent"] / capital
     if not opening["agent"]:
-        bars[["position", "net_return"]] = hindsight[["gross_return", "turnover"]] = 0.0
+        bars[["position", "net_return"]] = 0.0
         trades = trades[:0]
     for key in opening.keys() & TRADING:
         hindsight[f"{key}_cash"] *= opening[key] / capital
-        hindsight[key] *= bool(opening[key])
     return Tables(bars, trades, hindsight, tables.config, opening)
 
 

@@ -13,12 +13,12 @@ import pandas as pd
 from foxhunt_rt.agent.market import Market
 from foxhunt_rt.config import Config, terms_of
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.evaluation.account import Account, Accounts, as_points
+from foxhunt_rt.evaluation.account import Account, Accounts, as_points, as_returns
 from foxhunt_rt.evaluation.baselines import BASELINES, TRADING
 from foxhunt_rt.evaluation.figures import TestFigures, measure_test
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.files import make_folder, written_whole
-from foxhunt_rt.market.bars import Floats, Indices
+from foxhunt_rt.market.bars import Floats, Indices, divide
 from foxhunt_rt.market.description import instruments_in
 from foxhunt_rt.market.times import Times
 from foxhunt_rt.results.outputs import BARS, EQUITY, HINDSIGHT, TRADES
@@ -64,7 +64,8 @@ class Tables:
 
     def write(self, folder: Path) -> None:
         make_folder(folder)
-        for name, frame in {BARS: self.bars, HINDSIGHT: self.hindsight}.items():
+        hindsight = self.hindsight.assign(**self._returns_in_hindsight())
+        for name, frame in {BARS: self.bars, HINDSIGHT: hindsight}.items():
             with written_whole(folder / name) as draft:
                 frame.to_parquet(draft, index=False)
         symbols = self.trades["symbol"].map(lambda name: re.sub(_FORMULA, "'", name))
@@ -107,16 +108,46 @@ class Tables:
         baselines = {
             key: account(key, cash / self.point_values, cash)
             for key, cash in columns.items()
-            if not np.isnan(cash).any()
+            if not np.isnan(cash.sum())
         }
         agent = account("agent", self.bars["pnl"], self.bars["cash_pnl"])
         return Accounts(agent, {"flat": flat, **baselines})
+
+    def returns(self, points: Any, account: Account) -> Floats:
+        """Each row's part of that account's return at its time."""
+        points = np.asarray(points, float)
+        if account.price is not None:
+            return as_returns(points, account.price)
+        return divide(points * self.point_values, account.stake[self.steps], 0.0)
+
+    @cached_property
+    def steps(self) -> Indices:
+        """Each row's place in the accounts' time."""
+        time: Times = self.bars["time"].to_numpy("M8[ns]")
+        return self.accounts.agent.time.searchsorted(time)
 
     def figures(self, market: Market) -> TestFigures:
         time = self.accounts.agent.time
         first = int(market.universe.time.searchsorted(time[0]))
         simulation = Simulation(market, range(first, first + len(time)), self.config)
         return measure_test(simulation, self.bars, self.trades, self.accounts)
+
+    def _returns_in_hindsight(self) -> dict[str, Floats | float]:
+        """The file has its money as returns too."""
+        (agent, baselines), hindsight = self.accounts, self.hindsight
+        money = {
+            "gross_return": (self.bars["cash_pnl"] + hindsight["costs"], agent),
+            "turnover": (hindsight["traded"], agent),
+            **{
+                key: (hindsight[f"{key}_cash"], baselines[key])
+                for key in TRADING
+                if key in baselines
+            },
+        }
+        return dict.fromkeys(TRADING, np.nan) | {
+            name: self.returns(cash / self.point_values, account)
+            for name, (cash, account) in money.items()
+        }
 
     @cached_property
     def _firsts(self) -> Indices:

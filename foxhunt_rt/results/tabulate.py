@@ -23,9 +23,10 @@ def tabulate(
 ) -> Tables:
     window, config, names = simulation.window, simulation.config, simulation.market.universe.names
     by_entry = np.zeros(len(window), TRADE)
-    fills = simulation.sized(targets, by_entry)
-    quantity, pnl = np.array(fills["position"]), np.array(fills["pnl"])
-    account = simulation.account(pnl)
+    fills = simulation.fills(targets, by_entry)
+    quantity, pnl = fills["position"], fills["pnl"]
+    position = np.zeros(len(window))
+    np.copyto(position[1:], targets[:-1], where=quantity[1:] != 0)
     time = in_utc(window.column("time"))
     instrument = window.spread(np.arange(len(names), dtype=np.min_scalar_type(-len(names))))
     symbol = pd.Categorical.from_codes(instrument, names)
@@ -33,9 +34,8 @@ def tabulate(
     decided = {
         "time": time,
         "target": targets,
-        "position": np.where(quantity != 0, np.roll(targets, 1), 0.0),
+        "position": position,
         "pnl": pnl,
-        "net_return": simulation.returns(pnl, account),
         **(forecasts.known() if forecasts else {}),
         "symbol": symbol,
         "quantity": quantity,
@@ -44,17 +44,13 @@ def tabulate(
     hindsight = {
         "time": time,
         "symbol": symbol,
-        "close": window.column("close").copy(),
-        "gross_return": simulation.returns(pnl + fills["costs"], account),
-        "turnover": simulation.returns(fills["traded"], account),
+        "close": window.column("close"),
         **{name: simulation.cash(fills[name]) for name in ("costs", "traded")},
         **(forecasts.answers() if forecasts else {}),
     }
+    absent = np.broadcast_to(np.nan, len(window))
     for key in TRADING:
-        hindsight[key] = hindsight[f"{key}_cash"] = np.nan
-        if (made := baselines.get(key)) is not None:
-            hindsight[key] = simulation.returns(made, simulation.account(made))
-            hindsight[f"{key}_cash"] = simulation.cash(made)
+        hindsight[f"{key}_cash"] = simulation.cash(baselines[key]) if key in baselines else absent
 
     (entries,) = np.nonzero(by_entry["side"])
     entries = entries[time[entries].argsort(kind="stable")]
@@ -76,4 +72,7 @@ def tabulate(
         pd.DataFrame(each | mark, copy=False).iloc[window.by_time].reset_index(drop=True)
         for each in (decided, hindsight)
     )
-    return Tables(bars, pd.DataFrame(traded | mark), seen, config)
+    tables = Tables(bars, pd.DataFrame(traded | mark), seen, config)
+    returns = pd.Series(tables.returns(bars["pnl"], tables.accounts.agent), copy=False)
+    bars.insert(list(bars).index("pnl") + 1, "net_return", returns)
+    return tables

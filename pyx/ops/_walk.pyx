@@ -1,8 +1,12 @@
 """Given targets through the kernels' own simulator, compiled for the host."""
 
+cimport cython
+
 import numpy as np
 
-from foxhunt_rt.ops.records import ACCOUNT, BAR, BOOK, FILL, HOLDING, MARK, RULES, SIZING, TRADE
+from foxhunt_rt.ops.records import ACCOUNT, BAR, BOOK, HOLDING, MARK, RULES, SIZING, TRADE
+
+_COLUMNS = ("pnl", "position", "costs", "traded")
 
 
 cdef extern from "walk.hpp" nogil:
@@ -12,8 +16,11 @@ cdef extern from "walk.hpp" nogil:
         pass
     cdef struct Book:
         pass
-    cdef struct Fill:
-        pass
+    cdef struct Fills:
+        double* pnl
+        double* position
+        double* costs
+        double* traded
     cdef struct Holding:
         pass
     cdef struct Mark:
@@ -24,45 +31,47 @@ cdef extern from "walk.hpp" nogil:
         pass
     cdef struct Trade:
         pass
-    void c_walk "walk"(Fill*, Trade*, Account*, const double*, const Bar*, const Rules&, int)
+    void c_walk "walk"(Fills, Trade*, Account*, const double*, const Bar*, const Rules&, int)
     void c_walk_book "walk_book"(
-        Fill*, Trade*, Book&, Holding*, Account*, const Mark*, const Bar*, const Rules*,
+        Fills, Trade*, Book&, Holding*, Account*, const Mark*, const Bar*, const Rules*,
         const Sizing&, int, int,
     )
 
 
 if (
-    sizeof(Account), sizeof(Bar), sizeof(Book), sizeof(Fill), sizeof(Holding), sizeof(Mark),
+    sizeof(Account), sizeof(Bar), sizeof(Book), sizeof(Holding), sizeof(Mark),
     sizeof(Rules), sizeof(Sizing), sizeof(Trade),
 ) != tuple(
-    record.itemsize for record in (ACCOUNT, BAR, BOOK, FILL, HOLDING, MARK, RULES, SIZING, TRADE)
+    record.itemsize for record in (ACCOUNT, BAR, BOOK, HOLDING, MARK, RULES, SIZING, TRADE)
 ):
     raise ImportError("The records have changed since this was built. Run `make editable`.")
 
 
-def walk(bars, rules, targets, *, trades=None, accounts=None):
-    """The FILL of each bar. `trades` and `accounts`, if given, start as zeros and are filled in."""
+def walk(bars, rules, targets, *, trades=None, accounts=None, only_pnl=False):
+    """The fills' columns. `trades` and `accounts`, if given, start as zeros and are filled in."""
     cdef int n = len(bars)
-    fills = np.zeros(n, FILL)
-    cdef Fill* fills_ = <Fill*>_address(fills, FILL, n, "CW")
+    fills = {name: np.zeros(n) for name in (_COLUMNS[:1] if only_pnl else _COLUMNS)}
+    cdef Fills fills_ = _pointers(fills, n)
     cdef Trade* trades_ = <Trade*>_address(trades, TRADE, n, "CW") if trades is not None else NULL
     cdef Account* accounts_ = (
         <Account*>_address(accounts, ACCOUNT, n, "CW") if accounts is not None else NULL
     )
-    targets = np.array(targets, np.float64)
-    cdef double* targets_ = <double*>_address(targets, np.float64, n, "C")
+    cdef const double[::1] targets_ = np.ascontiguousarray(targets, np.float64).reshape(n)
     cdef Bar* bars_ = <Bar*>_address(bars, BAR, n, "C")
     cdef Rules* rules_ = <Rules*>_address(rules, RULES, 1, "C")
     with nogil:
-        c_walk(fills_, trades_, accounts_, targets_, bars_, rules_[0], n)
+        if accounts_:
+            c_walk(fills_, trades_, accounts_, &targets_[0], bars_, rules_[0], n)
+        else:
+            c_walk(fills_, trades_, NULL, &targets_[0], bars_, rules_[0], n)
     return fills
 
 
 def walk_book(bars, rules, sizing, marks, book, holdings, accounts, *, trades=None):
-    """The FILL of each bar. `book`, `holdings` and `accounts` move on to the last mark."""
+    """The fills' columns. `book`, `holdings` and `accounts` move on to the last mark."""
     cdef int rows = len(bars), instruments = len(rules), n = len(marks)
-    fills = np.zeros(rows, FILL)
-    cdef Fill* fills_ = <Fill*>_address(fills, FILL, rows, "CW")
+    fills = {name: np.zeros(rows) for name in _COLUMNS}
+    cdef Fills fills_ = _pointers(fills, rows)
     cdef Trade* trades_ = (
         <Trade*>_address(trades, TRADE, rows, "CW") if trades is not None else NULL
     )
@@ -84,6 +93,27 @@ def walk_book(bars, rules, sizing, marks, book, holdings, accounts, *, trades=No
             instruments, n,
         )
     return fills
+
+
+def deepest_fall(const double[:] changes, double start):
+    """Of their running sum from `start`, below its peak so far: in itself, and as a share of it."""
+    cdef double total = 0, peak = start, fall = 0, ratio = 1
+    cdef Py_ssize_t i
+    with nogil, cython.boundscheck(False), cython.wraparound(False), cython.cdivision(True):
+        for i in range(changes.shape[0]):
+            total += changes[i]
+            peak = max(peak, start + total)
+            fall = max(fall, peak - (start + total))
+            if peak > 0:
+                ratio = min(ratio, (start + total) / peak)
+    return fall, 1 - ratio
+
+
+cdef Fills _pointers(dict fills, int count) except *:
+    cdef double* columns[4]
+    for i, name in enumerate(_COLUMNS):
+        columns[i] = <double*>_address(fills[name], float, count, "CW") if name in fills else NULL
+    return Fills(columns[0], columns[1], columns[2], columns[3])
 
 
 cdef void* _address(array, dtype, int count, str flags) except? NULL:

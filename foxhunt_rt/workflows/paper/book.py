@@ -82,7 +82,7 @@ class Sizing:
         accounts["bars_left"] = 2  # so that this bar is not its last
 
         totals, rules = single(BOOK, **book.totals), trading_rules(self._config, names)
-        fills = walk_book(bars, rules, self._rules, marks, totals, holdings, accounts)[1::2]
+        fills = walk_book(bars, rules, self._rules, marks, totals, holdings, accounts)
         accounts["entry_bar"] -= accounts["bar"]
 
         stake = np.inf if book.totals["ruined"] else book.totals["equity"]
@@ -96,7 +96,7 @@ class Sizing:
                 pnl=float(pnl),
                 net_return=float(pnl * holdings["point_value"][number] / stake),
             )
-            for (number, name), pnl in zip(closed.items(), fills["pnl"], strict=True)
+            for (number, name), pnl in zip(closed.items(), fills["pnl"][1::2], strict=True)
         }
         moved = {name: _fields(accounts[number], CARRIED) for number, name in closed.items()}
         kept = dict(zip(names, map(_fields, holdings), strict=True))

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.signals import Signal, closes_of
+from foxhunt_rt.market.signals_warnings import has_ended
 from foxhunt_rt.workflows.paper.feed import Message
 from foxhunt_rt.workflows.paper.warnings import Warnings
 
@@ -34,7 +35,17 @@ class Inputs:
         new = {name: v for name, v in values.items() if v is not None and not math.isnan(v)}
         return {**latest, **new}
 
-    def doubts(self, known: Mapping[str, float]) -> Warnings:
+    def doubts(
+        self, message: Message, symbol: str, bar: Bars, known: Mapping[str, float]
+    ) -> Warnings:
+        close = closes_of(bar.time, bar.bar_seconds, self._timezone)
+        tabled = (table for name, table in self._tables.items() if message.signal(name) is None)
+        if ended := [table.name for table in tabled if has_ended(table, symbol, close.item())]:
+            warning = (
+                f"Bars came long after the last rows of {', '.join(ended)}, which are stale. Start "
+                "again with newer --signals, or send the values with each bar."
+            )
+            yield "stale", warning
         if unknown := [name for name in self._needed if name not in known]:
             yield (
                 "signals",

@@ -118,7 +118,7 @@ class Trading:
             else warnings.about_source(self._checkpoint, self._config, source),
             warnings.about_bar(self._checkpoint, bar),
             warnings.about_message(stamp, clock, offered, bar),
-            self._inputs.doubts(signals),
+            self._inputs.doubts(message, name, bars, signals),
         )
         news = warnings.of_instrument(name, state, dict(found))
         return replace(

@@ -106,3 +106,12 @@ def test_the_command_takes_symbols_and_signals(agent, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, input=lines(FEED[:12]), capture_output=True)
     with PaperTrader(agent, tmp_path / "own", HISTORY, signals=SIGNALS) as trader:
         assert list(map(json.loads, done.stdout.splitlines())) == list(map(trader.step, FEED[:12]))
+
+
+def test_a_table_that_has_run_out_is_warned_of(agent, tmp_path):
+    for name, table in {"whole": SIGNALS, "old": SIGNALS[: DAYS[700]]}.items():
+        with PaperTrader(agent, tmp_path / name, HISTORY, signals=table) as trader:
+            trader.step(FEED[0])
+            assert any("vix, which are stale" in text for text in trader.warnings) == (
+                name == "old"
+            )
