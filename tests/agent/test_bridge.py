@@ -34,7 +34,7 @@ def test_slot_121_is_the_previous_steps_p_up_or_one_half_where_an_episode_starts
 
 
 def test_slot_121_is_one_half_at_construction_and_after_a_fold_reset(ops):
-    trainer = Trainer(ops, DeviceMarket(ops, *rough_market()), small_config())
+    trainer = Trainer(ops, DeviceMarket(ops, rough_market()), small_config())
     assert_equal(ops.download(trainer.collector.prev_aux_dir_prob), 0.5)
     trainer.reset(small_job())
     trainer.cycle()
@@ -60,14 +60,18 @@ def test_the_leak_puts_the_previous_steps_true_direction_in_slot_121(ops):
 
 
 def test_the_leak_in_a_backtest_knows_its_windows_and_nothing_beyond(ops):
-    bars, features = rough_market()
-    config, windows = small_config(bridge="leak"), [range(400, 440), range(500, 530)]
-    evaluator = Evaluator(ops, DeviceMarket(ops, bars, features), config)
+    market, config = rough_market(), small_config(bridge="leak")
+    steps = range(390, 440), range(500, 530), range(420, 510)
+    *apart, across = windows = [market.universe.window(each) for each in steps]
+    evaluator = Evaluator(ops, DeviceMarket(ops, market), config)
     weights, scaler = small_trainer(ops).average_weights(), small_job().scaler
-    tests = evaluator.in_lanes(weights, scaler, windows)
-    for test in (*tests, evaluator.continuous(weights, scaler, range(420, 510))):
-        rose = next_bar_labels(bars, config.horizon, test.window.start, test.window.stop)
-        assert_equal(test.decisions["p_up"], np.where(rose == MASKED, 0.5, rose)[test.window])
+    tests = (
+        *evaluator.in_lanes(weights, scaler, apart),
+        evaluator.continuous(weights, scaler, across),
+    )
+    for test, window in zip(tests, windows, strict=True):
+        rose = next_bar_labels(window, config.horizon)
+        assert_equal(test.decisions["p_up"], np.where(rose == MASKED, 0.5, rose))
 
 
 @pytest.mark.parametrize("bridge", ["off", "on"])

@@ -50,7 +50,7 @@ def test_the_file_holds_167_named_tensors_the_scaler_and_one_key_of_sorted_json(
     _, text = metadata_of(path)
     metadata = json.loads(text)
     assert text == json.dumps(metadata, sort_keys=True)
-    assert (metadata["format_version"], metadata["bar_seconds"]) == (1, 300)
+    assert (metadata["format_version"], metadata["bar_seconds"]) == (2, 300)
     assert (len(metadata["feature_names"]), metadata["config"]["horizon"]) == (104, 6)
 
 
@@ -104,7 +104,7 @@ def test_malformed_states_are_refused(path, states, message):
         (lambda data: b"time,open\n", "not a foxhunt_rt agent"),
         (lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:], "checksum"),
         (lambda data: data.replace(b'horizon\\": 6', b'horizon\\": 7'), "checksum"),
-        (lambda data: data.replace(b'version\\": 1', b'version\\": 2'), "Upgrade"),
+        (lambda data: data.replace(b'version\\": 2', b'version\\": 3'), "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(path, damage, message):
@@ -123,7 +123,7 @@ def test_an_agent_of_other_features_or_shapes_is_refused(checkpoint, path, monke
     replace(checkpoint, scaler=replace(checkpoint.scaler, mean=np.zeros(3, np.float32))).save(path)
     with pytest.raises(InputError, match=r"scaler.mean of shape \(104,\)"):
         Agent.load(path, "cpu")
-    monkeypatch.setattr(checkpoints, "feature_names", lambda has_book: ["other"])
+    monkeypatch.setattr(checkpoints, "input_names", lambda has_book, signals: ["other"])
     with pytest.raises(InputError, match="other features"):
         Agent.load(path, "cpu")
 

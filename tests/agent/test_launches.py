@@ -40,8 +40,8 @@ def train_and_backtest(processors, cycles=1, portable=False, **settings):
     trainer = small_trainer(ops, updates_per_cycle=1, **small | settings)
     for _ in range(cycles):
         trainer.cycle()
-    evaluator = Evaluator(ops, DeviceMarket(ops, *rough_market()), trainer.config)
-    ends = [range(9), range(2391, 2400)]
+    evaluator = Evaluator(ops, DeviceMarket(ops, rough_market()), trainer.config)
+    ends = [rough_market().universe.window(steps) for steps in (range(9), range(2391, 2400))]
     runs = evaluator.in_lanes(trainer.average_weights(), small_job().scaler, ends)
     return ops, trainer, runs
 

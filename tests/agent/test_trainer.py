@@ -64,7 +64,7 @@ def check_the_registries(device):
     trainer = small_trainer(ops)
     trainer.cycle()
     assert unregistered(trainer) == []
-    assert unregistered(Evaluator(ops, DeviceMarket(ops, *rough_market()), small_config())) == []
+    assert unregistered(Evaluator(ops, DeviceMarket(ops, rough_market()), small_config())) == []
     trainer.collector.forgotten = ops.empty((4,), np.float32)
     assert unregistered(trainer) == [".collector.forgotten"]
 

@@ -8,10 +8,11 @@ import foxhunt_rt
 from foxhunt_rt import Config, InputError
 from foxhunt_rt.agent import market as market_module
 from foxhunt_rt.agent.device_market import DeviceMarket
+from foxhunt_rt.agent.market import Market
 from foxhunt_rt.jobs import capacity
 from foxhunt_rt.jobs.capacity import OVERHEAD_BYTES, memory_needed, pool_size
 from foxhunt_rt.jobs.worker import Worker
-from foxhunt_rt.market.features import compute_features
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.cuda.device import CudaOps
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.ops.reference.device import ReferenceOps
@@ -20,6 +21,10 @@ from support.runs import DEVICES, TINY, TINY_OPTIONS, market
 from support.training import small_job
 
 MIB = 1 << 20
+
+
+def lone():
+    return Universe.of(market())
 
 
 def with_free(count, queues=16):
@@ -35,13 +40,13 @@ def test_the_dry_run_allocates_nothing_and_counts_every_byte_that_the_real_one_t
             memory.filled("another", (rows, 1000), np.float32)
             return super().tape(memory, table, rows)
 
-    ops, bars = WithAnotherBuffer(open_device("cuda").ops.device), market()
+    ops, universe = WithAnotherBuffer(open_device("cuda").ops.device), lone()
     configs = [Config(**TINY), Config(**TINY | {"horizon": 5, "envs": 100})]
-    need = memory_needed(ops, bars, configs)
+    need = memory_needed(ops, universe, configs)
     assert "cuMemAlloc" not in Log.so_far().calls
 
     free = ops.free_bytes()
-    shared = DeviceMarket(ops, bars, compute_features(bars))
+    shared = DeviceMarket(ops, Market(universe))
     for config in configs:
         shared.outcomes(config)
     assert free - ops.free_bytes() == need.shared
@@ -51,8 +56,8 @@ def test_the_dry_run_allocates_nothing_and_counts_every_byte_that_the_real_one_t
 
 @pytest.mark.gpu
 def test_the_overhead_covers_what_a_card_takes_beside_the_buffers():
-    ops, bars, config = open_device("cuda").ops, market(), Config()
-    shared = DeviceMarket(ops, bars, compute_features(bars))
+    ops, universe, config = open_device("cuda").ops, lone(), Config()
+    shared = DeviceMarket(ops, Market(universe))
     workers = [Worker(ops.share(4), shared, config)]  # the first launches load the kernels
     workers[0]._trainer.reset(job := small_job(window=range(300, 1000)))
     workers[0]._trainer.cycle()
@@ -62,39 +67,39 @@ def test_the_overhead_covers_what_a_card_takes_beside_the_buffers():
         workers.append(Worker(ops.share(4), shared, config))
         workers[-1]._trainer.reset(job)
         workers[-1]._trainer.cycle()
-    need = memory_needed(ops, bars, [config]).worker
+    need = memory_needed(ops, universe, [config]).worker
     assert need / 2 < (free - ops.free_bytes()) / 3 <= need
 
 
 def test_the_dry_run_computes_no_outcome_table(monkeypatch):
     monkeypatch.delattr(market_module, "trade_outcomes")
-    assert memory_needed(ReferenceOps(), market(), [Config()]).shared == 1000 * (48 + 416 + 10)
+    assert memory_needed(ReferenceOps(), lone(), [Config()]).shared == 1000 * (48 + 416 + 10)
 
 
 @pytest.mark.parametrize(("workers", "size"), [(1, 1), (3.99, 3), (4, 4), (100, 16)])
 def test_the_pool_is_as_large_as_fits_and_can_help(workers, size):
-    bars, configs = market(), [Config(envs=10), Config()]
-    need = memory_needed(ReferenceOps(), bars, configs)
+    universe, configs = lone(), [Config(envs=10), Config()]
+    need = memory_needed(ReferenceOps(), universe, configs)
     assert need.largest == Config()
-    assert pool_size(with_free(need.shared + int(workers * need.worker)), bars, configs) == size
+    assert pool_size(with_free(need.shared + int(workers * need.worker)), universe, configs) == size
 
 
 def test_each_remedy_is_the_largest_value_that_fits():
-    ops, bars = with_free(1024 * MIB), market()
+    ops, universe = with_free(1024 * MIB), lone()
     with pytest.raises(InputError, match=r"needs 3\.\d\d GiB .* and 1\.00 GiB is free") as refusal:
-        pool_size(ops, bars, [Config(replay_rollouts=100)])
+        pool_size(ops, universe, [Config(replay_rollouts=100)])
     remedies = dict(re.findall(r"(\w+) to (\d+)", str(refusal.value)))
     assert list(remedies) == ["replay_rollouts", "envs", "rollout_steps"]
     for key, value in remedies.items():
-        assert pool_size(ops, bars, [Config(**{"replay_rollouts": 100, key: value})]) == 1
+        assert pool_size(ops, universe, [Config(**{"replay_rollouts": 100, key: value})]) == 1
         with pytest.raises(InputError):
-            pool_size(ops, bars, [Config(**{"replay_rollouts": 100, key: int(value) + 1})])
+            pool_size(ops, universe, [Config(**{"replay_rollouts": 100, key: int(value) + 1})])
 
 
 @pytest.mark.parametrize(("free", "remedy"), [(160, "Lower several of"), (10, "give fewer bars")])
 def test_the_refusal_says_when_no_one_setting_is_enough(free, remedy):
     with pytest.raises(InputError, match=remedy):
-        pool_size(with_free(free * MIB), market(), [Config(batch_size=2**17, envs=2**14)])
+        pool_size(with_free(free * MIB), lone(), [Config(batch_size=2**17, envs=2**14)])
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -120,7 +125,7 @@ def test_a_backtest_that_does_not_fit_is_refused_before_its_features_are_made(
     def backtest():
         foxhunt_rt.backtest(run.agent, run.bars, tmp_path / "out", device="cpu")
 
-    monkeypatch.delattr("foxhunt_rt.workflows.backtest.compute_features")
+    monkeypatch.delattr("foxhunt_rt.agent.market.FeatureStream")
     monkeypatch.setattr(capacity, "free_host_bytes", lambda: 500 * len(run.bars))
     with pytest.raises(InputError, match=r"of the host's memory.* earlier --end"):
         backtest()
@@ -133,8 +138,8 @@ def test_a_backtest_that_does_not_fit_is_refused_before_its_features_are_made(
 def test_the_hosts_memory_limits_the_pool_too(monkeypatch):
     def size_with(bytes_a_bar):
         monkeypatch.setattr(capacity, "free_host_bytes", lambda: bytes_a_bar * len(market()))
-        return pool_size(with_free(1 << 40), market(), [Config(**TINY)])
+        return pool_size(with_free(1 << 40), lone(), [Config(**TINY)])
 
-    assert size_with(750) == 3
+    assert size_with(800) == 3
     with pytest.raises(InputError, match="of the host's memory"):
         size_with(500)

@@ -10,6 +10,7 @@ import foxhunt_rt
 from faults.rig import files_of
 from foxhunt_rt import InputError
 from foxhunt_rt.jobs.cluster import _run_batch
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.results.job import JobResult
 from support.runs import TINY, market
 
@@ -64,7 +65,7 @@ def test_a_device_that_the_workers_lack_is_refused(cluster, tmp_path):
 
 def test_a_worker_of_another_version_that_joins_late_runs_nothing():
     with pytest.raises(InputError, match=r"A worker has foxhunt_rt .*, not 0\.0\.0"):
-        _run_batch("0.0.0", "cpu", market(), [])
+        _run_batch("0.0.0", "cpu", Universe.of(market()), [])
 
 
 @pytest.mark.filterwarnings("ignore:Port 8787 is already in use")

@@ -3,6 +3,7 @@ import signal
 import threading
 from collections import Counter
 from contextlib import closing, suppress
+from functools import partial
 
 import pytest
 
@@ -17,12 +18,13 @@ from foxhunt_rt.jobs import pool, worker
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.pool import run_pool
 from foxhunt_rt.jobs.task import Task, work_of
-from foxhunt_rt.market.features import compute_features
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.ops.reference.device import ReferenceOps
 from foxhunt_rt.runtime import Device
 from foxhunt_rt.workflows.train import run_training
 from support.fake_driver import Log
+from support.lone import market_of
 from support.runs import DEVICES, TINY, TINY_OPTIONS, market
 
 PATIENCE = 60  # seconds after which a test that would hang fails
@@ -36,8 +38,8 @@ def tasks_of(count, **settings):
 
 
 def start(device, tasks, size, observer=None):
-    ops, bars = open_device(device).ops, market()
-    shared = DeviceMarket(ops, bars, compute_features(bars))
+    ops = open_device(device).ops
+    shared = DeviceMarket(ops, market_of(market()))
     return run_pool(ops, shared, tasks, size, observer or Observer())
 
 
@@ -105,7 +107,7 @@ def test_jobs_that_end_out_of_order_are_reported_in_order_on_the_calling_thread(
 
     assert seen == [(0, 2), (1, 4), (2, 6)]
     assert diary.epochs == [(0, 1), (0, 2), (1, 1), (1, 2), (0, 1), (0, 2)]
-    assert diary.done == work_of(tasks)
+    assert diary.done == work_of(tasks, Universe.of(market()))
     assert diary.threads == {threading.current_thread()}
 
 
@@ -183,7 +185,8 @@ def test_train_prints_and_writes_the_same_with_any_number_of_workers(tmp_path, m
 def test_folds_that_ran_beside_the_one_that_stops_a_run_leave_no_trace(tmp_path, monkeypatch):
     monkeypatch.setattr(ReferenceOps, "useful_queues", 3)
     diary, config = Diary(), Config(**SHORT)
-    summary = run_training(market, tmp_path, config, "cpu", diary, stop_after=lambda fold: True)
+    read = partial(Universe.of, market())
+    summary = run_training(read, tmp_path, config, "cpu", diary, stop_after=lambda fold: True)
     assert [fold["fold"] for fold in summary["folds"]] == [0]
     assert diary.epochs == [(0, 1), (0, 2)]
     assert [path.name for path in tmp_path.glob("fold-*")] == ["fold-0"]

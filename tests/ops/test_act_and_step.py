@@ -1,10 +1,19 @@
 import numpy as np
 import pytest
+from scipy.stats import chisquare
 
 from foxhunt_rt.layout import MASKED, TRADE_OUTCOME_HEAD
 from support.compare import assert_equal
 from support.stepping import act_at_random
-from support.training import DEVICES, POSITIONS, WINDOW, rough_market
+from support.training import (
+    DEVICES,
+    LISTINGS,
+    POSITIONS,
+    by_row,
+    last_trained,
+    rough_market,
+    small_job,
+)
 from support.twins import Twins
 
 
@@ -47,10 +56,10 @@ def test_per_trade_pays_nothing_until_a_trade_closes_and_then_all_that_per_bar_p
     held_on = (open_since[1:] != 0) & (open_since[1:] == open_since[:-1])
     assert by_bar[held_on].any() and not by_trade[held_on].any()
 
-    bars, features = rough_market()
-    points = (bars.close * features.sigma)[before["bar"]]
+    bars = rough_market().records
+    points = (bars["close"] * bars["sigma"])[before["bar"]]
     owed = np.cumsum((by_bar - by_trade) * points, axis=0)
-    unrealised = after["position"] * bars.close[after["bar"]] - after["basis"] - after["costs"]
+    unrealised = after["position"] * bars["close"][after["bar"]] - after["basis"] - after["costs"]
     np.testing.assert_allclose(owed, np.where(after["position"] != 0, unrealised, 0), atol=1e-4)
 
 
@@ -59,17 +68,45 @@ def test_the_hurdle_charges_each_unit_in_standard_errors_and_no_account_sees_it(
     free, orders, accounts = random_walk(device, hurdle=0)
     charged, _, same_accounts = random_walk(device, hurdle=3)
     assert_equal(same_accounts, accounts)
-    np.testing.assert_allclose(free - charged, 3 * np.abs(orders) / len(WINDOW) ** 0.5, atol=1e-5)
+    expected = 3 * np.abs(orders) / small_job().samples ** 0.5
+    np.testing.assert_allclose(free - charged, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_episodes_start_all_over_the_window_and_never_leave_it(device):
-    twins = Twins(device, 4000, 3, rollout_steps=12, episode_steps=5)
+def test_episodes_start_all_over_the_window_and_never_leave_it_or_their_instrument(device):
+    twins = Twins(device, 4000, 3, rollout_steps=18, episode_steps=5)
     visited = []
-    for step in range(12):
-        visited.append(twins.get("accounts")[0]["bar"])
+    for step in range(18):
+        visited.append(twins.get("accounts")[0].copy())
         act_at_random(twins, step)
-    assert np.unique(visited).tolist() == list(WINDOW)
+    visited, (instrument, trained) = np.array(visited), by_row()
+    assert_equal(visited["instrument"], instrument[visited["bar"]])
+    episodes = visited["instrument"].reshape(3, 6, -1)  # five steps and a closing state
+    assert (episodes == episodes[:, :1]).all()
+    long_enough = instrument != list(LISTINGS).index("brief")
+    assert_equal(np.unique(visited["bar"]), np.flatnonzero(trained & long_enough))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_every_bar_from_which_an_episode_fits_is_as_likely_a_start(device):
+    twins = Twins(device, 4000, 3, episode_steps=5)
+    starts = [twins.get("accounts")[0]["bar"].copy()]
+    for rollout in range(9):
+        job = twins.get("job")[0].copy()
+        job["steps"] = 6 * rollout + 5  # the closing state
+        twins.set("job", job)
+        act_at_random(twins, 0)
+        assert_equal(*twins.get("accounts"))
+        starts.append(twins.get("accounts")[0]["bar"].copy())
+
+    instrument, trained = by_row()
+    fits = trained & (np.arange(len(trained)) + 5 <= last_trained(instrument))
+    counts = np.bincount(np.ravel(starts), minlength=len(fits))
+    assert_equal(counts > 0, fits)
+    assert chisquare(counts[fits]).pvalue > 0.001
+    shares = np.bincount(instrument[fits]) / fits.sum()
+    drawn = np.bincount(instrument[np.ravel(starts)]) / counts.sum()
+    np.testing.assert_allclose(drawn, shares, atol=0.01)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -92,7 +129,7 @@ def test_an_outcome_is_masked_when_flat_once_it_has_happened_and_beyond_the_wind
         plan = account["entry_bar"], (account["position"] > 0).astype(int)
         flat = account["position"] == 0
         over = ~flat & (outcome_bar[plan] <= account["bar"])
-        beyond = ~flat & (outcome_bar[plan] >= WINDOW.stop)
+        beyond = ~flat & (outcome_bar[plan] > last_trained(account["instrument"]))
         known = ~(flat | over | beyond)
         assert_equal(label, np.where(known, outcome[plan], MASKED))
         cases += [flat.sum(), over.sum(), beyond.sum(), known.sum()]

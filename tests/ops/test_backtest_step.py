@@ -1,16 +1,28 @@
+from functools import cache
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
+from foxhunt_rt.agent.market import Market, plan_outcomes
 from foxhunt_rt.layout import MASKED, OUTCOME_PROFIT, OUTCOME_STOP, OUTCOME_TIMEOUT
-from foxhunt_rt.market.labels import trade_outcomes
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.constants import EXIT_REASONS, EXIT_STOP, EXIT_TARGET, EXIT_TIMEOUT
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.ops.reference.device import ReferenceOps
 from support.compare import assert_close, assert_equal
 from support.scripted import run_script
-from support.training import DEVICES, rough_market, small_config
+from support.training import DEVICES, rough_bars, small_config
 
 LANE = 20
+
+
+@cache
+def long_market():
+    """Three instruments with costs of their own, which 1,000 lanes tile."""
+    bars, edges = rough_bars(1000 * LANE), pairwise(LANE * k for k in (0, 40, 200, 1000))
+    parts = (bars[start:stop] for start, stop in edges)
+    return Market(Universe(dict(zip(("early", "whole", "late"), parts, strict=True)), "long"))
 
 
 def wander(ops, lanes, actions, **settings):
@@ -19,7 +31,7 @@ def wander(ops, lanes, actions, **settings):
     windows = [range(k * LANE, (k + 1) * LANE - k % 4) for k in range(lanes)]
     q = np.cumsum(rng.standard_normal((LANE + 2, lanes, 8, actions)), axis=0)
     config = small_config(actions, **settings)
-    return run_script(ops, *rough_market(1000 * LANE), config, windows, q)
+    return run_script(ops, long_market(), config, windows, q)
 
 
 @pytest.mark.gpu
@@ -47,11 +59,9 @@ def test_trades_pnl_sums_to_the_bars_pnl_in_every_lane(device, actions, brackets
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_the_outcome_table_foretells_what_the_simulator_does(device):
-    _, trades = wander(open_device(device).ops, 1000, 3, target_multiple=0.8, time_limit=9)
-    bars, features = rough_market(1000 * LANE)
-    outcome, when = trade_outcomes(
-        bars, features.sigma, horizon=6, target_multiple=0.8, stop_multiple=1, time_limit=9
-    )
+    settings, market = {"target_multiple": 0.8, "time_limit": 9}, long_market()
+    _, trades = wander(open_device(device).ops, 1000, 3, **settings)
+    outcome, when = plan_outcomes(market.universe.whole, market.sigma, small_config(**settings))
     (entries,) = np.nonzero(trades["side"])
     plan, trades = (entries, (trades["side"][entries] > 0).astype(int)), trades[entries]
     label = np.full(len(EXIT_REASONS), MASKED)
@@ -63,3 +73,13 @@ def test_the_outcome_table_foretells_what_the_simulator_does(device):
     assert_equal(when[plan][by_plan], trades["exit_bar"][by_plan])
     assert (when[plan][~by_plan] >= trades["exit_bar"][~by_plan]).all()
     assert set(happened[by_plan]) == {OUTCOME_PROFIT, OUTCOME_STOP, OUTCOME_TIMEOUT}
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_each_lane_pays_the_costs_of_its_own_instrument(device):
+    costs = {"early": {"cost_per_unit": 0.5}, "late": {"cost_per_unit": 2.0}}
+    _, trades = wander(open_device(device).ops, 257, 3, cost_bps=0, instruments=costs)
+    (entries,) = np.nonzero(trades["side"])
+    each_way = long_market().universe.whole.spread(np.array([0.5, 0.01, 2]))[entries]
+    assert_close((trades["gross_pnl"] - trades["pnl"])[entries], 2 * each_way)
+    assert len(set(each_way)) == 3

@@ -9,6 +9,7 @@ from foxhunt_rt.market.features import Features
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.ops.records import ACCOUNT, single
 from support.compare import assert_close, assert_equal
+from support.lone import market_of
 from support.stepping import act_at_random
 from support.training import DEVICES, make_bars, rough_market, small_job
 from support.twins import Twins
@@ -52,8 +53,12 @@ def test_market_slots_are_the_bars_scaled_features_and_every_account_slot_moves(
     twins = Twins(device, 257, 7)
     trade_a_while(twins)
     states, _ = gather(twins, "experience_state_gather", bridged=False)
-    scaler, features = small_job().scaler, rough_market()[1].values[twins.get("accounts")[0]["bar"]]
-    assert_close(states[:, :PORTFOLIO_START], ((features - scaler.mean) / scaler.scale).clip(-5, 5))
+    scaler, market = small_job().scaler, rough_market()
+    features = market.features.values[twins.get("accounts")[0]["bar"]]
+    scaled, unknown = ((features - scaler.mean) / scaler.scale).clip(-5, 5), np.isnan(features)
+    assert_close(states[:, :PORTFOLIO_START][~unknown], scaled[~unknown])
+    assert_equal(states[:, :PORTFOLIO_START][unknown], 0)
+    assert set(unknown.nonzero()[1]) == {market.signals[0].slot}
 
     account = states[:, PORTFOLIO_START:PADDING_START]
     assert np.abs(account).max() <= 1
@@ -69,7 +74,7 @@ def test_the_account_slots_of_a_worked_trade(device):
     features = Features(np.zeros((3, 104), np.float32), np.full(3, 1 / 32))
     rules = {"horizon": 16, "time_limit": 10, "stop_multiple": 0.5, "cost_per_unit": 0.25}
     config = Config(positions=(0, 2), cost_bps=0, **rules)
-    e = Evaluator(ops, DeviceMarket(ops, bars, features), config)
+    e = Evaluator(ops, DeviceMarket(ops, market_of(bars, features=features)), config)
     ops.fill(e.world.scaler, 1)
     ops.upload(e.accounts[:1], single(ACCOUNT, bars_left=3))
     ops.upload(e.predictor.q[:1], np.tile(np.float32([0, 1]), (1, 8, 1)))

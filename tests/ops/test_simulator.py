@@ -10,9 +10,10 @@ from foxhunt_rt.layout import FEATURE_DIM
 from foxhunt_rt.market.features import Features
 from foxhunt_rt.ops.constants import EXIT_REASONS
 from foxhunt_rt.ops.devices import open_device
+from support.lone import market_of
 from support.scripted import run_script
 from support.stepping import act_at_random
-from support.training import DEVICES, make_bars, rough_market
+from support.training import DEVICES, LISTINGS, make_bars, rough_market
 from support.twins import Twins
 
 POSITIONS = (-1, 0, 1, 2)
@@ -29,8 +30,8 @@ def simulate(request):
         )
         config = Config(**{"positions": POSITIONS, "horizon": 16, "cost_bps": 0} | settings)
         q = [np.equal(POSITIONS, target) for target in targets]
-        ops = open_device(request.param).ops
-        decisions, trades = run_script(ops, bars, features, config, [range(len(bars))], q)
+        ops, market = open_device(request.param).ops, market_of(bars, features=features)
+        decisions, trades = run_script(ops, market, config, [range(len(bars))], q)
         assert decisions["target"].tolist() == targets
         return SimpleNamespace(
             pnl=decisions["pnl"].tolist(),
@@ -138,12 +139,15 @@ def test_a_roll_is_neither_a_profit_nor_a_touch(simulate):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_the_reward_is_the_net_return_over_the_deciding_closes_volatility(device):
-    twins = Twins(device, 50, 3, brackets=False, cost_bps=0, cost_per_unit=0.5)
-    bars, features = rough_market()
-    t = twins.get("accounts")[0]["bar"]
+    own = {"late": {"cost_per_unit": 2.0}}
+    twins = Twins(device, 50, 3, brackets=False, cost_bps=0, cost_per_unit=0.5, instruments=own)
+    bars, accounts = rough_market().records, twins.get("accounts")[0].copy()
+    decided, filled = bars[accounts["bar"]], bars[accounts["bar"] + 1]
+    cost = np.where(accounts["instrument"] == list(LISTINGS).index("late"), 2, 0.5)
+    assert set(cost) == {0.5, 2}
     act_at_random(twins, 0)
     position = twins.get("rollout.actions")[0][0] - 1
-    pnl = position * (bars.close[t + 1] - bars.open[t + 1]) - 0.5 * np.abs(position)
+    pnl = position * (filled["close"] - filled["open"]) - cost * np.abs(position)
     assert twins.get("rollout.rewards")[0][0] == pytest.approx(
-        pnl / bars.close[t] / features.sigma[t]
+        pnl / decided["close"] / decided["sigma"]
     )

@@ -3,20 +3,20 @@
 import numpy as np
 import pytest
 
-from foxhunt_rt.agent.market import bar_records, trading_rules
+from foxhunt_rt.agent.market import trading_rules
 from foxhunt_rt.ops._walk import walk
 from foxhunt_rt.ops.buffers import World
 from foxhunt_rt.ops.constants import EXIT_REASONS
 from foxhunt_rt.ops.records import ACCOUNT, TRADE
 from foxhunt_rt.ops.reference.simulator import Simulator
 from support.compare import assert_close, assert_equal
-from support.training import rough_market, small_config
+from support.lone import market_of
+from support.training import rough_bars, small_config
 
 
 def world_of(count, **settings):
-    bars, features = rough_market()
-    records = bar_records(bars[:count], features.sigma[:count])
-    return World(records, None, None, trading_rules(small_config(**settings)))
+    records = market_of(rough_bars()[:count]).records
+    return World(records, None, None, trading_rules(small_config(**settings), ["data"]))
 
 
 @pytest.mark.parametrize("count", [2, 1500])

@@ -7,12 +7,14 @@ from foxhunt_rt.agent.evaluator import Evaluator
 from foxhunt_rt.ops.records import ACCOUNT
 
 
-def run_script(ops, bars, features, config, lanes, q_by_step):
-    """Returns every bar's DECISION and TRADE."""
-    e = Evaluator(ops, DeviceMarket(ops, bars, features), config)
+def run_script(ops, market, config, lanes, q_by_step):
+    """Lanes are ranges of rows. Returns every bar's DECISION and TRADE."""
+    e = Evaluator(ops, DeviceMarket(ops, market), config)
     count = len(lanes)
     accounts = np.zeros(count, ACCOUNT)
     accounts["bar"] = [lane.start for lane in lanes]
+    instruments = market.universe.whole.spread(np.arange(len(market.universe.names)))
+    accounts["instrument"] = instruments[accounts["bar"]]
     accounts["bars_left"] = [len(lane) for lane in lanes]
     ops.upload(e.accounts[:count], accounts)
     for q in q_by_step:

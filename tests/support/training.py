@@ -1,5 +1,6 @@
 """Small trainers on a rough market, for the tests of operations and of the agent."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -7,15 +8,25 @@ import pytest
 
 from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.job import Job
+from foxhunt_rt.agent.market import Market
 from foxhunt_rt.agent.trainer import Trainer
 from foxhunt_rt.config import Config
-from foxhunt_rt.market.bars import Bars
-from foxhunt_rt.market.features import compute_features
-from foxhunt_rt.market.scaler import Scaler
+from foxhunt_rt.market.bars import COLUMNS, Bars
+from foxhunt_rt.market.features import WARMUP_BARS
+from foxhunt_rt.market.universe import Universe
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 POSITIONS = {2: (0, 1), 3: (-1, 0, 1), 7: (-2, -1, -0.3, 0, 0.3, 1, 2)}
 WINDOW = range(300, 1500)
+
+# The steps at which each instrument has a bar.
+LISTINGS = {
+    "early": np.r_[:400, 430:700],  # halts, and ends inside the window
+    "brief": np.r_[:304],  # has too few bars in it for an episode
+    "whole": np.r_[:2400],
+    "late": np.r_[900:1600],  # warms up inside it
+    "unlisted": np.r_[2350:2400],
+}
 
 SMALL = {
     "envs": 24,
@@ -26,6 +37,7 @@ SMALL = {
     "updates_per_cycle": 2,
     "horizon": 6,
     "cost_per_unit": 0.01,
+    "instruments": {"early": {"cost_bps": 4.0}, "late": {"cost_bps": 0.5, "cost_per_unit": 0.125}},
     "hurdle": 0.0,
 }
 
@@ -40,9 +52,9 @@ def make_bars(prices, adjustment=0.0):
 
 
 @cache
-def rough_market(count=2400):
-    """Prices on a tick, with gaps at the open and frequent rolls; and their features."""
-    rng = np.random.default_rng(7)
+def rough_bars(count=2400, seed=7):
+    """Prices on a tick, with gaps at the open and frequent rolls."""
+    rng = np.random.default_rng(seed)
     adjustment = np.where(rng.random(count) < 0.02, rng.integers(-40, 40, count) / 4, 0)
     gap = np.where(rng.random(count) < 0.1, rng.integers(-30, 31, count) / 4, 0)
     body = rng.integers(-8, 9, count) / 4
@@ -50,21 +62,52 @@ def rough_market(count=2400):
     opened = close - body
     high = np.maximum(opened, close) + rng.integers(0, 8, count) / 4
     low = np.minimum(opened, close) - rng.integers(0, 8, count) / 4
-    bars = make_bars(np.column_stack([opened, high, low, close]), adjustment)
-    return bars, compute_features(bars)
+    return make_bars(np.column_stack([opened, high, low, close]), adjustment)
+
+
+@cache
+def rough_market():
+    """The instruments of LISTINGS, with a signal that is often not known."""
+    instruments = {}
+    for seed, (name, steps) in enumerate(LISTINGS.items(), 5):
+        bars, rng = rough_bars(seed=seed), np.random.default_rng(seed)
+        columns = {key: x[steps] for key in COLUMNS if (x := getattr(bars, key)) is not None}
+        carry = np.where(rng.random(len(steps)) < 0.3, np.nan, rng.normal(5e4, 300, len(steps)))
+        instruments[name] = replace(bars, **columns, signals={"carry": carry})
+    return Market(Universe(instruments, "rough", signal_lags={"carry": None}))
+
+
+def by_row():
+    """Each row's instrument in the rough market, and whether WINDOW trains on it."""
+    instrument = np.repeat(range(len(LISTINGS)), [len(steps) for steps in LISTINGS.values()])
+    trained = [
+        np.isin(steps, WINDOW) & (np.arange(len(steps)) >= WARMUP_BARS)
+        for steps in LISTINGS.values()
+    ]
+    return instrument, np.concatenate(trained)
+
+
+def last_trained(instruments):
+    """The last row of each of those instruments that WINDOW trains on."""
+    instrument, trained = by_row()
+    last = np.zeros(len(LISTINGS), int)
+    np.maximum.at(last, instrument[trained], np.flatnonzero(trained))
+    return last[instruments]
 
 
 def small_config(actions=3, **settings):
     return Config(**SMALL | {"positions": POSITIONS[actions]} | settings)
 
 
+@cache
 def small_job(seed=2**40 + 5, fold=1, window=WINDOW):
-    _, features = rough_market()
-    return Job(seed, fold, window, Scaler.fit(features.values[window.start : window.stop]))
+    market = rough_market()
+    warm = market.warm(window)
+    return Job(seed, fold, window, len(warm) / 1.5, market.scaler(warm))
 
 
 def small_trainer(ops, actions=3, **settings):
-    trainer = Trainer(ops, DeviceMarket(ops, *rough_market()), small_config(actions, **settings))
+    trainer = Trainer(ops, DeviceMarket(ops, rough_market()), small_config(actions, **settings))
     trainer.reset(small_job())
     return trainer
 
