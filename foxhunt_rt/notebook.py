@@ -17,7 +17,7 @@ from foxhunt_rt.report.verdict import verdict_of
 from foxhunt_rt.results import outputs
 from foxhunt_rt.results.reading import StoredSeed, tables_in, tests_in
 from foxhunt_rt.results.summary import RunSummary, StudySummary, verdicts
-from foxhunt_rt.results.tables import Tables, equity_table, stacked
+from foxhunt_rt.results.tables import Tables, equity_table, plain, stacked
 
 
 class _Displayed(dict[str, Any]):
@@ -49,17 +49,21 @@ class _Displayed(dict[str, Any]):
 class Result(_Displayed):
     """What `summary.json` holds. The DataFrames are the files', with all tests end to end."""
 
-    bars: pd.DataFrame
-    trades: pd.DataFrame
     _tables: Tables
 
     @classmethod
     def of(cls, summary: Mapping[str, Any], tables: Tables) -> Self:
         result = cls(summary)
-        # A copy, so that the caller's edits to it do not reach the accounts.
-        result.bars, result.trades = tables.bars.copy(deep=False), tables.trades
         result._tables = tables
         return result
+
+    @cached_property
+    def bars(self) -> pd.DataFrame:
+        return plain(self._tables.bars)
+
+    @cached_property
+    def trades(self) -> pd.DataFrame:
+        return plain(self._tables.trades)
 
     @cached_property
     def equity(self) -> pd.DataFrame:
@@ -107,11 +111,11 @@ class StudyResult(_Displayed):
 
     @cached_property
     def bars(self) -> pd.DataFrame:
-        return self._of_all_seeds(lambda tables: tables.bars)
+        return self._of_all_seeds(lambda tables: plain(tables.bars))
 
     @cached_property
     def trades(self) -> pd.DataFrame:
-        return self._of_all_seeds(lambda tables: tables.trades)
+        return self._of_all_seeds(lambda tables: plain(tables.trades))
 
     @cached_property
     def equity(self) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from foxhunt_rt.agent.agent import Agent
+from foxhunt_rt.agent.agent import Agent, unwrap
 from foxhunt_rt.agent.reuse import adjusted
 from foxhunt_rt.cli.options import Reading
 from foxhunt_rt.errors import InputError
@@ -23,14 +23,14 @@ def run(
 ) -> None:
     loaded = Agent.load(agent, "cpu")
     adjusted(loaded.config, settings)  # or `--set history=...` would pass for an argument
-    # The history only warms up features, and a signal has none.
-    read = replace(reading, signals=None, signal_lag=None, signal_columns=None).of(history)
+    needed = unwrap(loaded)[0].needed_beside_bars  # the trader reads any tables of signals itself
+    read = replace(reading, signals=None, signal_lag=None).of(history)
     with (
         _warnings_shown(),
         PaperTrader(
             loaded,
             state,
-            partial(read, needed={}) if history else None,
+            partial(read, needed=needed) if history else None,
             symbols=",".join(reading.symbols or ()) or reading.last_symbol,
             signals=reading.signals,
             signal_lag=reading.signal_lag,

@@ -9,6 +9,7 @@ from foxhunt_rt.report.tested import Tested
 
 _INSTRUMENTS_SHOWN = 60  # the rest are folded away
 _INPUTS_SHOWN = 10
+_FAINTEST = 0.005  # of the shares that are shown
 _COLUMNS = "A contribution is the profit over the starting capital, so they add up to the total."
 
 
@@ -71,7 +72,7 @@ def inputs(shares: Sequence[Mapping[str, float]], signals: Collection[str]) -> H
     means: Counter[str] = Counter()
     for each in shares:
         means.update({name: share / len(shares) for name, share in each.items()})
-    if not (largest := means.most_common(_INPUTS_SHOWN)):
+    if not (largest := [each for each in means.most_common(_INPUTS_SHOWN) if each[1] >= _FAINTEST]):
         return None
     rows = (
         (

@@ -111,18 +111,20 @@ ABOUT_REWARDS = "A reward is a bar's return after costs, divided by the recent v
 
 def about_accounts(summary: Figures) -> str:
     config, data = summary["config"], summary["data"]
+    is_portfolio = len(instruments_in(data)) > 1
     if config.get("sizing") == "risk":
         base, held = "equity", "a target of 1 in every instrument, sized by risk as the rest are"
-    elif len(instruments_in(data)) > 1:
+    elif is_portfolio:
         base, held = "capital", "one unit of every instrument"
     else:
         base, held = "price", "one unit"
+    currency = " All instruments are taken to be in one currency." * is_portfolio
     return (
         "Returns are shares of the capital, after costs, and the Sharpe ratio is of daily returns "
         f"on the {base}. An annual return needs half a year. Buy-and-hold is {held}. Momentum "
         f"follows the sign of the return over {momentum_bars(data['bar_seconds']):,} bars, and "
         "ridge is a linear model of the agent's inputs. A baseline's profit can be luck too."
-    )
+    ) + currency
 
 
 def test_table(summary: Figures) -> tuple[Rows, dict[str, Figures], str]:

@@ -67,7 +67,7 @@ class Tables:
         hindsight = self.hindsight.assign(**self._returns_in_hindsight())
         for name, frame in {BARS: self.bars, HINDSIGHT: hindsight}.items():
             with written_whole(folder / name) as draft:
-                frame.to_parquet(draft, index=False)
+                plain(frame).to_parquet(draft, index=False)
         symbols = self.trades["symbol"].map(lambda name: re.sub(_FORMULA, "'", name))
         with written_whole(folder / TRADES) as draft:
             self.trades.assign(symbol=symbols).to_csv(draft, index=False)
@@ -171,6 +171,11 @@ def _add_cash(bars: pd.DataFrame, hindsight: pd.DataFrame, point_value: float) -
 
 def in_utc(time: Times) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(time, tz="UTC")
+
+
+def plain(frame: pd.DataFrame) -> pd.DataFrame:
+    """For users, with symbols as text: categories of different tables cannot be compared."""
+    return frame.astype({"symbol": str})
 
 
 def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

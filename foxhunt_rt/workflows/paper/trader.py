@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeAlias, TypedDict
 from zoneinfo import ZoneInfo
@@ -105,6 +106,13 @@ class PaperTrader:
             else load_signals(signals, signal_lag, timezone, None, checkpoint.needed)
         )
         inputs = Inputs(list(checkpoint.needed), tables, timezone)
+        read = partial(
+            load_universe,
+            symbols=symbols,
+            timezone=timezone,
+            stamped=stamped,
+            needed=checkpoint.needed_beside_bars,
+        )
         self._idle_bars = 0  # since it was opened, of a state that has never traded
         self._path = folder / STATE
         self._stepping = threading.Lock()
@@ -116,7 +124,7 @@ class PaperTrader:
                 clear_drafts(folder)
                 is_new = not self._path.exists()
             stored = None if is_new else State.load(self._path)
-            past = None if stored else _load(history, symbols, timezone, stamped)
+            past = None if stored else _load(history, read)
             names = list(stored.tracks) if stored else _names(past, symbols, checkpoint)
             self._config = fitted(config, clock.bar_seconds, len(names))
             self._trading = Trading(checkpoint, self._config, clock, inputs)
@@ -193,13 +201,9 @@ class PaperTrader:
             )
 
 
-def _load(
-    history: History, symbols: Names | None, timezone: str | ZoneInfo | None, stamped: str
-) -> Universe | None:
+def _load(history: History, read: Callable[[Instruments], Universe]) -> Universe | None:
     data = history() if callable(history) else history
-    if data is None or isinstance(data, Universe):
-        return data
-    return load_universe(data, symbols=symbols, timezone=timezone, stamped=stamped, needed={})
+    return data if data is None or isinstance(data, Universe) else read(data)
 
 
 def _names(history: Universe | None, symbols: Names | None, agent: Checkpoint) -> list[str]:

@@ -115,3 +115,15 @@ def test_a_table_that_has_run_out_is_warned_of(agent, tmp_path):
             assert any("vix, which are stale" in text for text in trader.warnings) == (
                 name == "old"
             )
+
+
+def test_a_signal_beside_the_bars_comes_with_the_history_and_with_each_bar(tmp_path):
+    bars = FRAMES["CALM"].join(SIGNALS).ffill()
+    (agent,) = foxhunt_rt.train(bars[:740], signal_columns="vix", device="cpu", **TINY).agents
+    with pytest.raises(InputError, match="not given: vix"):
+        PaperTrader(agent, tmp_path, HISTORY["CALM"])
+    with PaperTrader(agent, tmp_path, bars[:740]) as trader:
+        answers = [trader.step(bar) for _, bar in bars[740:760].reset_index().iterrows()]
+        assert not any("vix" in warning for warning in trader.warnings)
+    test = foxhunt_rt.backtest(agent, bars[:760], start=START)
+    assert [answer["p_up"] for answer in answers] == list(test.bars["p_up"])
