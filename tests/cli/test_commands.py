@@ -44,9 +44,9 @@ def test_train_shows_the_three_windows_beside_the_baselines_and_every_warning(tr
         windows = [fold[name] for name in ("train", "validation", "test")]
         agent = " ".join(f"{window['total_return']:+.2%}" for window in windows)
         held = " ".join(f"{window['buy_and_hold']['total_return']:+.2%}" for window in windows)
-        ridge = f"{fold['test']['ridge']['total_return']:+.2%}"
-        assert f"total return {agent} buy-and-hold {held} ridge {ridge}" in printed
-    whole = [summary["test"], summary["test"]["buy_and_hold"], summary["test"]["ridge"]]
+        rest = (f"{key} {fold['test'][key]['total_return']:+.2%}" for key in ("momentum", "ridge"))
+        assert f"total return {agent} buy-and-hold {held} {' '.join(rest)}" in printed
+    whole = [summary["test"], *map(summary["test"].get, ("buy_and_hold", "momentum", "ridge"))]
     assert (
         " ".join(["max drawdown", *(f"{each['equity_drawdown']:.2%}" for each in whole)]) in printed
     )
@@ -87,7 +87,7 @@ def test_backtest_reproduces_a_fold(trained, data, tmp_path):
 
 def test_inspect_json_is_all_that_is_printed(data):
     done, bars = foxhunt("inspect", data, "--json"), market()
-    assert json.loads(done.stdout) == {
+    described = {
         "source": str(data),
         "layouts": [ANY],
         "symbols": [],
@@ -104,6 +104,10 @@ def test_inspect_json_is_all_that_is_printed(data):
         "signed_volume": pytest.approx(sum(2 * bars.taker_buy_volume - bars.volume)),
         "order_flow_imbalance": None,
         "rolls": [],
+    }
+    assert json.loads(done.stdout) == described | {
+        "instruments": {data.stem: described},
+        "signals": {},
         "enough_to_train": False,
         "bars_needed": 2072,
         "warnings": [],
@@ -196,7 +200,7 @@ def test_help_imports_nothing_heavy(command):
 
 
 def test_the_public_names_are_these_and_all_load():
-    names = "Agent Config InputError PaperTrader backtest load_bars simulate study train"
+    names = "Agent Config InputError PaperTrader backtest features load_bars simulate study train"
     assert " ".join(dir(foxhunt_rt)) == names
     assert all(getattr(foxhunt_rt, name).__name__ == name for name in foxhunt_rt.__all__)
 

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from foxhunt_rt import Config
-from foxhunt_rt.evaluation.account import Account
+from support.lone import account_of
 
 
 def account(pnl, days=1.0, close=100.0, **settings):
     time = np.datetime64("2020", "ns") + np.linspace(0, days * 86_400, len(pnl)).astype("m8[s]")
-    return Account(time, np.zeros(len(pnl)) + close, np.array(pnl, float), Config(**settings))
+    return account_of(time, np.zeros(len(pnl)) + close, np.array(pnl, float), Config(**settings))
 
 
 def test_the_default_capital_buys_the_largest_position_at_the_first_close():

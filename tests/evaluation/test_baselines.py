@@ -5,15 +5,15 @@ import numpy as np
 from foxhunt_rt import Config
 from foxhunt_rt.evaluation.baselines import ridge_targets
 from foxhunt_rt.evaluation.folds import walk_forward
-from foxhunt_rt.market.features import compute_features
 from foxhunt_rt.market.synthetic import planted_market
+from support.lone import market_of
 from support.runs import with_another_future
 
 
 def ridge_on(bars, **settings):
     config = Config(folds=1, **settings)
     (fold,) = walk_forward(bars.time, config)
-    return ridge_targets(bars, compute_features(bars), fold, config), fold
+    return ridge_targets(market_of(bars), fold, config), fold
 
 
 def test_ridge_finds_a_planted_drift_unless_costs_forbid_it():

@@ -4,8 +4,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from foxhunt_rt import Config
-from foxhunt_rt.evaluation.account import Account, Accounts
+from foxhunt_rt.evaluation.account import Accounts
 from foxhunt_rt.evaluation.verdict import judge
+from support.lone import account_of
 
 # Whole prices and positions, so that the cash is exact. The prices swing a hundredfold, where the
 # sum of the bars' returns often has the other sign.
@@ -15,7 +16,7 @@ BARS = st.lists(st.tuples(st.integers(1, 100), st.integers(-1, 1)), min_size=2, 
 def accounts(close, held, **settings):
     time = np.datetime64("2020", "ns") + np.arange(len(close)) * np.timedelta64(1, "D")
     moves, config = np.diff(close, prepend=close[0]), Config(**settings)
-    agent, flat, holder = (Account(time, close, units * moves, config) for units in (held, 0, 1))
+    agent, flat, holder = (account_of(time, close, units * moves, config) for units in (held, 0, 1))
     return Accounts(agent, {"flat": flat, "buy_and_hold": holder})
 
 

@@ -3,6 +3,7 @@ import pytest
 from foxhunt_rt import Config
 from foxhunt_rt.evaluation import warnings
 from foxhunt_rt.evaluation.study.warnings import about_controls
+from foxhunt_rt.market.universe import Universe
 from support.runs import market
 
 SOUND = {
@@ -32,7 +33,7 @@ def test_a_misleading_test_gets_its_warning(change, words):
 def fold_of(reward, exposure=1.0, figures=SOUND):
     """Its hurdle of 2 comes to 0.02 a unit."""
     validation = figures | {"mean_reward": reward, "exposure": exposure}
-    epoch = {"train": {"bars": 10_000}, "validation": validation}
+    epoch = {"independent_bars": 10_000, "train": {"bars": 40_000}, "validation": validation}
     fold = {"fold": 0, "selected_features": None, "best_epoch": 1}
     return fold | {"test": figures, "epochs": [epoch], **epoch}
 
@@ -87,9 +88,11 @@ def test_a_control_that_does_not_help_is_called_out(leaks, verdict, count):
 
 
 def test_trading_is_called_free_only_if_both_costs_are_zero():
-    (warning,) = warnings.about_inputs(market(), Config(cost_bps=0))
+    (warning,) = warnings.about_inputs(Universe.of(market()), Config(cost_bps=0))
     assert "Costs are zero" in warning
-    assert not list(warnings.about_inputs(market(), Config(cost_bps=0, cost_per_unit=0.25)))
+    assert not list(
+        warnings.about_inputs(Universe.of(market()), Config(cost_bps=0, cost_per_unit=0.25))
+    )
 
 
 @pytest.mark.parametrize(
@@ -97,7 +100,7 @@ def test_trading_is_called_free_only_if_both_costs_are_zero():
     [({}, None), ({"ruined": True}, "was ruined"), ({"cash_pnl": -1}, "Sharpe ratio is positive")],
 )
 def test_a_ruin_and_a_sharpe_ratio_that_belies_a_loss_are_called_out(change, words):
-    found = warnings.about_account(SOUND | {"ruined": False} | change)
+    found = warnings.about_account(SOUND | {"ruined": False} | change, Config())
     assert [words in text for text in found] == ([True] if words else [])
 
 

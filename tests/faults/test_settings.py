@@ -8,7 +8,8 @@ pytestmark = pytest.mark.parametrize("key", Config.model_fields)
 
 
 def test_every_setting_refuses_what_is_absurd(key):
-    for value in (-(10**20), 10**20, math.nan, math.inf, "absurd", [0, 1e20], [0, math.nan], {}):
+    table = {"ES": 1} if key == "instruments" else {}
+    for value in (-(10**20), 10**20, math.nan, math.inf, "absurd", [0, 1e20], [0, math.nan], table):
         with pytest.raises(InputError, match=f"The setting {key} cannot be"):
             Config(**{key: value})
 

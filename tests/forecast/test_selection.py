@@ -8,6 +8,7 @@ from foxhunt_rt.layout import FEATURE_DIM
 from foxhunt_rt.market.features import Features, compute_features
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.market.synthetic import planted_market
+from support.lone import window_of
 
 COUNT = 20_000  # more than a block
 WINDOW = range(500, COUNT - 500)
@@ -25,7 +26,7 @@ def selected(x, forecast, noise=1.0):
     bars = planted_market("noise", COUNT, 0).bars
     bars = replace(bars, open=close, high=close, low=close, close=close)
     scaler = Scaler.fit(x[WINDOW.start : WINDOW.stop])
-    return selected_features(bars, Features(x, np.full(COUNT, 1e-4)), scaler, WINDOW)
+    return selected_features(Features(x, np.full(COUNT, 1e-4)), scaler, window_of(bars, WINDOW))
 
 
 def test_single_features_and_pairs_are_found_whatever_their_sign(x):
@@ -69,8 +70,8 @@ def test_constant_features_and_constant_prices_are_harmless(x):
 def test_noise_seldom_passes_off_one_of_the_real_features():
     def any_selected(seed):
         bars = planted_market("noise", 4000, seed).bars
-        features, window = compute_features(bars), range(288, 4000)
-        return bool(selected_features(bars, features, Scaler.fit(features.values[288:]), window))
+        features, window = compute_features(bars), window_of(bars, range(288, 4000))
+        return bool(selected_features(features, Scaler.fit(features.values[288:]), window))
 
     # At a rate of 5%, more than 5 in 40 has a chance of 1.4%.
     assert sum(map(any_selected, range(40))) <= 5

@@ -7,43 +7,54 @@ from foxhunt_rt.layout import MASKED, OUTCOME_PROFIT, OUTCOME_STOP, OUTCOME_TIME
 from foxhunt_rt.market import labels
 from foxhunt_rt.market.features import compute_features
 from foxhunt_rt.market.labels import next_bar_labels, regime_labels, trade_outcomes
+from foxhunt_rt.market.universe import Universe
 from market.samples import bars_of, ragged_market, with_prices
+from support.lone import window_of
 
 SHORT, LONG = 0, 1
 
 
-def test_direction_is_masked_when_equal_outside_the_window_and_near_its_end():
+def test_direction_is_masked_when_equal_and_near_the_windows_end():
     bars = bars_of([5, 5, 6, 7, 6, 6, 9, 9])
-    result = next_bar_labels(bars, horizon=2, start=1, stop=7)
+    result = next_bar_labels(window_of(bars, range(1, 7)), horizon=2)
     assert result.dtype == np.int8
-    assert result.tolist() == [MASKED, 1, MASKED, 0, 1, MASKED, MASKED, MASKED]
+    assert result.tolist() == [1, MASKED, 0, 1, MASKED, MASKED]
 
 
 def test_a_roll_is_not_a_rise():
     bars = bars_of([100, 109, 109, 110], adjustment=[0, 10, 0, 0])
-    assert next_bar_labels(bars, 1, 0, 4).tolist() == [0, MASKED, 1, MASKED]
+    assert next_bar_labels(window_of(bars, range(4)), 1).tolist() == [0, MASKED, 1, MASKED]
 
 
 def test_regimes_are_quintiles_of_coming_volatility_over_sigma():
     bars = ragged_market(1200)
     sigma = compute_features(bars).sigma
-    result = regime_labels(bars, sigma, horizon=20, start=100, stop=1120)
+    result = regime_labels(window_of(bars, range(100, 1120)), sigma, horizon=20)
     returns = np.append(0, bars.close[1:] / (bars.close[:-1] + bars.adjustment[1:]) - 1)
     ratio = [np.linalg.norm(returns[t + 1 : t + 21]) / sigma[t] for t in range(100, 1100)]
-    np.testing.assert_array_equal(result[100:1100], np.argsort(np.argsort(ratio)) // 200)
-    assert set(result[:100]) == set(result[1100:]) == {MASKED}
+    np.testing.assert_array_equal(result[:1000], np.argsort(np.argsort(ratio)) // 200)
+    assert result[1000:].tolist() == [MASKED] * 20
 
 
-@pytest.mark.parametrize("stop", [100, 110, 120, 121, 300])
+@pytest.mark.parametrize("stop", [101, 110, 120, 121, 300])
 def test_no_label_depends_on_a_bar_beyond_the_window(stop):
     def both(bars):
-        sigma = compute_features(bars).sigma
-        return [next_bar_labels(bars, 20, 100, stop), regime_labels(bars, sigma, 20, 100, stop)]
+        sigma, window = compute_features(bars).sigma, window_of(bars, range(100, stop))
+        return [next_bar_labels(window, 20), regime_labels(window, sigma, 20)]
 
     bars = ragged_market(400)
     changed = with_prices(bars, lambda prices: np.where(np.arange(400) < stop, prices, 3.0))
     np.testing.assert_array_equal(both(changed), both(bars))
     assert (both(bars)[1] != MASKED).sum() == max(stop - 120, 0)
+
+
+def test_no_label_looks_into_the_next_instrument():
+    closes = {"a": [5, 6, 4, 7], "b": [50, 60], "c": [9, 8, 7]}
+    window = Universe({name: bars_of(each) for name, each in closes.items()}, "three").whole
+    expected = np.array([0, 1, MASKED, MASKED, MASKED, MASKED, 0, MASKED, MASKED])
+    np.testing.assert_array_equal(next_bar_labels(window, 2), expected)
+    regimes = regime_labels(window, np.ones(9), 2)
+    np.testing.assert_array_equal(regimes == MASKED, expected == MASKED)
 
 
 FLAT = (128, 128, 128, 128)

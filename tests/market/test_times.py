@@ -27,12 +27,12 @@ HOURLY = bars_of(np.ones(72), seconds=3600)  # three days from 2024-03-12
     ],
 )
 def test_both_ends_are_included(start, end, window):
-    assert window_between(HOURLY, start, end) == window
+    assert window_between(HOURLY.time, start, end) == window
 
 
 def test_an_ambiguous_date_is_refused():
     with pytest.raises(InputError, match="--end '03/12/2024' is not an ISO 8601 time"):
-        window_between(HOURLY, None, "03/12/2024")
+        window_between(HOURLY.time, None, "03/12/2024")
 
 
 @pytest.mark.parametrize(
@@ -41,4 +41,4 @@ def test_an_ambiguous_date_is_refused():
 )
 def test_a_window_without_two_bars_is_refused_with_the_span_of_the_data(start, end):
     with pytest.raises(InputError, match=r"from 2024-03-12T00:00:00\+00:00 to 2024-03-14T23:00"):
-        window_between(HOURLY, start, end)
+        window_between(HOURLY.time, start, end)

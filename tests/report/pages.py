@@ -9,6 +9,7 @@ import pandas as pd
 
 from foxhunt_rt import Config
 from foxhunt_rt.evaluation.account import as_points
+from foxhunt_rt.evaluation.baselines import TRADING
 from foxhunt_rt.report import write_report
 from foxhunt_rt.results.tables import Tables
 
@@ -59,21 +60,28 @@ def write_backtest(folder, like, returns, trades=200, **columns):
     count = len(returns)
     time = pd.date_range("2020-01-01", periods=count, freq="h", tz="UTC")
     entries, won = time[np.arange(trades) * count // max(trades, 1)], np.arange(trades) % 4 == 0
-    known = {"close": 100.0, "buy_and_hold": 0.0, "ridge": 0.0, "rose": -1, "outcome": -1}
-    known |= {"outcome_called": -1, "turnover": trades / count}
-    known |= {"gross_return": returns + 1e-4 * trades / count}
+    known = {"close": 100.0, "momentum": 0.0, "ridge": 0.0, "rose": -1, "outcome": -1}
+    hindsight = pd.DataFrame({"time": time, "outcome_called": -1} | known | columns)
+    close = hindsight["close"].to_numpy()
+    hindsight["buy_and_hold_cash"] = np.diff(close, prepend=close[0])
+    for key in set(hindsight) & set(TRADING):
+        hindsight[f"{key}_cash"] = as_points(hindsight.pop(key).to_numpy(), close)
+    hindsight["traded"] = close * trades / count
+    hindsight["costs"] = 1e-4 * hindsight["traded"]
+
+    pnl = as_points(returns, close)
+    made = {"pnl": pnl, "cash_pnl": pnl, "quantity": 0.0, "p_up": hindsight.get("p_up", 0.5)}
     fills = {"entry_time": entries, "exit_time": entries, "entry_price": 100, "exit_price": 100}
     results = {"pnl": np.where(won, 2, -1), "exit_reason": np.where(won, "target", "stop")}
-    hindsight = pd.DataFrame({"time": time} | known | columns)
-    close = hindsight["close"].to_numpy()
-    pnl = as_points(returns, close)
-    tables = Tables(
-        pd.DataFrame({"time": time, "pnl": pnl, "p_up": hindsight.get("p_up", 0.5)}),
-        pd.DataFrame(fills | results | {"side": 1}),
+    frames = (
+        pd.DataFrame({"time": time} | made),
+        pd.DataFrame(fills | results | {"side": 1, "cash_pnl": results["pnl"]}),
         hindsight,
     )
+    named = (frame.assign(symbol="data").astype({"symbol": "category"}) for frame in frames)
+    tables = Tables(*named, Config(**like["config"]))
     tables.write(folder)
-    agent, baselines = tables.accounts(Config(**like["config"]), like["data"])
+    agent, baselines = tables.accounts
     figures = agent.earnings(365) | {key: each.earnings(365) for key, each in baselines.items()}
     sound = {"bars": count, "trades": trades, "out_of_sample": True, "warnings": []}
     (folder / "summary.json").write_text(json.dumps(like | figures | sound))

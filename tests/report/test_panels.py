@@ -14,9 +14,10 @@ def test_a_runs_panels_come_in_order_and_agree_with_its_summary(copy):
     page, run = Page.of(folder), json.loads((folder / "summary.json").read_text())
     test = run["test"]
     assert "; ".join(page.titles) == (
-        "Equity; Drawdown; The agent and the baselines; Price and trades; Mean reward by epoch; "
-        "Direction accuracy by epoch; Calibration of the direction forecast; Forecasts of each "
-        "trade's outcome; Exits by reason; Cost sensitivity; Data; Settings"
+        "Equity; Drawdown; The agent and the baselines; Year by year; Price and trades; What the "
+        "agent leans on; Mean reward by epoch; Direction accuracy by epoch; Calibration of the "
+        "direction forecast; Forecasts of each trade's outcome; Exits by reason; Cost sensitivity; "
+        "Data; Settings"
     )
     equity = page.panel("Equity")
     assert f"agent {test['total_return']:+.2%}" in text_of(equity)

@@ -4,8 +4,8 @@ import weakref
 
 from foxhunt_rt.evaluation.study.summary import in_words
 from foxhunt_rt.report.page import MOST_ARMS_DRAWN
+from foxhunt_rt.results import reading
 from foxhunt_rt.results.summary import verdicts
-from foxhunt_rt.results.tables import Tables
 from report.pages import HOSTILE, Page, path_of, rewrite, rows_of, text_of
 
 
@@ -31,9 +31,9 @@ def test_a_study_leads_with_its_verdicts_and_shows_each_arms_own_figures(copy):
         assert ("fold border" in text_of(section)) == (arm["config"]["folds"] == 2)
 
     low, high = study["total_return_comparisons"][0]["interval"]
-    name, _, reading = rows_of(page.panel("Total return: the difference from plain"))[0]
+    name, _, shown = rows_of(page.panel("Total return: the difference from plain"))[0]
     assert name == HOSTILE
-    assert reading == f"hurts {(low + high) / 2:+.2%} {low:+.2%} to {high:+.2%}"
+    assert shown == f"hurts {(low + high) / 2:+.2%} {low:+.2%} to {high:+.2%}"
     nets = [each["total_return"] for each in study["arms"][0]["replicates"]]
     spread = page.panel("Total return: the spread over seeds")
     assert rows_of(spread)[0][2] == f"{min(nets):.2%} to {max(nets):.2%}"
@@ -66,13 +66,13 @@ def test_of_many_arms_all_are_listed_and_those_with_a_verdict_are_drawn(copy):
 
 
 def test_the_tables_of_all_seeds_are_never_held_at_once(copy, monkeypatch):
-    alive, counts, join = weakref.WeakSet(), [], Tables.end_to_end
+    alive, counts, join = weakref.WeakSet(), [], reading.end_to_end
 
-    def counted(parts):
-        alive.add(tables := join(parts))
+    def counted(parts, data):
+        alive.add(tables := join(parts, data))
         counts.append(len(alive))
         return tables
 
-    monkeypatch.setattr(Tables, "end_to_end", counted)
+    monkeypatch.setattr(reading, "end_to_end", counted)
     Page.of(copy("study"))
     assert len(counts) == 10 and max(counts) <= 3  # the first, the last and the next

@@ -36,12 +36,12 @@ def test_the_headline_says_what_the_test_shows(backtest, returns, others, ending
     assert "One run is one seed" in page.text
 
 
-def test_a_lead_has_students_interval_over_blocks_corrected_for_three_baselines(backtest):
+def test_a_lead_has_students_interval_over_blocks_corrected_for_four_baselines(backtest):
     parts = (STEADY + SWINGS - 2e-5).reshape(10, -1).sum(axis=1)
-    low, high = stats.t.interval(1 - 0.05 / 3, 9, parts.sum(), 10 * stats.sem(parts))
+    low, high = stats.t.interval(1 - 0.05 / 4, 9, parts.sum(), 10 * stats.sem(parts))
     verdict = Page.of(backtest(STEADY + SWINGS, ridge=2e-5)).root.find(".//*[@id='verdict']")
     interval = f"{low:+.2%} to {high:+.2%}"
-    assert rows_of(verdict)[2] == ["ridge", "+4.80%", "+19.20%", interval, "ahead, within luck"]
+    assert rows_of(verdict)[3] == ["ridge", "+4.80%", "+19.20%", interval, "ahead, within luck"]
 
 
 def test_a_backtest_of_bars_that_the_agent_has_seen_is_not_judged(copy):

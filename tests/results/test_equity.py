@@ -8,7 +8,7 @@ import foxhunt_rt
 from foxhunt_rt.market.bars import PRICES
 from support.runs import TINY, market
 
-BASELINES = ["flat", "buy_and_hold", "ridge"]
+BASELINES = ["flat", "buy_and_hold", "momentum", "ridge"]
 
 
 def check(folder, test):

@@ -7,11 +7,11 @@ import pytest
 import foxhunt_rt
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.layout import ParameterTable
-from foxhunt_rt.results.tables import Tables
+from support.runs import read_tables
 
 
 def test_gross_return_less_the_cost_of_turnover_is_the_net_return(run):
-    tables = Tables.read(run.agent.parent)
+    tables = read_tables(run.agent.parent, run.summary)
     hindsight, test = tables.hindsight, run.summary["folds"][0]["test"]
     net = hindsight["gross_return"] - 1e-4 * hindsight["turnover"]
     assert hindsight["turnover"].sum() > 0
@@ -27,8 +27,8 @@ def test_the_outcome_head_is_asked_at_entries_and_marked_by_the_market(run, tmp_
     weights, table = agent.weights.copy(), ParameterTable(3)
     weights[table.tensors["aux.trade_outcome.fc2.bias"].offset + call] = 1e3
     replace(agent, weights=weights).save(tmp_path / "agent")
-    foxhunt_rt.backtest(tmp_path / "agent", run.bars, tmp_path / "out", device=run.device)
-    tables = Tables.read(tmp_path / "out")
+    test = foxhunt_rt.backtest(tmp_path / "agent", run.bars, tmp_path / "out", device=run.device)
+    tables = read_tables(tmp_path / "out", test)
 
     asked = tables.hindsight[tables.hindsight["outcome"] >= 0]
     assert set(asked["outcome_called"]) == {call}

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from foxhunt_rt import Config
 from foxhunt_rt.market.bars import BOOK, COLUMNS
 from foxhunt_rt.market.synthetic import planted_market
+from foxhunt_rt.results.tables import Tables
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
@@ -30,6 +32,11 @@ TINY_OPTIONS = [f"--set={key}={value}" for key, value in TINY.items()]
 
 def market(seed=0):
     return planted_market("drift", 1000, seed, ic=0.3).bars
+
+
+def read_tables(folder, summary):
+    """`summary` has the `config` and the `data` of the test in that folder."""
+    return Tables.read(folder, Config(**summary["config"]), summary["data"])
 
 
 def with_another_future(bars, first):

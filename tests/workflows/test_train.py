@@ -13,9 +13,9 @@ from foxhunt_rt.evaluation.folds import walk_forward
 from foxhunt_rt.jobs import worker
 from foxhunt_rt.market.features import compute_features
 from foxhunt_rt.ops.devices import open_device
-from foxhunt_rt.results.tables import Tables
 from support.compare import assert_close, assert_equal
-from support.runs import TINY, market, with_another_future
+from support.lone import market_of
+from support.runs import TINY, market, read_tables, with_another_future
 
 
 def agent_bytes(folder, fold=0):
@@ -32,9 +32,9 @@ def test_a_run_leaves_its_files_and_no_others(run):
 def test_the_summary_returned_is_the_one_saved(run):
     summary = run.summary
     assert json.loads((run.folder / "summary.json").read_text()) == summary
-    assert summary["format_version"] == 1
+    assert summary["format_version"] == 2
     assert summary["device"].startswith(run.device)
-    assert Config(**summary["config"]) == Config(**run.settings)
+    assert Config(**summary["config"]) == Config(**run.settings, sizing="units")
     assert (summary["updates"], summary["env_steps"]) == (2 * 2 * 2, 2 * 2 * 8 * 8)
 
 
@@ -55,10 +55,12 @@ def test_the_tables_bear_out_the_test_figures(run):
         bars = pd.read_parquet(folder / "bars.parquet")
         trades = pd.read_csv(folder / "trades.csv", parse_dates=["entry_time", "exit_time"])
 
-        assert " ".join(bars) == "time target position pnl net_return p_up q_0 q_1 q_2"
+        assert " ".join(bars) == (
+            "time target position pnl net_return p_up q_0 q_1 q_2 symbol quantity cash_pnl"
+        )
         assert " ".join(trades) == (
             "entry_time exit_time side entry_price exit_price stop_price target_price gross_pnl "
-            "pnl exit_reason gross_cash_pnl cash_pnl"
+            "pnl exit_reason gross_cash_pnl cash_pnl symbol"
         )
         assert list(bars["time"]) == list(prices[test["start"] : test["end"]].index)
         assert (bars["target"] == bars.filter(like="q_").to_numpy().argmax(axis=1) - 1).all()
@@ -78,23 +80,16 @@ def test_the_overall_test_joins_those_of_the_folds(run):
 
 
 def test_a_test_comes_back_from_its_files_with_the_same_figures(run):
-    config, sigma = Config(**run.settings), compute_features(run.bars).sigma
-    stored = Tables.read(run.folder / "fold-1")
-    assert stored.figures(run.bars, sigma, config) == run.summary["folds"][1]["test"]
+    stored = read_tables(run.folder / "fold-1", run.summary)
+    assert stored.figures(market_of(run.bars)) == run.summary["folds"][1]["test"]
 
 
 def test_the_tables_hold_the_very_fills_and_trades_that_the_device_made(run):
-    config, agent, features = (
-        Config(**run.settings),
-        Checkpoint.load(run.agent),
-        compute_features(run.bars),
-    )
+    config, agent, host = Config(**run.settings), Checkpoint.load(run.agent), market_of(run.bars)
     ops = open_device(run.device).ops
-    evaluator = Evaluator(ops, DeviceMarket(ops, run.bars, features), config)
-    test, stored = (
-        evaluator.continuous(agent.weights, agent.scaler, range(700, 850)),
-        Tables.read(run.agent.parent),
-    )
+    evaluator = Evaluator(ops, DeviceMarket(ops, host), config)
+    test = evaluator.continuous(agent.weights, agent.scaler, host.universe.window(range(700, 850)))
+    stored = read_tables(run.agent.parent, run.summary)
     for name in ("target", "position", "pnl", "net_return"):
         assert_equal(stored.bars[name].to_numpy(), test.decisions[name], name)
     for name in ("side", "entry_price", "exit_price", "gross_pnl", "pnl"):
@@ -168,9 +163,10 @@ def test_the_epoch_that_did_best_on_validation_is_saved_and_tested(tmp_path, mon
 def test_an_epoch_that_stays_out_beats_one_that_earns_less_than_the_hurdle(
     tmp_path, monkeypatch, hurdle, kept
 ):
-    # In-fold and validation for each epoch, then the test. On 100 bars the hurdle is 0.2 a unit.
+    # In-fold and validation for each epoch. On 100 independent bars the hurdle is 0.2 a unit.
     trading, flat = {"mean_reward": 0.19, "exposure": 1}, {"mean_reward": 0, "exposure": 0}
-    script, measure = iter([{"bars": 100}, trading, {"bars": 100}, flat, {}]), worker.measure
+    script, measure = iter([{}, trading, {}, flat]), worker.measure
+    monkeypatch.setattr(worker, "crowding", lambda window, sigma: len(window) / 100)
     monkeypatch.setattr(worker, "measure", lambda *a, **k: measure(*a, **k) | next(script))
     summary = foxhunt_rt.train(market(), tmp_path, device="cpu", **TINY | {"hurdle": hurdle})
     assert summary["folds"][0]["best_epoch"] == kept

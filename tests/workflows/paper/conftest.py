@@ -24,7 +24,8 @@ def agent(agent_file):
 
 @pytest.fixture(scope="session")
 def history_file(bars, tmp_path_factory):
-    path = tmp_path_factory.mktemp("data") / "history.parquet"
+    """Answers name the instrument after its file, and bars in memory are named "data"."""
+    path = tmp_path_factory.mktemp("data") / "data.parquet"
     bars[:FIRST].to_frame().to_parquet(path)
     return path
 

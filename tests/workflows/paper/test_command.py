@@ -39,7 +39,7 @@ def test_the_same_command_goes_on_though_the_history_has_grown(
 def test_stamped_and_timezone_apply_once_to_history_and_feed(paper, bars, tmp_path, expected):
     frame = bars[: FIRST + 2].to_frame()
     frame["time"] = (frame["time"] + pd.Timedelta("9h 5min")).dt.strftime("%Y-%m-%d %H:%M")
-    frame[:FIRST].to_parquet(history := tmp_path / "tokyo.parquet")
+    frame[:FIRST].to_parquet(history := tmp_path / "data.parquet")
     options = ["--history", history, "--timezone", "Asia/Tokyo", "--stamped", "end"]
     done = paper(lines(frame[FIRST:].to_dict("records")), *options)
     assert replies(done) == expected[:2]

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.workflows.smoke.audit import faults
 
 
@@ -31,7 +32,7 @@ def overwrite(**columns):
 
 
 def test_a_sound_run_has_no_faults(run):
-    assert list(faults(run.folder, run.summary, run.bars)) == []
+    assert list(faults(run.folder, run.summary, Universe.of(run.bars))) == []
 
 
 @pytest.mark.parametrize(
@@ -47,12 +48,12 @@ def test_a_sound_run_has_no_faults(run):
 def test_damage_is_found(run, tmp_path, damage, words):
     shutil.copytree(run.folder, tmp_path, dirs_exist_ok=True)
     damage(tmp_path / "fold-1")
-    first, *_ = faults(tmp_path, run.summary, run.bars)
+    first, *_ = faults(tmp_path, run.summary, Universe.of(run.bars))
     assert first.startswith("Fold 1")
     assert words in first
 
 
 def test_a_missed_update_is_found(run):
     summary = run.summary | {"folds": [run.summary["folds"][0] | {"updates": 3}]}
-    (fault,) = faults(run.folder, summary, run.bars)
+    (fault,) = faults(run.folder, summary, Universe.of(run.bars))
     assert "3 updates, not 4" in fault

@@ -121,10 +121,10 @@ def test_the_seed_reaches_the_run(tiny_smoke, tmp_path):
 
 
 def test_no_window_of_the_planted_market_runs_one_way():
-    bars, config = smoke._planted(), Config(**smoke.SETTINGS)
-    (fold,) = walk_forward(bars.time, config)
-    for window in (fold.train, fold.validation, fold.test):
-        inside = bars[window.start : window.stop]
-        labels = next_bar_labels(inside, config.horizon, 0, len(inside))[: -config.horizon]
+    universe, config = smoke._planted(), Config(**smoke.SETTINGS)
+    (fold,) = walk_forward(universe.time, config)
+    for window in map(universe.window, (fold.train, fold.validation, fold.test)):
+        inside = window.spans[0].bars
+        labels = next_bar_labels(window, config.horizon)[: -config.horizon]
         assert labels.mean() == pytest.approx(0.5, abs=0.05)
         assert inside.close[-1] / inside.open[1] == pytest.approx(1, abs=0.1)

@@ -10,9 +10,8 @@ from cli.shell import foxhunt
 from foxhunt_rt import Config, InputError
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.market.synthetic import planted_market
-from foxhunt_rt.results.tables import Tables
 from report.pages import Page
-from support.runs import DEVICES, TINY, TINY_OPTIONS, market
+from support.runs import DEVICES, TINY, TINY_OPTIONS, market, read_tables
 
 ARMS = ["--arm=baseline:bridge=off", "--arm=control:bridge=leak"]
 
@@ -46,7 +45,9 @@ def test_every_output_marks_the_leak_and_no_other_arm(tmp_path):
     for index, leaks in enumerate((False, True)):
         folder = out / f"arm-{index}" / "seed-0" / "fold-0"
         assert json.loads((folder / "job.json").read_text())["summary"]["leak"] is leaks
-        assert ["leak" in table for table in vars(Tables.read(folder)).values()] == [leaks] * 3
+        tables = read_tables(folder, study | study["arms"][index])
+        frames = tables.bars, tables.trades, tables.hindsight
+        assert ["leak" in frame for frame in frames] == [leaks] * 3
     assert not list(out.rglob("*.safetensors"))
 
 

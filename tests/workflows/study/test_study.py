@@ -10,11 +10,11 @@ import foxhunt_rt
 from cli.shell import foxhunt
 from foxhunt_rt import InputError
 from foxhunt_rt.cli.settings import read_arms
+from foxhunt_rt.jobs import runner
 from foxhunt_rt.jobs.worker import Worker
-from foxhunt_rt.results.tables import Tables
 from foxhunt_rt.runtime import Device
 from report.pages import Page
-from support.runs import DEVICES, TINY, TINY_OPTIONS, market
+from support.runs import DEVICES, TINY, TINY_OPTIONS, market, read_tables
 
 ARMS = {"plain": {}, "<b>[red]dear": {"cost_bps": 30, "positions": (-1, 1)}}
 SETTINGS = TINY | {"epochs": 1, "seed": 3}
@@ -56,7 +56,8 @@ def test_the_summary_is_saved_and_borne_out_by_the_jobs_files(study):
     assert json.loads((study.folder / "study.json").read_text()) == summary
     for index, arm in enumerate(summary["arms"]):
         assert [each["seed"] for each in arm["replicates"]] == [3, 4, 5, 6, 7]
-        jobs = [Tables.read(folder) for folder in study.folder.glob(f"arm-{index}/*/fold-0")]
+        folders = study.folder.glob(f"arm-{index}/*/fold-0")
+        jobs = [read_tables(folder, summary | arm) for folder in folders]
         pnl = np.concatenate([job.trades["pnl"] for job in jobs])
         assert arm["net_return"] == pytest.approx(sum(j.bars["net_return"].sum() for j in jobs) / 5)
         assert (arm["trades"], arm["win_rate"]) == (len(pnl) / 5, np.mean(pnl > 0))
@@ -64,7 +65,7 @@ def test_the_summary_is_saved_and_borne_out_by_the_jobs_files(study):
         capital, held = jobs[0].hindsight["close"][0], arm["buy_and_hold"]
         assert arm["capital"] == held["capital"] == arm["ridge"]["capital"] == capital
         assert arm["total_return"] == pytest.approx(pnl.sum() / 5 / capital)
-        traded = sum(job.points("turnover").sum() for job in jobs) / 5
+        traded = sum(job.hindsight["traded"].sum() for job in jobs) / 5
         margin = 1e-4 * (arm["break_even_bps"] - arm["config"]["cost_bps"])
         assert arm["total_return"] == pytest.approx(margin * traded / capital)
 
@@ -127,14 +128,14 @@ def test_jobs_with_a_missing_or_damaged_file_are_run_again(study, copy, jobs_run
 
 
 def test_a_failure_in_the_tables_costs_only_its_job(study, tmp_path, monkeypatch):
-    tables_of = Tables.of
+    tables_of = runner.tabulate
 
     def failing(targets, simulation, *others):
         if simulation.config.cost_bps == 1:
             raise MemoryError("no room")
         return tables_of(targets, simulation, *others)
 
-    monkeypatch.setattr(Tables, "of", failing)
+    monkeypatch.setattr(runner, "tabulate", failing)
     summary = study.again(tmp_path, seeds=1)
     assert [each["error"] for each in summary["failures"]] == ["MemoryError: no room"]
     assert [len(arm["replicates"]) for arm in summary["arms"]] == [0, 1]
