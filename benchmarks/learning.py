@@ -13,13 +13,14 @@ from typing import Any
 import numpy as np
 
 import foxhunt_rt
+from foxhunt_rt.agent.market import Market
 from foxhunt_rt.cli.settings import read_settings
 from foxhunt_rt.evaluation.account import as_returns
 from foxhunt_rt.evaluation.baselines import held_positions, ridge_targets
 from foxhunt_rt.evaluation.folds import walk_forward
 from foxhunt_rt.evaluation.simulation import Simulation
-from foxhunt_rt.market.features import compute_features
 from foxhunt_rt.market.synthetic import KINDS, planted_market
+from foxhunt_rt.market.universe import Universe
 
 CERTAIN = 0.2  # one who knows the drift holds the sign of the latest beyond this
 
@@ -35,13 +36,14 @@ def earnings(kind: str, seed: int, options: argparse.Namespace) -> dict[str, flo
         agent = Path(run, "fold-0", "agent.safetensors")
         test = foxhunt_rt.backtest(agent, bars, start=bars.time[later.start], device=options.device)
 
-    features, (fold,) = compute_features(bars), walk_forward(bars.time[: later.start], config)
-    ridge = ridge_targets(bars, features, replace(fold, test=later), config)
-    knowing = held_positions(planted.drift[later.start :], CERTAIN, config)
+    market, (fold,) = Market(Universe.of(bars)), walk_forward(bars.time[: later.start], config)
+    ridge = ridge_targets(market, replace(fold, test=later), config)
+    window = market.universe.window(later)
+    knowing = held_positions(window, planted.drift[later.start :], CERTAIN, config)
 
     def earned(targets: np.ndarray, **changes: object) -> float:
-        simulation = Simulation(bars, features.sigma, later, config.model_copy(update=changes))
-        return float(as_returns(simulation.run(targets)["pnl"], simulation.bars.close).sum())
+        simulation = Simulation(market, later, config.model_copy(update=changes))
+        return float(as_returns(simulation.pnl(targets), window.column("close")).sum())
 
     return {
         "knowing": earned(knowing, brackets=False),

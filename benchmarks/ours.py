@@ -14,10 +14,11 @@ from dataclasses import replace
 from foxhunt_rt import Config
 from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.job import Job
+from foxhunt_rt.agent.market import Market
 from foxhunt_rt.agent.trainer import Trainer
-from foxhunt_rt.market.features import WARMUP_BARS, compute_features
-from foxhunt_rt.market.scaler import Scaler
+from foxhunt_rt.market.features import WARMUP_BARS
 from foxhunt_rt.market.synthetic import planted_market
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.devices import open_device, wake_device
 from foxhunt_rt.ops.interface import Ops, Work
 from timing import Measure, median_microseconds
@@ -29,11 +30,11 @@ CPU_BARS = 20_000
 def planted(device: str, count: int) -> tuple[Ops, DeviceMarket, Job]:
     """A market of `count` bars, and a job that trains on all of it."""
     wake_device(device)  # as the commands do
-    bars = planted_market("drift", count, seed=0).bars
-    features = compute_features(bars)
-    job = Job(0, 0, range(WARMUP_BARS, count), Scaler.fit(features.values))
+    market = Market(Universe.of(planted_market("drift", count, seed=0).bars))
+    steps = range(WARMUP_BARS, count)
+    job = Job(0, 0, steps, len(steps), market.scaler(market.universe.whole))
     ops = open_device(device).ops
-    return ops, DeviceMarket(ops, bars, features), job
+    return ops, DeviceMarket(ops, market), job
 
 
 def trained(config: Config, bars: int, cycles: int, device: str = "cuda") -> Trainer:

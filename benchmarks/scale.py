@@ -25,11 +25,11 @@ T = TypeVar("T")
 
 BACKTEST_BARS = {"cpu": 5_000, "cuda": 100_000}
 
-# The functions whose time makes up each stage of `train`. None calls another.
+# The functions whose time makes up each stage of `train`. One that another calls counts once.
 STAGES = {
-    "reading": ["market.load.load_bars"],
+    "reading": ["market.load_universe.load_universe"],
     "opening the GPU": ["workflows.train.open_device"],
-    "features": ["workflows.train.compute_features"],
+    "features": ["market.features.FeatureStream.push"],
     "set-up: sizing the pool": ["workflows.train.pool_size"],
     "set-up: the market": ["workflows.train.DeviceMarket", "agent.market.trade_outcomes"],
     "set-up: buffers and graphs": ["jobs.pool.Worker"],
@@ -39,7 +39,8 @@ STAGES = {
     "validation": ["agent.evaluator.Evaluator.in_lanes"],
     "test": ["agent.evaluator.Evaluator.continuous"],
     "figures": ["jobs.worker.measure", "results.tables.Tables.figures"],
-    "baselines": ["jobs.runner.Simulation", "jobs.runner.baseline_pnl", "results.tables.Tables.of"],
+    "baselines": ["jobs.runner.Simulation", "jobs.runner.baseline_pnl", "jobs.runner.tabulate"],
+    "inputs leant on": ["evaluation.forecasts.Forecasts.leans_on"],
     "files": [
         "results.tables.Tables.write",
         "results.outputs.write_json",
@@ -91,21 +92,21 @@ def backtest_bars_a_second(device: str) -> float:
     from foxhunt_rt.agent.device_market import DeviceMarket
     from foxhunt_rt.agent.evaluator import Evaluator
     from foxhunt_rt.agent.job import Job
+    from foxhunt_rt.agent.market import Market
     from foxhunt_rt.agent.weights import initial_weights
     from foxhunt_rt.layout import ParameterTable
-    from foxhunt_rt.market.features import compute_features
-    from foxhunt_rt.market.scaler import Scaler
     from foxhunt_rt.market.synthetic import planted_market
+    from foxhunt_rt.market.universe import Universe
     from foxhunt_rt.ops.devices import open_device
 
-    ops, config, window = open_device(device).ops, Config(), range(BACKTEST_BARS[device])
-    bars = planted_market("drift", len(window), seed=0).bars
-    market = DeviceMarket(ops, bars, compute_features(bars))
-    job = Job(0, 0, window, Scaler.fit(market.features.values))
+    ops, config, count = open_device(device).ops, Config(), BACKTEST_BARS[device]
+    host = Market(Universe.of(planted_market("drift", count, seed=0).bars))
+    market, window = DeviceMarket(ops, host), host.universe.whole
+    job = Job(0, 0, range(count), count, host.scaler(window))
     table = ParameterTable(len(config.positions))
     weights = initial_weights(table, job, config.noise_sigma)
     evaluator = Evaluator(ops, market, config)
-    evaluator.continuous(weights, job.scaler, window[:100])
+    evaluator.continuous(weights, job.scaler, host.universe.window(range(100)))
     start = time.perf_counter()
     evaluator.continuous(weights, job.scaler, window, advance=lambda bars: None)
     return len(window) / (time.perf_counter() - start)
@@ -119,15 +120,17 @@ def stages_of_train(arguments: list[str]) -> dict[str, float]:
 
     wake_device("cuda")  # as the command does, before the rest of its imports
     resolve_name("foxhunt_rt.cli.train")
-    resolve_name("foxhunt_rt.market.load")
+    resolve_name("foxhunt_rt.market.load_universe")
     stages = {"imports": time.perf_counter() - start}
     spent: dict[threading.Thread, dict[str, float]] = defaultdict(lambda: defaultdict(float))
 
     def timed(stage: str, function: Callable[..., T]) -> Callable[..., T]:
         def call(*args: Any, **kwargs: Any) -> T:
-            began = time.perf_counter()
+            own = spent[threading.current_thread()]
+            began, before = time.perf_counter(), sum(own.values())
             result = function(*args, **kwargs)
-            spent[threading.current_thread()][stage] += time.perf_counter() - began
+            within = sum(own.values()) - before
+            own[stage] += time.perf_counter() - began - within
             return result
 
         return call
