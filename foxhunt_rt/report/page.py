@@ -97,6 +97,7 @@ def _study(folder: Path, study: StudySummary) -> Iterator[Content]:
             if seeds:
                 tested = Tested((seed.tables() for seed in seeds), seeds[0].tests)
                 body = _panels(tested, folds, _leanings(folds, study))
+                del tested  # before the next arm's tables are read
             label = title(arm), tag("small", provenance.assignments(arm["settings"]))
             is_open = "" if index in drawn[:_ARMS_OPEN] else None
             sections.append(tag("details", tag("summary", label), body, class_="arm", open=is_open))

@@ -123,7 +123,7 @@ def about_accounts(summary: Figures) -> str:
         "Returns are shares of the capital, after costs, and the Sharpe ratio is of daily returns "
         f"on the {base}. An annual return needs half a year. Buy-and-hold is {held}. Momentum "
         f"follows the sign of the return over {momentum_bars(data['bar_seconds']):,} bars, and "
-        "ridge is a linear model of the agent's inputs. A baseline's profit can be luck too."
+        "ridge is a linear model of the market's features. A baseline's profit can be luck too."
     ) + currency
 
 
