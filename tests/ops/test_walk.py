@@ -58,7 +58,6 @@ def test_the_costs_are_those_of_the_value_traded_and_of_the_trades():
 @pytest.mark.parametrize(
     "wrong",
     [
-        {"targets": np.ones(9)},
         {"trades": np.zeros(10, ACCOUNT)},
         {"trades": np.zeros(20, TRADE)[::2]},
         {"accounts": np.frombuffer(np.zeros(10, ACCOUNT).data.toreadonly(), ACCOUNT)},
@@ -69,3 +68,9 @@ def test_an_array_that_it_would_overrun_or_misread_is_refused(wrong):
     world = world_of(10)
     with pytest.raises(ValueError, match="walk needs 10"):
         walk(world.bars, world.rules, **{"targets": np.ones(10)} | wrong)
+
+
+def test_too_few_targets_are_refused():
+    world = world_of(10)
+    with pytest.raises(ValueError, match="size 9"):
+        walk(world.bars, world.rules, np.ones(9))

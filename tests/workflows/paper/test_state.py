@@ -161,9 +161,9 @@ def test_a_flipped_bit_that_only_respells_a_number_is_refused(agent, folder):
 
 
 def test_a_newer_format_is_refused_as_such(agent, stopped):
-    metadata = {"foxhunt_rt.paper": json.dumps({"format_version": 2})}
+    metadata = {"foxhunt_rt.paper": json.dumps({"format_version": 3})}
     save_file({"other": np.zeros(1)}, stopped / STATE, metadata)
-    assert_refused(stopped, "has format 2, .* Upgrade", agent)
+    assert_refused(stopped, "has format 3, .* Upgrade", agent)
 
 
 def test_a_pickle_is_refused_without_being_run(agent, stopped, tmp_path):
@@ -178,15 +178,19 @@ def test_a_pickle_is_refused_without_being_run(agent, stopped, tmp_path):
 
 def test_every_figure_of_an_account_is_carried():
     spare = {name for name in ACCOUNT.names if name.startswith("spare")}
-    assert set(ACCOUNT.names) - spare == {"bar", "bars_left", *CARRIED}
+    assert set(ACCOUNT.names) - spare == {"bar", "bars_left", "instrument", *CARRIED}
 
 
-def test_format_1_keeps_its_names(stopped, bars):
+def test_format_2_keeps_its_names_and_those_of_format_1(stopped, bars):
     """The stream starts afresh whatever it cannot find, so a renamed array would pass unseen."""
     with safe_open(stopped / STATE, "np") as file:
         content = json.loads(file.metadata()["foxhunt_rt.paper"])
-    names = [*content, *content["step"], *content["step"]["account"], *content["features"]]
+    (track,) = content["instruments"].values()
+    names = [*content, *track, *track["held"], *track["step"], *track["step"]["account"]]
+    names += track["features"]
     quoted = FeatureStream()
     quoted.push(with_quotes(bars))
-    names += sorted(quoted.state.keys() - content["features"].keys())
-    assert names == Path(__file__).with_name("format_1.txt").read_text().split()
+    names += sorted(quoted.state.keys() - track["features"].keys())
+    old, new = (Path(__file__).with_name(f"format_{k}.txt").read_text().split() for k in (1, 2))
+    assert names == new
+    assert set(old) <= set(new)
