@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foxhunt_rt.market.bars import DAY, Mask, Nanoseconds
-from foxhunt_rt.market.readers.columns.table import Table
+from foxhunt_rt.market.readers.columns.table import Table, trimmed
 from foxhunt_rt.market.readers.timestamps.dates import TIME_REMEDY, YEARS, Calendar, DateFormat
 from foxhunt_rt.market.readers.timestamps.epochs import is_number, read_epochs
 from foxhunt_rt.market.readers.timestamps.written import is_usual, read_written, written_dates
@@ -19,6 +20,7 @@ _MANY_TICKS = 50
 
 _MONTH_DAY = r"(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
 _COMPACT = re.compile(rf"(19|20)\d\d{_MONTH_DAY}(([01]\d|2[0-3])([0-5]\d){{0,2}})?(\.0)?")
+_ISO_WITHOUT_ZONE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")
 _BARE_CLOCK = re.compile(r"\d\d?(:.+|\W?[AP]M)|\d{1,8}|([01]\d|2[0-3])\d{7}", re.IGNORECASE)
 # What pandas puts before a time of day that it holds as a duration, or has parsed without a date.
 _NO_DATE = r"^(0 days|1900-01-01) "
@@ -75,6 +77,10 @@ def _read(table: Table, calendar: Calendar) -> Stamps:
         return _from_timestamps(table, pd.DatetimeIndex(cells))
 
     first, given = str(cells.iloc[0]).strip(), calendar.given
+    if not given and _ISO_WITHOUT_ZONE.fullmatch(first) and not _has_bare_clocks(table):
+        with suppress(pa.ArrowInvalid):  # Arrow is far faster, but does not say which row is wrong
+            times = trimmed(cells).cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
+            return _from_timestamps(table, pd.DatetimeIndex(times))
     counts = is_number(first) and not (_is_compact(cells) or _has_bare_clocks(table))
     if counts and not (given and given.fits(first)):
         return Stamps(read_epochs(table), np.zeros(len(table), np.bool_))
