@@ -1,4 +1,4 @@
-"""Store a small run, backtest, study and paper state in a new folder here, for a new format.
+"""Store a small run, backtest, study, portfolio and paper states in a new folder here.
 
     python tests/formats/store.py 2
 
@@ -13,9 +13,25 @@ from pathlib import Path
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent))
 
+import pandas as pd  # noqa: E402
+
 import foxhunt_rt  # noqa: E402
+from support.portfolios import DAYS, TEST_START, universe, wandering  # noqa: E402
 from support.runs import TINY, market  # noqa: E402
 from workflows.paper.desk import FIRST, messages  # noqa: E402
+
+
+def store_paper(agent, history, feed, **settings):
+    """With a trade open, and the answers that the next bars get."""
+    with foxhunt_rt.PaperTrader(agent, "paper", history, **settings) as trader:
+        for count, bar in enumerate(feed):
+            if trader.step(bar)["position"] and count >= 50:
+                break
+        stored = Path("paper/state.safetensors").read_bytes()
+        later = [{"bar": each, "answer": trader.step(each)} for each in [bar, *feed][:20]]
+    Path("paper/state.safetensors").write_bytes(stored)
+    Path("later.jsonl").write_text("".join(json.dumps(line) + "\n" for line in later))
+
 
 folder = HERE / sys.argv[1]
 folder.mkdir()
@@ -28,15 +44,20 @@ foxhunt_rt.backtest(
     "run/fold-0/agent.safetensors", "bars.parquet", "backtest", start="2020-01-04", device="cpu"
 )
 foxhunt_rt.study("bars.parquet", "study", seeds=5, device="cpu", **TINY | {"epochs": 1})
-for report in Path().glob("*/report.html"):
-    report.unlink()
+agent = "run/fold-0/agent.safetensors"
+store_paper(agent, bars[:FIRST], iter(messages(bars[FIRST:])))
 
-agent, feed = "run/fold-0/agent.safetensors", iter(messages(bars[FIRST:]))
-with foxhunt_rt.PaperTrader(agent, "paper", bars[:FIRST]) as trader:
-    for count, bar in enumerate(feed):
-        if trader.step(bar)["position"] and count >= 50:  # it is stored with a trade open
-            break
-    stored = Path("paper/state.safetensors").read_bytes()
-    later = [{"bar": each, "answer": trader.step(each)} for each in (bar, *feed)][:20]
-Path("paper/state.safetensors").write_bytes(stored)
-Path("later.jsonl").write_text("".join(json.dumps(line) + "\n" for line in later))
+Path("portfolio").mkdir()
+os.chdir("portfolio")
+rows = pd.concat(universe(), names=["symbol"]).reset_index().sort_values(["time", "symbol"])
+rows.to_parquet("bars.parquet", index=False)
+wandering(9)["close"].rename("level").to_csv("signals.csv")
+data = {"symbols": "all", "signals": "signals.csv"}
+settings = {"test_start": TEST_START, "volatility_target": 0.1, "instruments.HALTS.point_value": 5}
+foxhunt_rt.train("bars.parquet", "run", signal_lag="1d", device="cpu", **data | TINY | settings)
+is_past = rows["time"] < DAYS[790]
+feed = (bar | {"time": bar["time"].isoformat()} for bar in rows[~is_past].to_dict("records"))
+store_paper(agent, rows[is_past], feed, **data)
+
+for report in folder.rglob("report.html"):
+    report.unlink()

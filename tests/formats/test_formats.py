@@ -19,6 +19,8 @@ from foxhunt_rt.results import outputs
 from foxhunt_rt.results.upgrade import OLD_RIDGE
 from foxhunt_rt.workflows.paper import state
 from report.pages import Page, rewrite, rows_of
+from support.portfolios import wandering
+from support.runs import TINY
 
 HERE = Path(__file__).parent
 FORMATS = sorted(int(path.name) for path in HERE.glob("[0-9]*"))
@@ -29,6 +31,14 @@ ROUNDING = 1e-5  # between one BLAS and another
 @pytest.fixture(params=FORMATS)
 def stored(request, tmp_path):
     return shutil.copytree(HERE / str(request.param), tmp_path / "stored")
+
+
+@pytest.fixture(params=FORMATS[1:])
+def portfolio(request, tmp_path):
+    return shutil.copytree(HERE / str(request.param) / "portfolio", tmp_path / "stored")
+
+
+only_format_1 = pytest.mark.parametrize("stored", [1], indirect=True)
 
 
 def test_every_format_has_a_stored_folder():
@@ -95,9 +105,11 @@ def test_a_stored_run_resumes_and_keeps_its_fold(stored, finished):
     done = foxhunt(
         "train", stored / "bars.parquet", "--out", run, "--resume", "--device=cpu", *options
     )
-    assert (done.status, done.stdout.count("An earlier release stored")) == (0, 1)
+    assert done.status == 0
+    assert done.stdout.count("An earlier release stored") == (then["format_version"] == 1)
 
 
+@only_format_1
 @pytest.mark.parametrize(
     "damage",
     [
@@ -115,6 +127,7 @@ def test_a_stored_run_with_a_damaged_summary_is_refused_by_name(stored, damage):
         foxhunt_rt.train(stored / "bars.parquet", summary.parent, **settings)
 
 
+@only_format_1
 def test_a_stored_warning_that_the_money_belies_is_withdrawn(stored):
     def mislead(study):
         study["warnings"] += [
@@ -155,11 +168,45 @@ def test_its_launches_still_run(fake_driver, tmp_path, monkeypatch):
     assert (run.returncode, run.kernels) == (0, ["scale"] * 3), run.stderr
 
 
-def test_a_stored_paper_state_goes_on_with_its_open_trade(stored):
+def assert_paper_goes_on(stored, **options):
     later = [json.loads(line) for line in (stored / "later.jsonl").read_text().splitlines()]
     assert later[0]["answer"]["position"]
-    with foxhunt_rt.PaperTrader(stored / AGENT, stored / "paper") as trader:
-        for line in later:
-            now, then = trader.step(line["bar"]), line["answer"]
-            np.testing.assert_allclose(now["q"], then.pop("q"), atol=ROUNDING)
-            assert {key: now[key] for key in then} == pytest.approx(then, abs=ROUNDING)
+    for line in later:  # so that it is also opened as it is saved now
+        with foxhunt_rt.PaperTrader(stored / AGENT, stored / "paper", **options) as trader:
+            now = trader.step(line["bar"])
+        for key, then in line["answer"].items():
+            assert now[key] == pytest.approx(then, abs=ROUNDING), key
+
+
+def test_a_stored_paper_state_goes_on_with_its_open_trade(stored):
+    assert_paper_goes_on(stored)
+
+
+def test_a_stored_portfolio_goes_on_with_its_book(portfolio):
+    assert_paper_goes_on(portfolio, signals=portfolio / "signals.csv")
+
+
+def test_a_stored_portfolio_repeats_its_test_and_resumes(portfolio):
+    then, bars = pd.read_parquet(portfolio / "run/fold-0/bars.parquet"), portfolio / "bars.parquet"
+    data = {"symbols": "all", "signals": portfolio / "signals.csv"}
+    now = foxhunt_rt.backtest(portfolio / AGENT, bars, start=then["time"][0], device="cpu", **data)
+    assert then["quantity"].any()
+    pd.testing.assert_frame_equal(now.bars[then.columns], then, atol=ROUNDING)
+
+    summary, fold = portfolio / "run/summary.json", stamps_of(portfolio / "run/fold-0")
+    settings, total = settings_of(summary), json.loads(summary.read_text())["test"]["total_return"]
+    summary.unlink()
+    resumed = foxhunt_rt.train(bars, portfolio / "run", signal_lag="1d", **data | settings)
+    assert stamps_of(portfolio / "run/fold-0") == fold
+    assert resumed["test"]["total_return"] == pytest.approx(total)
+
+
+def test_a_run_of_format_1_on_daily_bars_resumes_with_the_defaults_that_it_began_with(tmp_path):
+    days = pd.bdate_range("2000", periods=2100, tz="UTC")
+    bars, small = wandering(0, days=days), TINY | {"epochs": 1, "device": "cpu"}
+    del small["horizon"], small["episode_steps"]
+    foxhunt_rt.train(bars, tmp_path, horizon=200, episode_steps=512, **small)
+    with pytest.raises(foxhunt_rt.InputError, match="horizon=200, not 20"):
+        foxhunt_rt.train(bars, tmp_path, resume=True, **small)
+    rewrite(tmp_path / "inputs.json", lambda inputs: inputs.update(format_version=1))
+    assert foxhunt_rt.train(bars, tmp_path, resume=True, **small)["config"]["horizon"] == 200
