@@ -46,10 +46,6 @@ class Checkpoint:
         """Its signals' lags, by name."""
         return {each.name: each.lag for each in self.signals}
 
-    @property
-    def needed_beside_bars(self) -> dict[str, int | None]:
-        return {each.name: None for each in self.signals if each.lag is None}
-
     def save(self, path: Path) -> None:
         tensors = unflatten(ParameterTable(len(self.config.positions)), self.weights)
         tensors |= zip(_SCALER, (self.scaler.mean, self.scaler.scale), strict=True)

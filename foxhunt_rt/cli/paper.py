@@ -15,6 +15,7 @@ from foxhunt_rt.agent.reuse import adjusted
 from foxhunt_rt.cli.options import Reading
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.readers.limits import LINE_BYTES
+from foxhunt_rt.workflows.paper.inputs import Inputs
 from foxhunt_rt.workflows.paper.trader import PaperTrader
 
 
@@ -23,7 +24,8 @@ def run(
 ) -> None:
     loaded = Agent.load(agent, "cpu")
     adjusted(loaded.config, settings)  # or `--set history=...` would pass for an argument
-    needed = unwrap(loaded)[0].needed_beside_bars  # the trader reads any tables of signals itself
+    tables = reading.signals, reading.signal_lag, reading.timezone  # which the trader joins itself
+    needed = Inputs(unwrap(loaded)[0].needed, *tables).beside_bars
     read = replace(reading, signals=None, signal_lag=None).of(history)
     with (
         _warnings_shown(),

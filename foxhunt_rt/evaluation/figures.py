@@ -1,13 +1,15 @@
 """The figures of one window, from no bar beyond it. `docs/reference/files.md` defines each."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypedDict
 
 import numpy as np
 
 from foxhunt_rt.agent.evaluator import Backtest
 from foxhunt_rt.config import Config
-from foxhunt_rt.evaluation.account import Accounts, Earnings
+from foxhunt_rt.evaluation.account import Account, Accounts, Earnings
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.evaluation.statistics import (
     share,
@@ -113,12 +115,14 @@ def measure_test(simulation: Simulation, bars: Any, trades: Any, accounts: Accou
 
     targets, p_up = column("target"), column("p_up") if "p_up" in bars else None
     unit_pnl = simulation.unit_pnl(targets) if simulation.is_sized else column("pnl")
-    earned = {
-        key: each.earnings(simulation.days_a_year) for key, each in accounts.baselines.items()
-    }
+    earnings = partial(Account.earnings, days_a_year=simulation.days_a_year)
+    with ThreadPoolExecutor(1) as aside:
+        rivals = aside.map(earnings, accounts.baselines.values())
+        conduct = _conduct(simulation, targets, simulation.rewards(unit_pnl), trades, p_up)
+        own, earned = earnings(accounts.agent), dict(zip(accounts.baselines, rivals, strict=True))
     return {
-        **_conduct(simulation, targets, simulation.rewards(unit_pnl), trades, p_up),
-        **accounts.agent.earnings(simulation.days_a_year),
+        **conduct,
+        **own,
         "buy_and_hold": earned["buy_and_hold"],
         "flat": earned["flat"],
         "momentum": earned.get("momentum"),

@@ -58,6 +58,10 @@ def about_leaks(universe: Universe) -> Iterator[str]:
         for name, values in bars.signals.items():
             level, change = values[:-1], np.diff(values[:-1], prepend=np.nan)
             strength = max(_foretelling(level, ahead), _foretelling(change, ahead))
+            # One that was resampled gives away its own period, and little of any one bar.
+            if 0 < len(news := np.flatnonzero(np.abs(change) > 0)) < 0.9 * len(ahead):
+                period = np.add.reduceat(ahead, news)
+                strength = max(strength, *(_foretelling(x[news], period) for x in (level, change)))
             found[name] = max(found.get(name, (0, "")), (strength, symbol))
     for name, (strength, symbol) in found.items():
         if strength > _MOST_CORRELATION:

@@ -64,6 +64,8 @@ class Simulation:
         return rewards
 
     def cash(self, points: Floats) -> Floats:
+        if (self.point_values == 1).all():
+            return points
         return np.asarray(points * self.window.spread(self.point_values))
 
     def account(self, pnl: Floats) -> Account:

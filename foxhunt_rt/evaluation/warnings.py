@@ -14,7 +14,9 @@ from foxhunt_rt.evaluation.foresight import about_leaks
 from foxhunt_rt.formatting import in_prose
 from foxhunt_rt.market.features import WARMUP_BARS
 from foxhunt_rt.market.notes import listing
+from foxhunt_rt.market.times import iso
 from foxhunt_rt.market.universe import Universe
+from foxhunt_rt.market.volatility import FEWEST_MOVES, patience
 
 FEW_TRADES = 100  # with fewer, a win rate's interval is more than ten points to either side
 FEW_DAYS = 30  # with fewer, an annualised Sharpe ratio has a standard error above three
@@ -57,6 +59,32 @@ def about_histories(universe: Universe, last: Fold, config: Config) -> Iterator[
             f"Too few bars to train on, even in the last fold: {listing(short, _NAMED)}. An "
             f"instrument needs {WARMUP_BARS + config.episode_steps + 1:,} by the end of a training "
             "window. Each is still traded wherever it has bars in a test."
+        )
+
+
+def about_borders(universe: Universe, folds: Sequence[Fold], config: Config) -> Iterator[str]:
+    """What it costs that every test starts and ends flat."""
+    pause = np.timedelta64(patience(universe.first.bar_seconds), "s")
+    halts = []
+    for fold in folds[:-1]:
+        border = universe.time[fold.test[-1]]
+        for name, bars in universe.instruments.items():
+            after = int(bars.time.searchsorted(border, "right"))
+            if 0 < after < len(bars) and border - bars.time[after - 1] > pause:
+                gap = bars.open[after] / (bars.close[after - 1] + bars.adjustment[after]) - 1
+                halts.append(f"{name} from {iso(bars.time[after - 1])[:10]} ({gap:+.1%})")
+    if halts:
+        yield (
+            f"Halts that span the end of a fold's test: {listing([*dict.fromkeys(halts)], 5)}. Any "
+            "position was closed before the halt, which nobody could have foreseen, so the gap in "
+            "parentheses is in no result. Other test dates would count it."
+        )
+    steps = sum(len(fold.test) for fold in folds) / len(folds)
+    if config.sizing == "risk" and config.volatility_target and steps < 10 * FEWEST_MOVES:
+        yield (
+            f"Each test is sized cautiously for its first {FEWEST_MOVES} bars, until the book's "
+            f"volatility is known, and tests last {steps:.0f} bars. So they may fall well short of "
+            "volatility_target. Longer ones come closer."
         )
 
 

@@ -46,7 +46,8 @@ def run_tasks(
         try:
             simulation, baselines = shared(task.fold.test, task.config)
             forecasts = Forecasts(done.test, done.checkpoint, simulation)
-            tables = tabulate(done.test.decisions["target"], simulation, baselines, forecasts)
+            targets = done.test.decisions["target"]
+            tables = tabulate(targets, simulation, lambda: baselines, forecasts)
             test, leans_on = tables.figures(market.host), forecasts.leans_on()
         except Exception as problem:
             return problem

@@ -9,15 +9,21 @@ from pathlib import Path
 from typing import TypeAlias
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pandas as pd
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import DAY, Indices, Nanoseconds
+from foxhunt_rt.market.bars import DAY, Indices, Mask, Nanoseconds
 from foxhunt_rt.market.notes import Notes, listing
 from foxhunt_rt.market.readers.columns.names import SIGNAL, plain, role_of
 from foxhunt_rt.market.readers.columns.numbers import read_numbers
 from foxhunt_rt.market.readers.columns.own import check_signal_count, numeric_columns
-from foxhunt_rt.market.readers.columns.roles import PERHAPS_TIME, Columns, find_stamp_columns
+from foxhunt_rt.market.readers.columns.roles import (
+    PERHAPS_TIME,
+    Columns,
+    find_stamp_columns,
+    speaks_of_time,
+)
 from foxhunt_rt.market.readers.columns.sheet import Sheet
 from foxhunt_rt.market.readers.columns.symbols import symbols_in
 from foxhunt_rt.market.readers.columns.table import Table, whole
@@ -44,6 +50,7 @@ Needed: TypeAlias = Mapping[str, int | None]
 
 _SHAPE = "Signals are a table of time, numeric columns and perhaps symbol."
 _LONGEST_LAG = 3653 * 86_400  # ten years
+_MOST_MIDNIGHTS = 2 / 3  # of a table of times of day; twice a day gives a half
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,18 +145,25 @@ def _columns(source: object, notes: Notes) -> Iterator[_Column]:
         source = source.to_frame(str(source.name))
     for sheet in own_sheets(source, "signal", notes):
         stamps = find_stamp_columns(sheet, _SHAPE)
-        others = [
-            at for at in other_columns(sheet, stamps) if not _is_another_time(sheet.titles[at])
-        ]
+        times = [at for at in other_columns(sheet, stamps) if _is_another_time(sheet.titles[at])]
+        others = [at for at in other_columns(sheet, stamps) if at not in times]
         numeric = numeric_columns(sheet, others)
         if not numeric:
             raise InputError(
                 f"{sheet.name} has no rows, or no numeric column among "
                 f"{listing([*filter(None, sheet.titles)], 20)}. {_SHAPE}"
             )
-        if text := [sheet.titles[at] for at in others if at not in numeric]:
+        text = [sheet.titles[at] for at in others if at not in numeric]
+        if text:
             notes.warn(
                 f"Not read from {sheet.name}, since they are not numbers: {listing(text, 5)}."
+            )
+        if rivals := [sheet.titles[at] for at in times] + [*filter(speaks_of_time, text)]:
+            notes.warn(
+                f"The signals of {sheet.name} are taken as known at its "
+                f"{sheet.titles[stamps.positions['time']] or 'index'}, and not at its "
+                f"{listing(rivals, 3)}. If they were published later, that leaks the future: keep "
+                "only the column that says when."
             )
         file = "" if isinstance(source, pd.DataFrame) else undated_stem(Path(sheet.name))
         for at in numeric:
@@ -205,20 +219,39 @@ def _read(columns: Mapping[str, _Column], reading: Reading) -> Iterator[Signal]:
 
 
 def _known_from(table: Table, contract: Indices, reading: Reading) -> tuple[Nanoseconds, bool]:
-    """Each row's time and whether all are midnights, which stand for the ends of their days."""
+    """Each row's time, and whether any is a date, which stands for the end of its day."""
     stamps, zone = read_times(table, Calendar(reading.date_format)), reading.zone
     clocks = [stamps.values + stamps.offset]
     if not stamps.local.any():
         clocks += [stamps.values, *([clock_of(stamps.values, zone)] if zone else [])]
-    for days in clocks:
-        if not (days % DAY).any():
-            return first_passing(days + DAY, zone) if zone else stamps.values + DAY, True
+    days = min(clocks, key=lambda clock: np.count_nonzero(clock % DAY))
+    dated = _are_dates(table, days % DAY == 0)
+    ends = first_passing(days[dated] + DAY, zone) if zone else stamps.values[dated] + DAY
+    if dated.all():
+        return ends, True
+    if dated.any():
+        reading.notes.warn(
+            f"{table.sheet.name} mixes dates with times of day. Each date or midnight was taken as "
+            "the end of its day. If that is too late, give those rows their times too."
+        )
     if stamps.local.any() and zone is None:
         reading.notes.warn(
             f"The times of {table.sheet.name} state no zone, and were taken as UTC. If they follow "
             "a local clock, its signals are seen hours early or late: pass --timezone."
         )
-    return to_utc(table, stamps, contract, zone, Notes()), False
+    time = to_utc(table, stamps, contract, zone, Notes()).copy()
+    time[dated] = ends
+    return time, bool(dated.any())
+
+
+def _are_dates(table: Table, midnights: Mask) -> Mask:
+    """A few rows with times, as when today's is appended, must not move the others a day back."""
+    if not midnights.any() or midnights.mean() > _MOST_MIDNIGHTS:
+        return midnights
+    if table.frame["time"].dtype.kind == "M" or "date" in table:
+        return np.zeros_like(midnights)
+    has_clock = table.text("time").str.contains(":").to_numpy(bool)
+    return np.asarray(midnights & ~has_clock & has_clock.any())
 
 
 def _joined(parts: Sequence[Signal], lag: int) -> Signal:

@@ -1,10 +1,12 @@
 """`load_universe`: whatever the user has, to instruments that share a bar size and signals."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 from zoneinfo import ZoneInfo
+
+import numpy as np
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import BOOK, Bars
@@ -19,12 +21,14 @@ from foxhunt_rt.market.readers.options import Names, Options, names_in
 from foxhunt_rt.market.resample import duration
 from foxhunt_rt.market.signals_join import with_signals
 from foxhunt_rt.market.universe import Universe
+from foxhunt_rt.market.volatility import DAY_SECONDS
 
 __all__ = ["Instruments", "Lag", "Names", "SignalSources", "load_universe"]
 
 Instruments: TypeAlias = Data | Mapping[str, Data]
 
 _ORDER_FLOW = {"taker-buy volume": ("taker_buy_volume",), "quotes": BOOK}
+_MOST_STAGGERED = 0.1  # of the steps of a calendar of daily bars
 
 
 def load_universe(
@@ -141,6 +145,7 @@ def _united(loaded: Loaded, source: str, shared: Sequence[str] = ()) -> Universe
             f"Instruments that were left out, with too few bars to read: {listing([*unread], 10)}. "
             f"{next(iter(unread.values()))}"
         )
+    warnings += _about_days(instruments)
     universe = Universe(instruments, source)
     for what, columns in _ORDER_FLOW.items():
         poorer = [name for name, bars in instruments.items() if getattr(bars, columns[0]) is None]
@@ -151,6 +156,19 @@ def _united(loaded: Loaded, source: str, shared: Sequence[str] = ()) -> Universe
             )
             universe = universe.without(columns)
     return replace(universe, warnings=tuple(warnings))
+
+
+def _about_days(instruments: Mapping[str, Bars]) -> Iterator[str]:
+    """A day's bars count as moving together only if they start together."""
+    times = [bars.time for bars in instruments.values() if bars.bar_seconds >= DAY_SECONDS]
+    if len(times) > 1:
+        calendar = np.unique(np.concatenate(times))
+        if np.mean(np.diff(calendar) < np.timedelta64(22, "h")) > _MOST_STAGGERED:
+            yield (
+                "The instruments' days start at different times, as they do in different time "
+                "zones. One day then counts as several, which flatters the Sharpe ratio and the "
+                "verdict, and overshoots a volatility_target. Give all the bars plain dates."
+            )
 
 
 def _check_bar_sizes(instruments: Mapping[str, Bars]) -> None:

@@ -12,7 +12,12 @@ from foxhunt_rt.market.load_signals import Needed, not_needed
 from foxhunt_rt.market.notes import listing
 from foxhunt_rt.market.readers.columns.own import check_signal_count
 from foxhunt_rt.market.signals import Signal, closes_of
-from foxhunt_rt.market.signals_warnings import Gaps, early_stamps, unmatched_symbols
+from foxhunt_rt.market.signals_warnings import (
+    Gaps,
+    early_stamps,
+    named_for_instruments,
+    unmatched_symbols,
+)
 from foxhunt_rt.market.universe import Universe
 
 
@@ -45,6 +50,7 @@ def with_signals(
 
     warnings += () if lag_given else early_stamps(tables, instruments)
     warnings += unmatched_symbols(tables, universe.names)
+    warnings += named_for_instruments(tables, universe.names)
     warnings += gaps.warnings(several=len(instruments) > 1)
     return replace(universe, instruments=instruments, warnings=tuple(warnings), signal_lags=lags)
 

@@ -74,6 +74,17 @@ def unmatched_symbols(signals: Sequence[Signal], names: Sequence[str]) -> Iterat
         )
 
 
+def named_for_instruments(signals: Sequence[Signal], names: Sequence[str]) -> Iterator[str]:
+    known = {*map(str.upper, names)}
+    shared = (each.name for each in signals if "" in each.series)
+    owned = [name for name in shared if {name.upper(), name.rpartition(".")[0].upper()} & known]
+    if len(owned) > 1:
+        yield (
+            f"The signals {listing(owned, 5)} are named for instruments, yet every instrument sees "
+            "them all. For each to see its own, give one table with a symbol column."
+        )
+
+
 def early_stamps(signals: Sequence[Signal], instruments: Mapping[str, Bars]) -> Iterator[str]:
     """For signals whose lag the user has not thought about."""
     suspects = [each.name for each in signals if _is_stamped_at_starts(each, instruments)]

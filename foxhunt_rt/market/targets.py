@@ -77,7 +77,7 @@ class Targets:
         }
         first, *others = self.series
         is_loose = not first or first != first.upper()
-        if len(names) == 1 and not others and (is_loose or not kin):
+        if len(names) == 1 and not others and (is_loose or not (kin or universe.is_named)):
             return {universe.names[0]: [first]}
 
         found, taken = defaultdict(list), {symbol.upper() for symbol in self.series}

@@ -93,16 +93,19 @@ class Universe:
         instruments: By name. No two names differ only in case.
         warnings: All that was assumed or repaired in reading, the instruments' own included.
         signal_lags: Each signal's lag in seconds, or None for a column of the bars' own table.
+        is_named: False for a lone instrument that is only called after its source.
     """
 
     instruments: Mapping[str, Bars]
     source: str
     warnings: tuple[str, ...] = ()
     signal_lags: Mapping[str, int | None] = field(default_factory=dict)
+    is_named: bool = True
 
     @classmethod
     def of(cls, bars: Bars, name: str = "data") -> Self:
-        return cls({name: bars}, bars.source, bars.warnings, dict.fromkeys(bars.signals))
+        lags = dict.fromkeys(bars.signals)
+        return cls({name: bars}, bars.source, bars.warnings, lags, is_named=False)
 
     @property
     def names(self) -> list[str]:

@@ -1,12 +1,12 @@
 """The data and the settings that a result came from."""
 
 from collections.abc import Iterator, Mapping
-from datetime import timedelta
 from itertools import starmap
 from typing import Any
 
 from foxhunt_rt.agent.reuse import ADJUSTABLE
 from foxhunt_rt.formatting import counted
+from foxhunt_rt.market.resample import duration
 from foxhunt_rt.report.markup import Html, panel, table, tag
 from foxhunt_rt.results.summary import Provenance, trader_of
 
@@ -33,7 +33,7 @@ def data(summary: Provenance) -> Html:
 
 def _signal(name: str, signal: Mapping[str, Any]) -> str:
     lag = signal["lag_seconds"]
-    return f"{name}, {timedelta(seconds=lag)} later" if lag else name
+    return f"{name}, {duration(lag)} later" if lag else name
 
 
 def settings(summary: Provenance, caption: str = "") -> Html:
@@ -44,6 +44,8 @@ def settings(summary: Provenance, caption: str = "") -> Html:
             for key in (*ADJUSTABLE, "horizon")
             if key in config.keys() - {"eval_aux"}
         }
+    elif config.get("refit"):
+        config = {key: value for key, value in config.items() if key != "folds"}
     items = (tag("li", key, " ", tag("b", _written(value))) for key, value in _dotted(config))
     return panel("Settings", tag("ul", items, class_="settings"), caption)
 

@@ -106,7 +106,7 @@ class Tables:
 
         columns = {key: self.hindsight[f"{key}_cash"].to_numpy() for key in TRADING}
         baselines = {
-            key: account(key, cash / self.point_values, cash)
+            key: account(key, self._points(cash), cash)
             for key, cash in columns.items()
             if not np.isnan(cash.sum())
         }
@@ -132,6 +132,10 @@ class Tables:
         simulation = Simulation(market, range(first, first + len(time)), self.config)
         return measure_test(simulation, self.bars, self.trades, self.accounts)
 
+    def _points(self, cash: Any) -> Any:
+        is_scaled = self.config.instruments or self.config.point_value != 1
+        return cash / self.point_values if is_scaled else cash
+
     def _returns_in_hindsight(self) -> dict[str, Floats | float]:
         """The file has its money as returns too."""
         (agent, baselines), hindsight = self.accounts, self.hindsight
@@ -145,7 +149,7 @@ class Tables:
             },
         }
         return dict.fromkeys(TRADING, np.nan) | {
-            name: self.returns(cash / self.point_values, account)
+            name: self.returns(self._points(cash), account)
             for name, (cash, account) in money.items()
         }
 
@@ -170,7 +174,8 @@ def _add_cash(bars: pd.DataFrame, hindsight: pd.DataFrame, point_value: float) -
 
 
 def in_utc(time: Times) -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(time, tz="UTC")
+    nanoseconds = time.astype("M8[ns]", copy=False).view(np.int64)
+    return pd.DatetimeIndex(nanoseconds, dtype="datetime64[ns, UTC]", copy=False)
 
 
 def plain(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """From targets to the tables of their test."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -18,9 +20,10 @@ _TRADED = ("side", "entry_price", "exit_price", "stop_price", "target_price", "g
 def tabulate(
     targets: Floats,
     simulation: Simulation,
-    baselines: dict[str, Floats],
+    baselines: Callable[[], dict[str, Floats]],
     forecasts: Forecasts | None = None,
 ) -> Tables:
+    """`baselines` is called last, so another thread can work them out meanwhile."""
     window, config, names = simulation.window, simulation.config, simulation.market.universe.names
     by_entry = np.zeros(len(window), TRADE)
     fills = simulation.fills(targets, by_entry)
@@ -48,9 +51,6 @@ def tabulate(
         **{name: simulation.cash(fills[name]) for name in ("costs", "traded")},
         **(forecasts.answers() if forecasts else {}),
     }
-    absent = np.broadcast_to(np.nan, len(window))
-    for key in TRADING:
-        hindsight[f"{key}_cash"] = simulation.cash(baselines[key]) if key in baselines else absent
 
     (entries,) = np.nonzero(by_entry["side"])
     entries = entries[time[entries].argsort(kind="stable")]
@@ -66,6 +66,10 @@ def tabulate(
         "cash_pnl": point_value * trades["pnl"],
         "symbol": symbol[entries],
     }
+
+    absent, known = np.broadcast_to(np.nan, len(window)), baselines()
+    for key in TRADING:
+        hindsight[f"{key}_cash"] = simulation.cash(known[key]) if key in known else absent
 
     mark = {"leak": True} if config.bridge == "leak" else {}
     bars, seen = (

@@ -74,7 +74,7 @@ def run_backtest(
         )
         forecasts = Forecasts(backtest, checkpoint, simulation)
         targets = backtest.decisions["target"]
-        tables = tabulate(targets, simulation, baseline_pnl(simulation), forecasts)
+        tables = tabulate(targets, simulation, partial(baseline_pnl, simulation), forecasts)
         figures = tables.figures(market)
         start, end = map(datetime.fromisoformat, (figures["start"], figures["end"]))
         earlier = known.time[: steps.start]

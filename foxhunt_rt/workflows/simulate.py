@@ -1,6 +1,7 @@
 """A user's own targets through the simulator, with a backtest's figures and files."""
 
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.notes import utc
 from foxhunt_rt.market.targets import Targets
 from foxhunt_rt.market.times import iso
-from foxhunt_rt.market.universe import Universe
+from foxhunt_rt.market.universe import Universe, Window
 from foxhunt_rt.results import outputs
 from foxhunt_rt.results.summary import SimulationSummary, provenance
 from foxhunt_rt.results.tables import Tables
@@ -51,12 +52,12 @@ def run_simulation(
     if not ("positions" in settings and is_within):
         config = config.model_copy(update={"positions": _extremes(targets)})
 
-    with nullcontext() if out is None else outputs.claimed(out):
+    with nullcontext() if out is None else outputs.claimed(out), ThreadPoolExecutor(1) as aside:
         simulation = Simulation(Market(universe), steps, config)
-        tables = tabulate(targets, simulation, baseline_pnl(simulation))
-        figures, window = tables.figures(simulation.market), simulation.window
-        changes = (np.diff(targets[part][:-1], prepend=0) for _, part in window.parts())
-        orders = int(sum(map(np.count_nonzero, changes)))
+        window, counted = simulation.window, aside.submit(_orders, targets, simulation.window)
+        _ = simulation.market.records  # which both threads need
+        tables = tabulate(targets, simulation, aside.submit(baseline_pnl, simulation).result)
+        figures, orders = tables.figures(simulation.market), counted.result()
         found = [
             *about_foresight(targets, window, figures),
             *warnings.about_inputs(universe, config),
@@ -95,6 +96,11 @@ def _steps(wanted: Floats, given: Targets, universe: Universe, config: Config) -
             "test_start and test_end."
         )
     return steps
+
+
+def _orders(targets: Floats, window: Window) -> int:
+    changes = (np.diff(targets[part][:-1], prepend=0) for _, part in window.parts())
+    return int(sum(map(np.count_nonzero, changes)))
 
 
 def _about_unused(config: Config) -> Iterator[str]:

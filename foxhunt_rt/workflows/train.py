@@ -13,6 +13,7 @@ from foxhunt_rt.evaluation.figures import FoldSummary
 from foxhunt_rt.evaluation.folds import folds_of
 from foxhunt_rt.evaluation.warnings import (
     about_account,
+    about_borders,
     about_fold,
     about_histories,
     about_inputs,
@@ -99,6 +100,7 @@ def _run(
         return stored
     warn(about_inputs(universe, config))
     warn(about_histories(universe, folds[-1], config))
+    warn(about_borders(universe, folds, config))
     warn(about_size(config))
 
     market = DeviceMarket(ops, Market(universe))

@@ -199,3 +199,30 @@ def test_a_signal_that_stops_is_stale_and_one_that_rests_at_weekends_is_not():
     (warning,) = load_universe(bars, signals=weekdays[:"2024-02-13"]).warnings
     assert "stale" in warning
     assert "x at 48. The first such bar is at 2024-02-19T00:00" in warning
+
+
+@pytest.mark.parametrize("as_text", [True, False])
+def test_a_last_row_with_a_time_leaves_the_dates_before_it_at_the_ends_of_their_days(as_text):
+    stamps = ["2024-01-17", "2024-01-18", "2024-01-19", "2024-01-22 16:15"]
+    index = pd.Index(stamps) if as_text else pd.to_datetime(stamps, format="ISO8601")
+    signal = pd.Series([*VIX, 7], index.rename("date"), name="vix")
+    np.testing.assert_array_equal(seen(signal, DAYS), SEEN)
+    assert has_warning(load_universe(DAYS, signals=signal), "mixes dates with times of day")
+
+
+def test_a_bare_date_among_many_times_is_the_end_of_its_day_and_a_written_midnight_is_not(write):
+    rows = "2024-01-17,1\n2024-01-19 00:00,2\n2024-01-19 09:00,3\n2024-01-19 10:00,4\n"
+    np.testing.assert_array_equal(seen(write("x.csv", f"time,x\n{rows}"), DAYS), [NAN, 1, 2, 4])
+
+
+def test_a_second_column_of_times_is_named_since_it_may_be_the_release():
+    table = VIX.rename_axis("period_date").reset_index()
+    table["release_date"] = table["period_date"] + pd.Timedelta(days=30)
+    assert has_warning(load_universe(DAYS, signals=table), "and not at its release_date")
+
+
+def test_signals_that_are_named_for_instruments_are_said_to_be_shared():
+    both = {"A": DAYS, "B": DAYS}
+    wide = pd.DataFrame({"A": VIX, "B": -VIX})
+    assert has_warning(load_universe(both, signals=wide), "A, B are named for instruments")
+    assert not has_warning(load_universe(both, signals=VIX), "named for instruments")

@@ -293,3 +293,13 @@ def test_numeric_columns_that_go_unused_are_named_once(tmp_path):
 
 def test_target_is_no_column_of_bars():
     assert_refused(TABLES["MAR"], "does not know 'target'", columns="target=close")
+
+
+@pytest.mark.parametrize(("zone", "warned"), [("America/New_York", False), ("Europe/Berlin", True)])
+def test_days_that_start_at_different_times_are_warned_of(zone, warned):
+    def frame(zone):
+        table = table_of(30, "2024-01-01", "D")
+        return table.assign(time=pd.date_range("2024-01-01", periods=30, tz=zone))
+
+    universe = load_universe({"A": frame("America/New_York"), "B": frame(zone)})
+    assert has_warning(universe, "days start at different times") == warned

@@ -236,3 +236,24 @@ def test_the_smoke_audits_a_portfolio(tmp_path):
     pd.concat(universe(), names=["symbol"]).to_parquet(data := tmp_path / "all.parquet")
     done = foxhunt("smoke", data, "--symbols=all", "--device=cpu", *TINY_OPTIONS)
     assert done.status == 0 and "The system works" in done.stdout
+
+
+def test_a_halt_across_a_folds_end_and_tests_too_short_for_a_volatility_target_are_named():
+    halted = wandering(2)
+    frames = {"A": wandering(1), "B": pd.concat([halted[:770], 0.3 * halted[800:]])}
+    gap = frames["B"]["open"].iloc[770] / frames["B"]["close"].iloc[769] - 1
+
+    def warnings(refit):
+        settings = TINY | {"test_start": TEST_START, "refit": refit, "volatility_target": 0.1}
+        return " ".join(foxhunt_rt.train(frames, device="cpu", **settings)["warnings"])
+
+    short, long = warnings("4mo"), warnings("1y")
+    assert f"B from 2003-12-12 ({gap:+.1%})" in short and "Halts that span" not in long
+    assert "short of volatility_target" in short and "short of volatility_target" not in long
+
+
+def test_the_targets_of_one_instrument_are_not_traded_on_another_that_was_named():
+    targets = pd.DataFrame({"NQ": 1.0}, DAYS)
+    with pytest.raises(foxhunt_rt.InputError, match="targets are for NQ, and the bars are of ES"):
+        foxhunt_rt.simulate(targets, {"ES": wandering(0)})
+    assert foxhunt_rt.simulate(targets, wandering(0))["trades"] == 1

@@ -128,3 +128,11 @@ def test_a_feature_given_back_as_a_signal_is_warned_of_unless_it_is_lagged(caplo
     assert not caplog.messages and np.array_equal(lagged["mine"], mine)
     foxhunt_rt.features(bars, signals=mine)
     assert sum("mine" in text and "--signal-lag" in text for text in caplog.messages) == 2
+
+
+@pytest.mark.parametrize(("lag", "warned"), [(None, True), ("4h", False)])
+def test_a_signal_that_was_resampled_from_the_bars_is_called_a_leak_until_lagged(lag, warned):
+    bars = wandering(1, days=pd.date_range("2020", periods=5000, freq="15min", tz="UTC"))
+    signal = bars["close"].pct_change().resample("4h").sum().rename("past")
+    result = foxhunt_rt.simulate(bars["close"] * 0 + 1, bars, signals=signal, signal_lag=lag)
+    assert any("past foretells" in text for text in result["warnings"]) == warned

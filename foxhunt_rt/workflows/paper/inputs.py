@@ -1,12 +1,14 @@
 """An agent's signals at each bar of a feed: from the bar itself, or from the user's tables."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from zoneinfo import ZoneInfo
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Bars
-from foxhunt_rt.market.signals import Signal, closes_of
+from foxhunt_rt.market.load_signals import Lag, Needed, SignalSources, load_signals
+from foxhunt_rt.market.notes import Notes
+from foxhunt_rt.market.signals import closes_of
 from foxhunt_rt.market.signals_warnings import has_ended
 from foxhunt_rt.workflows.paper.feed import Message
 from foxhunt_rt.workflows.paper.warnings import Warnings
@@ -14,10 +16,25 @@ from foxhunt_rt.workflows.paper.warnings import Warnings
 
 class Inputs:
     def __init__(
-        self, needed: Sequence[str], tables: Sequence[Signal], timezone: str | ZoneInfo | None
+        self,
+        needed: Needed,
+        sources: SignalSources | None,
+        lag: Lag | None,
+        timezone: str | ZoneInfo | None,
     ) -> None:
-        self._timezone = timezone
-        self._needed, self._tables = needed, {signal.name: signal for signal in tables}
+        notes, self._needed, self._timezone = Notes(), needed, timezone
+        tables = load_signals(sources, lag, timezone, None, needed, notes)
+        self._tables, self.warnings = {signal.name: signal for signal in tables}, notes.warnings
+        self.beside_bars = {
+            name: None for name, lag in needed.items() if lag is None and name not in self._tables
+        }
+
+    def latest(self, symbol: str, history: Bars) -> dict[str, float]:
+        """At the history's last close."""
+        close = closes_of(history.time[-1:], history.bar_seconds, self._timezone)
+        values = {name: float(column[-1]) for name, column in history.signals.items()}
+        values |= {name: table.at(symbol, close).item() for name, table in self._tables.items()}
+        return {name: value for name, value in values.items() if not math.isnan(value)}
 
     def known(
         self, message: Message, symbol: str, bar: Bars, latest: Mapping[str, float]

@@ -18,7 +18,6 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.warnings import why_flat
 from foxhunt_rt.files import clear_drafts, locked, user_path
 from foxhunt_rt.jobs.observer import Observer
-from foxhunt_rt.market.load_signals import load_signals
 from foxhunt_rt.market.load_universe import (
     Instruments,
     Lag,
@@ -100,18 +99,13 @@ class PaperTrader:
         config = adjusted(checkpoint.config, settings)
         clock = Clock(int(checkpoint.bar_seconds), timezone, stamped)
         folder = user_path(state, "state").absolute()
-        tables = (
-            []
-            if signals is None
-            else load_signals(signals, signal_lag, timezone, None, checkpoint.needed)
-        )
-        inputs = Inputs(list(checkpoint.needed), tables, timezone)
+        inputs = Inputs(checkpoint.needed, signals, signal_lag, timezone)
         read = partial(
             load_universe,
             symbols=symbols,
             timezone=timezone,
             stamped=stamped,
-            needed=checkpoint.needed_beside_bars,
+            needed=inputs.beside_bars,
         )
         self._idle_bars = 0  # since it was opened, of a state that has never traded
         self._path = folder / STATE
@@ -130,6 +124,8 @@ class PaperTrader:
             self._trading = Trading(checkpoint, self._config, clock, inputs)
             self._state = stored or self._trading.begin(names, past)
             self._trading.check_owns(self._state, str(folder))
+            self._of_tables = inputs.warnings
+            self._known = checkpoint.instruments
             with _refusing_unwritable(folder):
                 self._state.save(self._path)  # an old one too: better to fail now than at a bar
             self._held: ExitStack | None = held.pop_all()
@@ -150,7 +146,7 @@ class PaperTrader:
         with self._stepping:
             if self._held is None:
                 raise RuntimeError("This PaperTrader is closed. Open its folder again to go on.")
-            name = instrument_of(self._state, message := Message(bar))
+            name = instrument_of(self._state, message := Message(bar), self._known)
             state = self._trading.advance(self._state, name, message)
             if state is not self._state:
                 state.save(self._path)
@@ -172,7 +168,7 @@ class PaperTrader:
 
         Each is also logged, when it arises and whenever the state is opened.
         """
-        return tuple(self._state.warnings.values())
+        return (*self._state.warnings.values(), *self._of_tables)
 
     def close(self) -> None:
         """Release the folder. Any position stays open in it. To close twice is harmless."""

@@ -58,7 +58,8 @@ class Trading:
                 memory, _, volatility = self._roll({}, bars)
                 required = ["volume"] if bars.volume.any() else []
                 required += [key for key in ORDER_FLOW if getattr(bars, key) is not None]
-                tracks[name] = Track(required, memory, Bar.last_of(bars))
+                signals = self._inputs.latest(name, bars)
+                tracks[name] = Track(required, memory, Bar.last_of(bars), signals=signals)
                 latest[name] = float(seconds_of(bars.time[-1:])[0]), volatility
         kept = _TRADING_SETTINGS - (set() if self._is_sized else {"capital"})
         return State(
@@ -171,10 +172,11 @@ class Trading:
         return bar
 
 
-def instrument_of(state: State, message: Message) -> str:
-    """A contract stands for its root. A lone instrument takes every bar, whatever it is called."""
-    if len(state.tracks) == 1:
-        return next(iter(state.tracks))
+def instrument_of(state: State, message: Message, trained_on: Sequence[str]) -> str:
+    """A contract stands for its root. A lone one takes every bar, unless it is a portfolio's."""
+    first, *others = state.tracks
+    if not others and not (len(trained_on) > 1 and first in trained_on and "symbol" in message):
+        return first
     if "symbol" not in message or not (symbol := str(message["symbol"]).strip()):
         names = listing(list(state.tracks), 12)
         raise InputError(f"The bar has no symbol. Say which it is of: {names}.")

@@ -13,7 +13,13 @@ from foxhunt_rt.evaluation.study.comparisons import compare_arms, summarise_arms
 from foxhunt_rt.evaluation.study.replicates import Replicate
 from foxhunt_rt.evaluation.study.summary import Arm, Failure
 from foxhunt_rt.evaluation.study.warnings import about_accounts, about_controls, about_study
-from foxhunt_rt.evaluation.warnings import about_histories, about_inputs, about_size, about_terms
+from foxhunt_rt.evaluation.warnings import (
+    about_borders,
+    about_histories,
+    about_inputs,
+    about_size,
+    about_terms,
+)
 from foxhunt_rt.jobs.capacity import pool_size
 from foxhunt_rt.jobs.cluster import connected
 from foxhunt_rt.jobs.divergence import DivergenceError
@@ -95,6 +101,8 @@ def run_study(
 def _before(universe: Universe, plan: Plan, jobs: Sequence[StudyJob]) -> Iterator[str]:
     yield from about_inputs(universe, plan.arms[0].config)
     yield from about_histories(universe, jobs[-1].fold, jobs[-1].arm.config)
+    folds = [job.fold for job in jobs if (job.arm, job.seed) == (jobs[0].arm, jobs[0].seed)]
+    yield from about_borders(universe, folds, jobs[0].arm.config)
     for key, value in plan.unused.items():
         yield f"Every arm has a {key} of its own, so none runs with {key}={value}."
     firsts: dict[Config, Arm] = {}

@@ -127,3 +127,28 @@ def test_a_signal_beside_the_bars_comes_with_the_history_and_with_each_bar(tmp_p
         assert not any("vix" in warning for warning in trader.warnings)
     test = foxhunt_rt.backtest(agent, bars[:760], start=START)
     assert [answer["p_up"] for answer in answers] == list(test.bars["p_up"])
+
+
+def test_the_historys_last_signal_holds_until_a_new_one_and_a_table_may_stand_in(tmp_path):
+    bars = FRAMES["CALM"].join(SIGNALS).ffill()
+    (agent,) = foxhunt_rt.train(bars[:740], signal_columns="vix", device="cpu", **TINY).agents
+    bar = dict(bars.reset_index().iloc[740])
+    assert bar["vix"] == bars["vix"].iloc[739]
+    with (
+        PaperTrader(agent, tmp_path / "null", bars[:740]) as by_history,
+        PaperTrader(agent, tmp_path / "sent", bars[:740]) as by_feed,
+        PaperTrader(agent, tmp_path / "table", HISTORY["CALM"], signals=SIGNALS) as by_table,
+    ):
+        expected = by_feed.step(bar)["q"]
+        assert by_history.step(bar | {"vix": None})["q"] == expected
+        assert by_table.step(without(bar, "vix"))["q"] == expected
+
+
+def test_what_a_backtest_says_of_the_tables_of_signals_is_said_here_too(agent, tmp_path):
+    with PaperTrader(agent, tmp_path, HISTORY, signals=SIGNALS, signal_lag="2d") as trader:
+        assert any("not the lag that the agent was trained" in text for text in trader.warnings)
+
+
+def test_one_instrument_of_a_portfolio_does_not_take_anothers_bars(agent, tmp_path):
+    with PaperTrader(agent, tmp_path, {"CALM": HISTORY["CALM"]}, signals=SIGNALS) as trader:
+        assert [trader.step(bar)["symbol"] for bar in FEED[:2]] == ["CALM", "ENDS"]

@@ -118,6 +118,10 @@ def find_stamp_columns(sheet: Sheet, shape: str) -> Columns:
     return Columns(positions, ("bars",), False, bool(in_utc))
 
 
+def speaks_of_time(title: str) -> bool:
+    return bool(_TIME_WORD.search(plain(title)))
+
+
 def needs_one(sheet: Sheet, role: str, shape: str) -> InputError:
     titles = listing([*filter(None, sheet.titles)], 20) or "none"
     return InputError(

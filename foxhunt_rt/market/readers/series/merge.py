@@ -85,8 +85,9 @@ def _without_repeats(pile: Rows, notes: Notes) -> Rows:
         raise InputError(
             f"{pile.place(bar - 1)} and {pile.place(bar)} are different bars for the same time, "
             f"{utc(pile.time[bar])}. Delete one; if they are of different instruments, pass "
-            "--symbols all; if the clocks went back then, pass --timezone; if the time of day has "
-            "its own column, pass --columns time=TITLE."
+            "--symbols all, and give each a symbol, a dict's key, or a file or sub-folder whose "
+            "name is more than a period or a number; if the clocks went back then, pass "
+            "--timezone; if the time of day has its own column, pass --columns time=TITLE."
         )
     notes.repaired("Identical repeated rows were dropped", repeated, pile.place)
     kept = np.flatnonzero(~repeated)
