@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from foxhunt_rt.market.bars import COLUMNS, Bars
+from foxhunt_rt.market.batch import Batch, Data
 from foxhunt_rt.market.load_instruments import load_instruments
-from foxhunt_rt.market.readers.batch import Batch, Data
 from foxhunt_rt.market.readers.columns.choice import ColumnsOption
 from foxhunt_rt.market.readers.columns.symbols import SymbolPicker
 from foxhunt_rt.market.readers.options import Names, Options

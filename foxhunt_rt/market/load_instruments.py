@@ -6,7 +6,7 @@ from functools import partial
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Bars
-from foxhunt_rt.market.readers.batch import Batch
+from foxhunt_rt.market.batch import Batch
 from foxhunt_rt.market.readers.columns.symbols import Instrument
 from foxhunt_rt.market.readers.options import Options
 from foxhunt_rt.market.readers.series.merge import merge

@@ -10,11 +10,11 @@ import numpy as np
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import BOOK, Bars
+from foxhunt_rt.market.batch import Batch
 from foxhunt_rt.market.load import Data, is_as_loaded, load_one
 from foxhunt_rt.market.load_instruments import Loaded, load_instruments
 from foxhunt_rt.market.load_signals import Lag, Needed, SignalSources, load_signals
 from foxhunt_rt.market.notes import Notes, grouped, listing
-from foxhunt_rt.market.readers.batch import Batch
 from foxhunt_rt.market.readers.columns.choice import ColumnsOption
 from foxhunt_rt.market.readers.columns.symbols import SymbolPicker, SymbolSorter, no_such_symbols
 from foxhunt_rt.market.readers.options import Names, Options, names_in
