@@ -1,70 +1,142 @@
-"""Planted markets: random bars with a known drift, to measure how much of it an agent finds."""
+"""Planted markets: random bars with a known drift, to measure how much of it an agent finds.
+
+`docs/reference/planted-markets.md` describes each kind.
+"""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Bars, Floats
 
-KINDS = ("drift", "switch", "revert", "noise")
-
-_BAR_SECONDS = 300
 _FIRST_TIME = np.datetime64("2020-01-01", "ns")
 _FIRST_PRICE = 100.0
-_REVERT_SPAN = 200
+_SHARED = 0.4  # of the variance of an instrument's shocks, in a universe
 
 
 @dataclass(frozen=True, eq=False)
 class Planted:
-    """`drift[t]` is the d in bar t's return, `volatility * (ic * d + noise)`."""
-
     bars: Bars
-    drift: Floats
+    drift: Floats  # the d in each bar's return, `volatility * (ic * d + noise)`
+    expected: Floats  # that return without its noise
 
 
-def planted_market(kind: str, bars: int, seed: int, *, ic: float = 0.055) -> Planted:
-    """Five-minute bars whose returns have a correlation of about `ic` with a hidden drift.
+class _Draws(NamedTuple):
+    """What a drift can depend on. All but the hour have a mean of 0 and a variance of 1."""
 
-    - drift: a slow signal is the drift, and order flow shows it through noise.
-    - switch: the same, but its sign flips with a regime that only volume shows.
-    - revert: the drift leans against the recent returns.
-    - noise: there is no drift.
+    signal: Floats
+    regime: Floats
+    log_volatility: Floats
+    e: Floats  # the noise in the return
+    u: Floats  # in the order flow
+    v: Floats  # and in the volume
+    hour: Floats  # of the day
 
-    One seed gives every kind the same shocks, and more bars extend the same history.
-    """
-    if kind not in KINDS:
-        raise InputError(f"There is no planted market {kind!r}. Choose from {', '.join(KINDS)}.")
+
+class _Kind(NamedTuple):
+    ic: float
+    drift: Callable[[_Draws], Floats]
+    bar_seconds: int = 60
+    shown: float = 0.0  # how much of the signal is in the order flow
+    bounce: float = 0.0  # the share by which each open and close is off
+
+
+def _thin(x: _Draws) -> Floats:
+    fast = _past(x.u, 60) + _past(x.v, 90) - _past(x.e, 50)
+    return fast + _past(x.e, 700) + _past(x.v, 900) - _past(x.u, 500)
+
+
+def _hour(x: _Draws, start: float) -> Floats:
+    return ((start <= x.hour) & (x.hour < start + 1)).astype(float)
+
+
+def _beyond(values: Floats, threshold: float) -> Floats:
+    return np.asarray(np.sign(values) * (np.abs(values) > threshold))
+
+
+def _event(x: _Draws) -> Floats:
+    return np.convolve(np.sign(x.e) * (x.v > 2.5), np.arange(31) > 0)[: len(x.e)]
+
+
+def _none(x: _Draws) -> Floats:
+    return np.zeros(len(x.e))
+
+
+_KINDS = {
+    "drift": _Kind(0.055, lambda x: x.signal, 300, shown=0.35),
+    "switch": _Kind(0.055, lambda x: x.signal * np.sign(x.regime), 300, shown=0.35),
+    "revert": _Kind(0.055, lambda x: -_past(x.e, 200), 300, shown=0.35),
+    "noise": _Kind(0.0, _none, 300, shown=0.35),
+    "weak": _Kind(0.02, lambda x: x.signal, shown=0.35),
+    "thin": _Kind(0.012, _thin),
+    "clock": _Kind(0.12, lambda x: _hour(x, 14.5) - _hour(x, 20)),
+    "premium": _Kind(0.008, lambda x: np.ones(len(x.e))),
+    "bounce": _Kind(0.0, _none, bounce=2e-4),
+    "threshold": _Kind(0.07, lambda x: _beyond(_past(x.u, 100), 1.5)),
+    "regime": _Kind(0.035, lambda x: _past(x.e, 150) * np.where(x.log_volatility > 0, -1, 0.5)),
+    "event": _Kind(0.08, _event),
+    "opening": _Kind(0.12, lambda x: _past(x.e, 300) * (_hour(x, 8) + _hour(x, 9))),
+    "faint": _Kind(0.012, lambda x: _past(x.e, 250)),
+}
+KINDS = tuple(_KINDS)
+
+
+def planted_market(kind: str, bars: int, seed: int, *, ic: float | None = None) -> Planted:
+    """One seed gives every kind the same shocks, and more bars extend the same history."""
+    return _plant(kind, bars, np.random.default_rng(seed), ic, None, f"seed {seed}")
+
+
+def planted_universe(
+    kind: str, instruments: int, bars: int, seed: int, *, ic: float | None = None
+) -> dict[str, Planted]:
+    """Instruments that move together, and each have a drift of that kind."""
+    market, *members = np.random.default_rng(seed).spawn(instruments + 1)
+    common = market.standard_normal(bars)
+    return {
+        f"P{number:03}": _plant(kind, bars, rng, ic, common, f"seed {seed}, instrument {number}")
+        for number, rng in enumerate(members)
+    }
+
+
+def _plant(
+    name: str,
+    bars: int,
+    rng: np.random.Generator,
+    ic: float | None,
+    common: Floats | None,
+    origin: str,
+) -> Planted:
+    if name not in KINDS:
+        raise InputError(f"There is no planted market {name!r}. Choose from {', '.join(KINDS)}.")
     if bars < 1:
         raise InputError(f"A planted market needs at least one bar, not {bars}.")
-    streams = iter(np.random.default_rng(seed).spawn(8))
+    kind, streams = _KINDS[name], iter(rng.spawn(9))
     signal, regime, log_volatility = (
         _wander(next(streams).standard_normal(bars), half_life) for half_life in (400, 2000, 346)
     )
-    shock, flow_shock, volume_shock = (next(streams).standard_normal(bars) for _ in range(3))
+    e, u, v = (next(streams).standard_normal(bars) for _ in range(3))
+    if common is not None:
+        e = math.sqrt(1 - _SHARED) * e + math.sqrt(_SHARED) * common
+    seconds = np.arange(bars) * kind.bar_seconds
+    drift = kind.drift(_Draws(signal, regime, log_volatility, e, u, v, seconds % 86_400 / 3600))
 
-    switch = np.sign(regime) if kind == "switch" else np.zeros(bars)
-    alpha = 2 / (_REVERT_SPAN + 1)
-    recent_shocks = _autoregress(alpha * np.append(0.0, shock[:-1]), 1 - alpha)
-    drift = {
-        "drift": signal,
-        "switch": signal * switch,
-        "revert": -math.sqrt(_REVERT_SPAN) * recent_shocks,
-        "noise": np.zeros(bars),
-    }[kind]
-
-    volatility = 5e-4 * np.exp(0.3 * log_volatility)
-    returns = volatility * (ic * drift + shock)
-    flow = np.tanh(0.3 * (0.35 * signal + 0.3 * shock + flow_shock))
-    volume = np.exp(0.5 * volume_shock + 0.5 * switch)
+    volatility, edge = 5e-4 * np.exp(0.3 * log_volatility), (kind.ic if ic is None else ic) * drift
+    returns = volatility * (edge + e)
+    flow = np.tanh(0.3 * (kind.shown * signal + 0.3 * e + u))
+    volume = np.exp(0.5 * v + 0.5 * np.sign(regime) * (name == "switch"))
 
     close = _FIRST_PRICE * np.cumprod(1 + returns)
     opens = np.append(_FIRST_PRICE, close[:-1])
     upper, lower = (_wick(returns, volatility, next(streams)) for _ in range(2))
+    bounces = 1 + kind.bounce * np.sign(next(streams).standard_normal((bars, 2)))
+    opens, close = opens * bounces[:, 0], close * bounces[:, 1]
     market = Bars(
-        time=_FIRST_TIME + np.arange(bars) * np.timedelta64(_BAR_SECONDS, "s"),
+        time=_FIRST_TIME + seconds.astype("m8[s]"),
         open=opens,
         high=np.maximum(opens, close) * (1 + upper),
         low=np.minimum(opens, close) * (1 - lower),
@@ -72,10 +144,16 @@ def planted_market(kind: str, bars: int, seed: int, *, ic: float = 0.055) -> Pla
         volume=volume,
         adjustment=np.zeros(bars),
         taker_buy_volume=volume * (1 + flow) / 2,
-        bar_seconds=_BAR_SECONDS,
-        source=f"the planted {kind} market (seed {seed})",
+        bar_seconds=kind.bar_seconds,
+        source=f"the planted {name} market ({origin})",
     )
-    return Planted(market, drift)
+    return Planted(market, drift, volatility * edge)
+
+
+def _past(values: Floats, span: int) -> Floats:
+    """The previous bar's exponential mean, scaled so that white noise keeps its variance."""
+    alpha = 2 / (span + 1)
+    return math.sqrt(span) * _autoregress(alpha * np.append(0.0, values[:-1]), 1 - alpha)
 
 
 def _wander(normal: Floats, half_life: float) -> Floats:

@@ -21,7 +21,7 @@ def test_the_bars_need_no_repair(kind):
     loaded = load_bars(bars.to_frame())
     assert_same_bars(loaded, bars)
     assert loaded.warnings == ()
-    np.testing.assert_array_equal(bars.open[1:], bars.close[:-1])
+    assert (bars.open[1:] == bars.close[:-1]).all() == (kind != "bounce")
 
 
 @pytest.mark.parametrize("kind", ["drift", "switch", "revert"])
