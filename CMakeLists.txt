@@ -47,6 +47,8 @@ add_extension(ops "${PROJECT_SOURCE_DIR}/pyx/ops/_walk.pyx" "${PROJECT_SOURCE_DI
 target_compile_features(_walk PRIVATE cxx_std_20)
 target_compile_options(_walk PRIVATE -ffp-contract=off)
 
+add_extension(forecast "${PROJECT_SOURCE_DIR}/pyx/forecast/_terms.pyx")
+
 # An editable install reads its cubins from the checkout, where build_cubins.py refreshes them.
 if(SKBUILD_STATE STREQUAL "editable")
   set(cubins "${PROJECT_SOURCE_DIR}/foxhunt_rt/cubins")

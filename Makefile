@@ -36,7 +36,7 @@ editable: .venv/.editable
 
 HOST_SIMULATOR := $(addprefix cuda/,walk.hpp sizer.hpp simulator.cuh) $(addprefix foxhunt_rt/ops/,records.py constants.py)
 
-.venv/.editable: .venv/.requirements CMakeLists.txt $(wildcard pyx/* pyx/ops/*) $(HOST_SIMULATOR)
+.venv/.editable: .venv/.requirements CMakeLists.txt $(wildcard pyx/* pyx/*/*) $(HOST_SIMULATOR)
 	$(RUN) -m pip install --quiet --no-build-isolation --no-deps --editable .
 	touch $@
 

@@ -30,7 +30,7 @@ SOURCES: dict[str, list[str]] = {
     "forward.cu": [],
     "forward_hopper.cu": [],
     "gather.cu": [],
-    "leak.cu": [],
+    "look_up.cu": [],
     "pack.cu": [],
     "q_backward.cu": [],
     "reduce.cu": [],

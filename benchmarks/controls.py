@@ -1,7 +1,6 @@
 """How often `study` is right where the answer is known. Every study has a market of its own."""
 
 import argparse
-import logging
 import sys
 import time
 from collections import Counter
@@ -13,12 +12,11 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from cuda.bindings import driver
-
 import foxhunt_rt
 from foxhunt_rt.cli.settings import read_settings
 from foxhunt_rt.market.synthetic import planted_market
 from foxhunt_rt.results.summary import StudySummary, verdicts
+from sharing import share_the_card
 
 SETTINGS = {"folds": 1, "epochs": 3, "cost_bps": 0.5}
 
@@ -44,14 +42,6 @@ CONTROLS = {
     "flow": Control("drift", 270_000, 20, {"blind": {"order_flow": "hidden"}, "seeing": {}}),
     "leak": Control("drift", 270_000, 5, {"off": {"bridge": "off"}, "leak": {"bridge": "leak"}}),
 }
-
-
-def prepare(device: str) -> None:
-    logging.getLogger("foxhunt_rt").setLevel(logging.ERROR)
-    if device == "cuda":
-        # Processes take turns on the card. Threads that spun meanwhile would starve the host.
-        driver.cuInit(0)
-        driver.cuDevicePrimaryCtxSetFlags(0, int(driver.CUctx_flags.CU_CTX_SCHED_BLOCKING_SYNC))
 
 
 def study(control: Control, options: argparse.Namespace, market_seed: int) -> StudySummary:
@@ -96,7 +86,9 @@ def main() -> None:
     options = parser.parse_args()
 
     spawn = get_context("spawn")
-    with ProcessPoolExecutor(options.processes, spawn, prepare, (options.device,)) as processes:
+    with ProcessPoolExecutor(
+        options.processes, spawn, share_the_card, (options.device,)
+    ) as processes:
         for name in options.controls:
             start, control = time.perf_counter(), CONTROLS[name]
             markets = range(options.studies or control.studies)

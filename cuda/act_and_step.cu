@@ -14,6 +14,14 @@ __device__ int8_t outcome_label(const Account& account, const int8_t* outcome,
   return account.position != 0 && account.bar < when && when <= last_bar ? label : MASKED;
 }
 
+// What an order is expected to earn, less what the best would. No action changes the best, so taking
+// it off changes no choice, and it keeps Q-values small enough to tell close ones apart.
+__device__ double shortfall(const Rules& rules, double order, double expected) {
+  double best = order * expected;
+  for (int a = 0; a < rules.actions; ++a) best = fmax(best, rules.positions[a] * expected);
+  return order * expected - best;
+}
+
 // A flat account, at any bar from which a whole episode fits its instrument's span.
 __device__ Account new_episode(const Span* spans, int instruments, uint32_t word) {
   const int start = below(word, spans[instruments - 1].starts);
@@ -43,6 +51,7 @@ extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
                  const int8_t* __restrict__ regime,    // [n]
                  const int8_t* __restrict__ outcome,   // [n, 2], by entry bar and side
                  const int* __restrict__ outcome_bar,  // [n, 2]
+                 Nullable<const float> expected,       // [n]; null pays what the market did
                  int instruments, int envs, int step, int steps, float epsilon, int episode_steps) {
   const int env = thread_in_grid();
   if (env >= envs) return;
@@ -66,7 +75,7 @@ extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
   label(NEXT_BAR_HEAD) = next_bar[account.bar];
   label(REGIME_HEAD) = regime[account.bar];
   label(TRADE_OUTCOME_HEAD) = outcome_label(account, outcome, outcome_bar, last_bar);
-  const double hurdle = rules->hurdle / sqrt(job->samples);
+  const double forecast = expected ? expected[account.bar] : 0;
 
   wait_for_previous(q);
   let_next_start();
@@ -79,7 +88,11 @@ extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
   Simulator simulator(account, bars, *rules, nullptr);
   double earned = simulator.step(order);
   if (rules->per_trade) earned = simulator.realised / decided.close / decided.sigma;
-  rewards[row] = earned - hurdle * fabs(order);
+  if (expected) {
+    const double costs = simulator.costs / decided.close / decided.sigma;
+    earned = job->reward_scale * (shortfall(*rules, order, forecast) - costs);
+  }
+  rewards[row] = earned - job->hurdle * fabs(order);
   accounts[env] = account;
 }
 EXPORT_KERNEL(act_and_step);

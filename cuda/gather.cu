@@ -64,12 +64,12 @@ __device__ float4 scale_features(const float* features, const float* scaler, int
 template <bool LanesEnd>
 __device__ void gather(float* states, const Account* accounts, const float* aux_dir_prob_per_env,
                        const Bar* bars, const float* features, const float* scaler,
-                       const Rules* rules, int envs) {
+                       const Rules* rules, const float* forecast, int envs) {
   static_assert(GATHER_ROWS == LANES);
   constexpr int WORDS = FEATURE_DIM / 4, SCALERS = THREADS - LANES;
   __shared__ float4 scaled[GATHER_ROWS * WORDS];
   __shared__ Description descriptions[GATHER_ROWS];
-  __shared__ float aux_dir_prob[GATHER_ROWS];
+  __shared__ float aux_dir_prob[GATHER_ROWS], forecasts[GATHER_ROWS][FORECAST_DIM];
   const int first = blockIdx.x * GATHER_ROWS, count = min(GATHER_ROWS, envs - first);
   wait_for_previous(accounts, aux_dir_prob_per_env);
   let_next_start();
@@ -87,6 +87,8 @@ __device__ void gather(float* states, const Account* accounts, const float* aux_
   } else if (const int i = lane(); i < count) {
     aux_dir_prob[i] = aux_dir_prob_per_env ? aux_dir_prob_per_env[first + i] : float(NEUTRAL_PROB);
     const Account& account = accounts[i];
+    for (int k = 0; k < FORECAST_DIM; ++k)
+      forecasts[i][k] = forecast ? forecast[int64_t{account.bar} * FORECAST_DIM + k] : 0;
     descriptions[i] = describe_account(account, bars[account.bar], rules[account.instrument]);
   }
   __syncthreads();
@@ -98,7 +100,8 @@ __device__ void gather(float* states, const Account* accounts, const float* aux_
       reinterpret_cast<float4*>(out)[lane()] = {};
     else
       assemble_state(out, row + MARKET_START, row + OFI_START, row + MTF_START,
-                     descriptions[i].portfolio, descriptions[i].plan_isv, aux_dir_prob[i]);
+                     descriptions[i].portfolio, descriptions[i].plan_isv, aux_dir_prob[i],
+                     forecasts[i]);
   }
 }
 
@@ -110,8 +113,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
                             const float* __restrict__ features,          // [n, FEATURE_DIM]
                             const float* __restrict__ scaler,  // [2, FEATURE_DIM]: mean, scale
                             const Rules* __restrict__ rules,   // [instruments]
+                            Nullable<const float> forecast,    // [n, FORECAST_DIM]; null means 0
                             int envs) {
-  gather<false>(states, accounts, aux_dir_prob_per_env, bars, features, scaler, rules, envs);
+  gather<false>(states, accounts, aux_dir_prob_per_env, bars, features, scaler, rules, forecast,
+                envs);
 }
 EXPORT_KERNEL(experience_state_gather);
 
@@ -120,7 +125,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
     backtest_state_gather(float* __restrict__ states, const Account* accounts,
                           Nullable<const float> aux_dir_prob_per_env, const Bar* __restrict__ bars,
                           const float* __restrict__ features, const float* __restrict__ scaler,
-                          const Rules* __restrict__ rules, int lanes) {
-  gather<true>(states, accounts, aux_dir_prob_per_env, bars, features, scaler, rules, lanes);
+                          const Rules* __restrict__ rules, Nullable<const float> forecast,
+                          int lanes) {
+  gather<true>(states, accounts, aux_dir_prob_per_env, bars, features, scaler, rules, forecast,
+               lanes);
 }
 EXPORT_KERNEL(backtest_state_gather);

@@ -26,6 +26,12 @@ MOST_FOLDS = 1000
 RISK_CAPITAL = 1_000_000.0
 PERIOD = re.compile(r"([1-9][0-9]{0,2}) ?(y|mo|w|d|h)")
 
+GUARDS = {"hurdle", "select_features"}  # of realised rewards, which to give either selects
+
+# A forecast's rewards hold no noise, so values can travel fast and far, whatever the agent did.
+_UNDER_FORECAST = {"gamma": 0.99, "n_step": 1, "tau": 0.3, "epsilon": 0.5, "noise_sigma": 0.1}
+_OF_BRACKETS = {"target_multiple", "stop_multiple", "time_limit"}
+
 _DAY = 86_400
 _DAILY_HORIZON, _DAILY_EPISODE = 20, 64  # about a month and a quarter
 
@@ -135,11 +141,13 @@ class Config(BaseModel):
     )
     select_features: bool = _setting(
         True,
-        "Start from the features that foretell returns in the training window, with the rest shut.",
+        "Under realised rewards, start from the features that foretell returns in the training "
+        "window, with the rest shut.",
     )
-    bridge: Literal["on", "off", "leak"] = _setting(
+    bridge: Literal["on", "off", "held_out", "leak"] = _setting(
         "on",
-        "Show the agent its own latest forecast of the price's direction. Leak shows it the true "
+        "Show the agent its own latest forecast of the price's direction. With held_out that "
+        "is the fitted forecast's, which is out of sample in training too. Leak shows it the true "
         "future direction instead, as a control that only a study may run.",
     )
     eval_aux: Literal["live", "neutral"] = _setting(
@@ -170,13 +178,17 @@ class Config(BaseModel):
     replay_rollouts: int = _setting(4, "Rollouts that the replay ring holds.", ge=1, le=100_000)
 
     # Learning.
-    reward: Literal["per_bar", "per_trade"] = _setting(
-        "per_bar", "Pay the agent each bar's PnL, or a trade's whole PnL when it closes."
+    reward: Literal["forecast", "per_bar", "per_trade"] = _setting(
+        "forecast",
+        "Pay the agent what a fitted forecast expects, less costs; or realised rewards: each bar's "
+        "PnL, or a trade's whole PnL when it closes. To give hurdle or select_features makes the "
+        "default per_bar.",
     )
     hurdle: float = _setting(
         2.0,
-        "Charged for each unit held a bar, in training and in picking an epoch, so that an edge "
-        "that could be luck is not worth holding. It is in standard errors of the mean reward.",
+        "Under realised rewards, charged for each unit held a bar, in training and in picking an "
+        "epoch, so that an edge that could be luck is not worth holding. It is in standard errors "
+        "of the mean reward.",
         ge=0,
         le=1e6,
     )
@@ -197,6 +209,8 @@ class Config(BaseModel):
     )
 
     def __init__(self, /, **settings: Any) -> None:
+        if settings.keys() & GUARDS:
+            settings.setdefault("reward", "per_bar")
         try:
             super().__init__(**_nested(settings))
         except ValidationError as problem:
@@ -215,6 +229,14 @@ class Config(BaseModel):
     @property
     def largest_position(self) -> float:
         return max(map(abs, self.positions))
+
+    @property
+    def is_paid_by_forecast(self) -> bool:
+        return self.reward == "forecast"
+
+    @property
+    def has_forecast(self) -> bool:
+        return self.is_paid_by_forecast or self.bridge == "held_out"
 
     @field_validator("*", mode="before")
     @classmethod
@@ -266,11 +288,13 @@ class Config(BaseModel):
 
 
 def fitted(config: Config, bar_seconds: int, instruments: int) -> Config:
-    """With the defaults that depend on the data. They still count as unset."""
+    """With the defaults that depend on the data or on the reward. They still count as unset."""
     defaults: dict[str, Any] = {}
     if bar_seconds >= _DAY:
         horizon = max(round(_DAILY_HORIZON * _DAY / bar_seconds), 2)
         defaults = {"horizon": horizon, "episode_steps": _DAILY_EPISODE}
+    if config.is_paid_by_forecast:
+        defaults |= _UNDER_FORECAST | {"brackets": bool(config.model_fields_set & _OF_BRACKETS)}
     values = defaults | stated(config)
     values["sizing"] = values.get("sizing") or ("risk" if instruments > 1 else "units")
     chosen = config.model_fields_set - (set() if config.sizing else {"sizing"})

@@ -20,6 +20,10 @@ PLAN_ISV_DIM = PADDING_START - PLAN_ISV_START
 PLAN_PARAMS_DIM = 6
 PADDING_DIM = STATE_DIM - PADDING_START
 AUX_DIR_PROB_INDEX = PADDING_START
+FORECAST_START = AUX_DIR_PROB_INDEX + 1  # zero, like the rest of the padding, if there is none
+FORECAST_DIM = 3
+POSITION_INDEX = PORTFOLIO_START
+COST_INDEX = PLAN_ISV_START + 5
 
 NEUTRAL_PROB = 0.5  # slot 121 when there is no signal
 FEATURE_LIMIT = 5.0  # a scaled feature is clipped to this many standard deviations

@@ -12,16 +12,18 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from foxhunt_rt.agent.bridge import refuse_leak
+from foxhunt_rt.agent.market import Market
 from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import written_whole
+from foxhunt_rt.forecast.forecaster import Forecast, Forecaster
 from foxhunt_rt.layout import FEATURE_DIM, ParameterTable
 from foxhunt_rt.market.features import WARMUP_BARS
 from foxhunt_rt.market.features.slots import SignalSlot, input_names
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.ops.tensors import flatten, unflatten
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # safetensors writes several metadata keys in varying order, so all metadata goes under one.
 _METADATA_KEY = "foxhunt_rt"
@@ -40,6 +42,13 @@ class Checkpoint:
     earlier_bars: int = WARMUP_BARS  # that warmed up the features before the first of those
     instruments: tuple[str, ...] = ()  # that it was trained on; format 1 does not name its one
     signals: tuple[SignalSlot, ...] = ()
+    forecaster: Forecaster | None = None
+
+    def forecast(self, market: Market) -> Forecast | None:
+        if not self.forecaster:
+            return None
+        expected = self.forecaster.over(market.universe, market.features.values, self.scaler)
+        return self.forecaster.describe_all(market.universe, expected)
 
     @property
     def needed(self) -> dict[str, int | None]:
@@ -59,6 +68,7 @@ class Checkpoint:
             "earlier_bars": self.earlier_bars,
             "instruments": list(self.instruments),
             "signals": list(map(asdict, self.signals)),
+            "forecaster": self.forecaster and self.forecaster.to_json(),
         }
         metadata["checksum"] = _checksum(tensors, metadata)
         with written_whole(path) as draft:
@@ -74,6 +84,9 @@ class Checkpoint:
             earlier_bars = int(metadata.get("earlier_bars", WARMUP_BARS))
             instruments = tuple(metadata.get("instruments", ()))
             signals = tuple(SignalSlot(**each) for each in metadata.get("signals", ()))
+            forecaster = (
+                Forecaster.from_json(metadata["forecaster"]) if config.has_forecast else None
+            )
         except InputError as problem:
             raise InputError(
                 f"{path} has settings that this foxhunt_rt cannot take. {problem} If a later "
@@ -99,6 +112,7 @@ class Checkpoint:
             earlier_bars=earlier_bars,
             instruments=instruments,
             signals=signals,
+            forecaster=forecaster,
         )
 
 

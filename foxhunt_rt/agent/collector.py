@@ -9,6 +9,7 @@ from foxhunt_rt.agent.job import Job
 from foxhunt_rt.agent.market import Market
 from foxhunt_rt.agent.replay import transitions
 from foxhunt_rt.config import Config
+from foxhunt_rt.forecast.forecaster import Forecast
 from foxhunt_rt.layout import (
     MASKED,
     NEUTRAL_PROB,
@@ -48,8 +49,14 @@ class Collector:
             words, *_ = draw(job.record(), DRAW_FIRST_EPISODE, 0, envs)
             return new_episodes(episode_spans(market.host, job.window, config), words)
 
-        self.world = market.world(memory, config, lambda: current_job().scaler)
-        self.labels = _labels(memory, market, config, lambda: current_job().window)
+        def forecast() -> Forecast | None:
+            return current_job().forecast
+
+        self.world = market.world(memory, config, lambda: current_job().scaler, forecast)
+        self.labels = _labels(memory, market, config, lambda: current_job().window, forecast)
+        self.stand_in = market.stand_in(
+            memory, config, forecast, lambda: [market.host.warm(current_job().window)]
+        )
         self.accounts = memory.initialised("accounts", (envs,), ACCOUNT, first_episodes)
         self.network = ops.network(memory, "acting", table, envs)
         self.noise = memory.filled("acting.noise", (table.noise_size,), ops.real)
@@ -76,8 +83,8 @@ class Collector:
         else:
             ops.experience_state_gather(self.world, self.accounts, self.prev_aux_dir_prob, states)
             ops.forward(self.network, states, self.q, self.exp_aux_nb_softmax_buf)
-            if config.bridge == "leak":
-                ops.leak(self.labels.next_bar, self.accounts, self.exp_aux_nb_softmax_buf)
+            if self.stand_in is not None:
+                ops.look_up(self.stand_in, self.accounts, self.exp_aux_nb_softmax_buf)
             ops.bridge_copy(self.exp_aux_nb_softmax_buf, self.prev_aux_dir_prob)
         ops.act_and_step(
             self.world,
@@ -104,7 +111,11 @@ def episode_spans(market: Market, steps: range, config: Config) -> np.ndarray:
 
 
 def _labels(
-    memory: Memory, market: DeviceMarket, config: Config, steps: Callable[[], range]
+    memory: Memory,
+    market: DeviceMarket,
+    config: Config,
+    steps: Callable[[], range],
+    forecast: Callable[[], Forecast | None],
 ) -> Labels:
     host, horizon = market.host, config.horizon
 
@@ -128,4 +139,7 @@ def _labels(
         regime=by_row("regime", lambda window: regime_labels(window, host.sigma, horizon)),
         outcome=memory.registry.keep("labels.outcome", outcome),
         outcome_bar=memory.registry.keep("labels.outcome_bar", outcome_bar),
+        expected=market.of_forecast(memory, "expected", forecast)
+        if config.is_paid_by_forecast
+        else None,
     )

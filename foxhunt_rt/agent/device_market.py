@@ -1,7 +1,7 @@
 """One copy of a market on a device, and the world that an account sees of it."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from typing import TypeVar, cast
 
@@ -9,8 +9,11 @@ import numpy as np
 
 from foxhunt_rt.agent.market import Market, plan_outcomes, trading_rules
 from foxhunt_rt.config import Config
-from foxhunt_rt.layout import FEATURE_DIM
+from foxhunt_rt.forecast.forecaster import Forecast
+from foxhunt_rt.layout import FEATURE_DIM, FORECAST_DIM, MASKED, NEUTRAL_PROB
+from foxhunt_rt.market.labels import next_bar_labels
 from foxhunt_rt.market.scaler import Scaler
+from foxhunt_rt.market.universe import Window
 from foxhunt_rt.ops.buffers import Buffer, World
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.memory import Memory
@@ -44,8 +47,14 @@ class DeviceMarket:
         plan = (config.horizon, config.target_multiple, config.stop_multiple, config.plan_bars)
         return self.once(("outcomes", plan), lambda: self._follow_plans(config))
 
-    def world(self, memory: Memory, config: Config, scaler: Callable[[], Scaler]) -> World:
-        """This market under the rules of `config`. Each reset asks `scaler` anew."""
+    def world(
+        self,
+        memory: Memory,
+        config: Config,
+        scaler: Callable[[], Scaler],
+        forecast: Callable[[], Forecast | None],
+    ) -> World:
+        """This market under the rules of `config`. Each reset asks for the other two anew."""
 
         def scaling() -> np.ndarray:
             return np.stack([scaler().mean, scaler().scale])
@@ -55,7 +64,38 @@ class DeviceMarket:
             features=memory.registry.keep("world.features", self._features),
             scaler=memory.initialised("world.scaler", (2, FEATURE_DIM), np.float32, scaling),
             rules=memory.constant("world.rules", trading_rules(config, self.host.universe.names)),
+            forecast=self.of_forecast(memory, "shown", forecast, FORECAST_DIM)
+            if config.is_paid_by_forecast
+            else None,
         )
+
+    def of_forecast(
+        self, memory: Memory, field: str, forecast: Callable[[], Forecast | None], *columns: int
+    ) -> Buffer:
+        shape = (self.host.rows, *columns)
+        return memory.initialised(
+            f"forecast.{field}", shape, np.float32, lambda: getattr(forecast(), field)
+        )
+
+    def stand_in(
+        self,
+        memory: Memory,
+        config: Config,
+        forecast: Callable[[], Forecast | None],
+        windows: Callable[[], Sequence[Window]],
+    ) -> Buffer | None:
+        """Each bar's p_up, if the bridge is to carry that in place of the next-bar head's."""
+
+        def truth() -> np.ndarray:
+            """Even the leak stays within each window."""
+            labels = np.full(self.host.rows, MASKED, np.int8)
+            for window in windows():
+                window.put(next_bar_labels(window, config.horizon), labels)
+            return np.where(labels == MASKED, NEUTRAL_PROB, labels)
+
+        if config.bridge == "leak":
+            return memory.initialised("future", (self.host.rows,), np.float32, truth)
+        return self.of_forecast(memory, "p_up", forecast) if config.bridge == "held_out" else None
 
     def _follow_plans(self, config: Config) -> tuple[Buffer, Buffer]:
         host = self.host

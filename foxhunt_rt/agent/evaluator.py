@@ -13,8 +13,8 @@ from foxhunt_rt.agent.bridge import bridged_in_tests
 from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.predictor import Predictor
 from foxhunt_rt.config import Config
-from foxhunt_rt.layout import MASKED, NEUTRAL_PROB
-from foxhunt_rt.market.labels import next_bar_labels
+from foxhunt_rt.forecast.forecaster import Forecast
+from foxhunt_rt.layout import NEUTRAL_PROB
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.market.universe import Window, joined
 from foxhunt_rt.ops.buffers import Buffer, Ledger
@@ -47,6 +47,7 @@ class Evaluator:
     """Runs the mu weights, and draws nothing. Every lane starts flat, with 0.5 in slot 121."""
 
     _scaler: Scaler
+    _forecast: Forecast | None
     _windows: Sequence[Window]
 
     def __init__(self, ops: Ops, market: DeviceMarket, config: Config) -> None:
@@ -59,7 +60,8 @@ class Evaluator:
         # Callbacks that held the evaluator would keep its buffers until a garbage collection.
         me: Evaluator = weakref.proxy(self)
 
-        self.world = market.world(memory, config, lambda: me._scaler)
+        self.world = market.world(memory, config, lambda: me._scaler, lambda: me._forecast)
+        self.stand_in = market.stand_in(memory, config, lambda: me._forecast, lambda: me._windows)
         self.predictor = Predictor(ops, memory, len(config.positions), lanes)
         self.accounts = memory.filled("accounts", (lanes,), ACCOUNT)
         self.prev_aux_dir_prob = memory.filled("p_up", (lanes,), ops.real, NEUTRAL_PROB)
@@ -67,21 +69,26 @@ class Evaluator:
             decisions=memory.filled("decisions", (bars,), DECISION),
             trades=memory.filled("trades", (bars,), TRADE),
         )
-        if config.bridge == "leak":
-            self.future = memory.initialised(
-                "future", (bars,), np.int8, lambda: _directions(bars, config, me._windows)
-            )
 
     def continuous(
-        self, weights: np.ndarray, scaler: Scaler, window: Window, advance: Advance | None = None
+        self,
+        weights: np.ndarray,
+        scaler: Scaler,
+        window: Window,
+        advance: Advance | None = None,
+        forecast: Forecast | None = None,
     ) -> Backtest:
         """An account for each instrument through the whole window, a bar at a time."""
-        self._reset(scaler, [window])
+        self._reset(scaler, forecast, [window])
         self._run(weights, [_Lane(span.instrument, span.rows) for span in window.spans], advance)
         return self._read(window)
 
     def in_lanes(
-        self, weights: np.ndarray, scaler: Scaler, windows: Sequence[Window]
+        self,
+        weights: np.ndarray,
+        scaler: Scaler,
+        windows: Sequence[Window],
+        forecast: Forecast | None = None,
     ) -> list[Backtest]:
         """Up to two windows that do not overlap, each cut into lanes no longer than an episode."""
         lanes = [
@@ -90,12 +97,12 @@ class Evaluator:
             for span in window.spans
             for rows in _cut(span.rows, self._config.episode_steps)
         ]
-        self._reset(scaler, windows)
+        self._reset(scaler, forecast, windows)
         self._run(weights, lanes, None)
         return [self._read(window) for window in windows]
 
-    def _reset(self, scaler: Scaler, windows: Sequence[Window]) -> None:
-        self._scaler, self._windows = scaler, windows
+    def _reset(self, scaler: Scaler, forecast: Forecast | None, windows: Sequence[Window]) -> None:
+        self._scaler, self._forecast, self._windows = scaler, forecast, windows
         self.memory.reset()
 
     def _run(self, weights: np.ndarray, lanes: list[_Lane], advance: Advance | None) -> None:
@@ -128,8 +135,8 @@ class Evaluator:
         for _ in range(_STEPS_PER_GRAPH):
             ops.backtest_state_gather(self.world, accounts, slot_121, states)
             predictor.forward(lanes)
-            if config.bridge == "leak":
-                ops.leak(self.future, accounts, softmax)
+            if self.stand_in is not None:
+                ops.look_up(self.stand_in, accounts, softmax)
             ops.bridge_copy(softmax, p_up)
             ops.backtest_step(self.world, q, p_up, accounts, self.ledger)
 
@@ -147,14 +154,6 @@ class Evaluator:
         (opened,) = np.nonzero(trades["side"])
         closed = zero_break_evens(trades[opened], self._config.largest_position)
         return Backtest(fetch(self.ledger.decisions), closed, opened)
-
-
-def _directions(rows: int, config: Config, windows: Sequence[Window]) -> np.ndarray:
-    """What the leak control gives away. Even that stays within each window."""
-    labels = np.full(rows, MASKED, np.int8)
-    for window in windows:
-        window.put(next_bar_labels(window, config.horizon), labels)
-    return labels
 
 
 def _cut(rows: range, longest: int) -> list[range]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foxhunt_rt.forecast.forecaster import Forecast
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.ops.records import JOB, single
 
@@ -14,9 +15,12 @@ class Job:
     seed: int
     fold: int
     window: range  # the training steps, in which some instrument has more bars than an episode
-    samples: float  # how many independent bars they are worth
-    scaler: Scaler  # fitted on them
+    hurdle: float  # taken off the reward for each unit held
+    scaler: Scaler  # fitted on those steps
     selected: Sequence[int] | None = None  # the features to favour at first, if any were sought
+    forecast: Forecast | None = None  # held out
+    reward_scale: float = 1.0  # if that forecast pays
 
     def record(self) -> np.ndarray:
-        return single(JOB, seed=self.seed, fold=self.fold, samples=self.samples)
+        fields = ("seed", "fold", "hurdle", "reward_scale")
+        return single(JOB, **{name: getattr(self, name) for name in fields})

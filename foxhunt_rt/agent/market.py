@@ -103,7 +103,6 @@ def trading_rules(config: Config, names: Sequence[str]) -> np.ndarray:
         target_multiple=config.target_multiple,
         stop_multiple=config.stop_multiple,
         root_horizon=math.sqrt(config.horizon),
-        hurdle=config.hurdle,
         time_limit=config.plan_bars,
         actions=len(config.positions),
         brackets=config.brackets,

@@ -8,6 +8,7 @@ from foxhunt_rt.agent.bridge import bridged_in_tests
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.predictor import Predictor
 from foxhunt_rt.config import Config
+from foxhunt_rt.forecast.forecaster import Forecast
 from foxhunt_rt.layout import NEUTRAL_PROB
 from foxhunt_rt.market.bars import PRICES, Bars
 from foxhunt_rt.market.features import Features
@@ -60,10 +61,22 @@ class Stepper:
         self._predictor = Predictor(ops, Memory(ops), len(config.positions), rows=1)
         self._predictor.load(checkpoint.weights)
 
-    def step(self, previous: Step | None, bar: Bars, features: Features, rules: np.ndarray) -> Step:
+    def step(
+        self,
+        previous: Step | None,
+        bar: Bars,
+        features: Features,
+        forecast: Forecast | None,
+        rules: np.ndarray,
+    ) -> Step:
         """Fill the previous step's order in this one bar, and decide. With none, start flat."""
         records = two_bars(previous, bar, features.sigma.item())
-        world = World(records, features.values.repeat(2, axis=0), self._scaler, rules)
+        shown = (
+            forecast.shown.repeat(2, axis=0)
+            if forecast and self._config.is_paid_by_forecast
+            else None
+        )
+        world = World(records, features.values.repeat(2, axis=0), self._scaler, rules, shown)
         if previous is None:
             account = single(ACCOUNT, bar=1)
             pnl = net_return = 0.0
@@ -75,6 +88,8 @@ class Stepper:
             net_return = pnl / previous.close
 
         q, p_up = self._predict(world, account, previous.p_up if previous else NEUTRAL_PROB)
+        if forecast and self._config.bridge == "held_out":
+            p_up = forecast.p_up.item()
         (action,), (mean_q,) = greedy(q)
         account["entry_bar"] -= 1  # this bar will be the first of the next world
         return Step(

@@ -78,7 +78,7 @@ class Trainer:
     def reset(self, job: Job) -> None:
         """Start `job`, as a new trainer would."""
         self._assigned = job
-        self._first_weights = initial_weights(self.table, job, self.config.noise_sigma)
+        self._first_weights = initial_weights(self.table, job, self.config)
         self.memory.reset()
 
     def cycle(self) -> None:

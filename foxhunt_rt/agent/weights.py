@@ -3,7 +3,15 @@
 import numpy as np
 
 from foxhunt_rt.agent.job import Job
-from foxhunt_rt.layout import FEATURE_DIM, ParameterTable
+from foxhunt_rt.config import Config
+from foxhunt_rt.layout import (
+    COST_INDEX,
+    FEATURE_DIM,
+    FORECAST_DIM,
+    FORECAST_START,
+    POSITION_INDEX,
+    ParameterTable,
+)
 from foxhunt_rt.ops.constants import DRAW_WEIGHTS
 from foxhunt_rt.ops.reference.random import draw, uniform
 from foxhunt_rt.ops.tensors import unflatten
@@ -11,9 +19,11 @@ from foxhunt_rt.ops.tensors import unflatten
 # The first gate of a selected feature. The others start shut. Adam moves a gate by about
 # `learning_rate` an update at most, so they can still earn their way in, but are slow to memorise.
 _SELECTED_GATE = 2.0
+# All that a forecast's reward depends on.
+_DECISIVE = [POSITION_INDEX, COST_INDEX, *range(FORECAST_START, FORECAST_START + FORECAST_DIM)]
 
 
-def initial_weights(table: ParameterTable, job: Job, noise_sigma: float) -> np.ndarray:
+def initial_weights(table: ParameterTable, job: Job, config: Config) -> np.ndarray:
     """Layers start uniform in +-1/sqrt(fan-in); norms and gates pass all, but for selection."""
     weights = np.zeros(table.size, np.float32)
     tensors, record = unflatten(table, weights), job.record()
@@ -25,11 +35,13 @@ def initial_weights(table: ParameterTable, job: Job, noise_sigma: float) -> np.n
         matrix = f"{layer}.weight_mu" if layer in table.noisy_layers else f"{layer}.weight"
         bound = tensors[matrix].shape[1] ** -0.5
         if part.endswith("sigma"):
-            tensor[...] = noise_sigma * bound
+            tensor[...] = config.noise_sigma * bound
         else:
             words = np.concatenate(draw(record, DRAW_WEIGHTS, index, -(-tensor.size // 4)))
             tensor[...] = bound * (2 * uniform(words[: tensor.size]) - 1).reshape(tensor.shape)
-    if job.selected is not None:
-        tensors["encoder.gate"][:FEATURE_DIM] = 0
-        tensors["encoder.gate"][list(job.selected)] = _SELECTED_GATE
+    gate = tensors["encoder.gate"]
+    if config.is_paid_by_forecast:
+        gate[:], gate[_DECISIVE] = 0, _SELECTED_GATE
+    elif job.selected is not None:
+        gate[:FEATURE_DIM], gate[list(job.selected)] = 0, _SELECTED_GATE
     return weights

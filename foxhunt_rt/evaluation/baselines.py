@@ -8,6 +8,7 @@ from foxhunt_rt.agent.market import Market
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.folds import Fold, can_train, fold_before, has_episodes
 from foxhunt_rt.evaluation.simulation import Simulation
+from foxhunt_rt.forecast.forecaster import root_mean_square
 from foxhunt_rt.forecast.ridge import ridge_forecasts
 from foxhunt_rt.market.bars import Bars, Floats
 from foxhunt_rt.market.universe import Window, joined
@@ -18,16 +19,22 @@ BASELINES = {  # key: name
     "buy_and_hold": "buy-and-hold",
     "momentum": "momentum",
     "ridge": "ridge",
+    "band": "forecast band",
 }
 TRADING = tuple(key for key in BASELINES if key != "flat")
 OF_ONE_UNIT = ("buy_and_hold", "momentum")  # whatever the agent's positions
 
 _THRESHOLDS = (2.0, 1.0, 0.5, 0.25, 0.0)  # in standard deviations of the forecast
 _MOMENTUM_BARS = 252
+_ENTRIES = (3.0, 2.0, 1.5, 1.0, 0.75, 0.5, 0.3, 0.15, 0.05)  # in root mean squares of the forecast
+_EXITS = (-1.0, -0.5, 0.0, 0.5)  # as shares of the entry
 
 
-def baseline_pnl(simulation: Simulation) -> dict[str, Floats]:
-    """Of each bar of the window. There is no ridge with too few earlier bars to fit it."""
+def baseline_pnl(simulation: Simulation, expected: np.ndarray | None = None) -> dict[str, Floats]:
+    """Of each bar of the window. Ridge and the band need enough earlier bars to be fitted on.
+
+    `expected` is the agent's forecast of every row, if it has one.
+    """
     market, config, window = simulation.market, simulation.config, simulation.window
     universe = market.universe
     trend = window.take(joined(map(momentum_targets, universe.instruments.values())))
@@ -36,6 +43,8 @@ def baseline_pnl(simulation: Simulation) -> dict[str, Floats]:
     fold = fold_before(universe.time, simulation.steps, config)
     if can_train(fold, config) and has_episodes(universe, fold, config):
         pnl["ridge"] = simulation.pnl(ridge_targets(market, fold, config))
+        if expected is not None:
+            pnl["band"] = simulation.pnl(band_targets(market, fold, config, expected))
     return pnl
 
 
@@ -55,11 +64,12 @@ def momentum_targets(bars: Bars) -> Floats:
 def ridge_targets(market: Market, fold: Fold, config: Config) -> Floats:
     """The position to take at each test bar's close.
 
-    It forecasts the return over as many bars as the agent's discount looks ahead, and holds the
+    It forecasts the return over as many bars as realised rewards are discounted over, and holds the
     side of the latest forecast beyond a threshold. Of the penalties and thresholds, it takes the
     pair that the simulator pays best on validation. Ties go to the most cautious.
     """
-    reach, train = min(round(1 / (1 - config.gamma)), config.horizon), market.warm(fold.train)
+    gamma = Config().gamma if config.is_paid_by_forecast else config.gamma
+    reach, train = min(round(1 / (1 - gamma)), config.horizon), market.warm(fold.train)
     trial, tested = Simulation(market, fold.validation, config), market.universe.window(fold.test)
     validation, test = ridge_forecasts(
         market.features, market.scaler(train), reach, train, trial.window, tested
@@ -74,11 +84,37 @@ def ridge_targets(market: Market, fold: Fold, config: Config) -> Floats:
     return held_positions(tested, test[penalty], threshold, config)
 
 
-def held_positions(window: Window, forecast: Floats, threshold: float, config: Config) -> Floats:
-    """On the side of the latest forecast beyond the threshold, and flat before the first."""
+def band_targets(market: Market, fold: Fold, config: Config, expected: np.ndarray) -> Floats:
+    """The forecast traded with no agent: in beyond one threshold, and out under another.
+
+    It takes the pair of which the forecast itself expects most on validation, after costs.
+    """
+    trial, tested = Simulation(market, fold.validation, config), market.universe.window(fold.test)
+    known = trial.window.take(expected).astype(float)
+    entries = root_mean_square(known) * np.array(_ENTRIES if known.any() else ())
+
+    def reward(band: tuple[float, float]) -> float:
+        return trial.expected_reward(
+            held_positions(trial.window, known, band[0], config, band[1]), known
+        )
+
+    bands = [(np.inf, 0.0), *((entry, share * entry) for entry, share in product(entries, _EXITS))]
+    entry, leave = max(bands, key=reward)
+    return held_positions(tested, tested.take(expected), entry, config, leave)
+
+
+def held_positions(
+    window: Window, forecast: Floats, threshold: float, config: Config, leave: float = -np.inf
+) -> Floats:
+    """On the side of the latest forecast beyond the threshold, and flat before the first.
+
+    It is flat too once the forecast on that side has been under `leave`.
+    """
     sides = (np.sign(forecast) * (np.abs(forecast) > threshold)).astype(np.intp)
     is_new = sides != 0
     is_new[[part.start for _, part in window.parts()]] = True
-    latest = np.maximum.accumulate(np.arange(len(sides)) * is_new)
+    bars = np.arange(len(sides))
+    latest = np.maximum.accumulate(bars * is_new)
+    has_left = np.maximum.accumulate(bars * (sides[latest] * forecast < leave)) > latest
     flat, long, short = min(config.positions, key=abs), max(config.positions), min(config.positions)
-    return np.array([flat, long, short])[sides[latest]]
+    return np.array([flat, long, short])[sides[latest] * ~has_left]

@@ -11,6 +11,7 @@ from foxhunt_rt.agent.evaluator import Backtest
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.account import Account, Accounts, Earnings
 from foxhunt_rt.evaluation.simulation import Simulation
+from foxhunt_rt.evaluation.skill import ForecastSummary
 from foxhunt_rt.evaluation.statistics import (
     share,
     wilson_interval,
@@ -60,11 +61,13 @@ class TestFigures(Figures):
     flat: Earnings
     momentum: Earnings | None  # None in results of format 1
     ridge: Earnings | None  # None with too few earlier bars to fit it
+    band: Earnings | None  # None too if the trader has no forecast
 
 
 class EpochSummary(TypedDict):
     epoch: int  # from 1
     independent_bars: float  # that the training window is worth
+    expected_reward: float | None  # on validation, if the forecast pays
     losses: dict[str, float]
     train: Figures
     validation: Figures
@@ -74,6 +77,7 @@ class TrainingSummary(TypedDict):
     fold: int
     leak: bool  # a study's control, which was shown the future
     selected_features: list[str] | None
+    forecast: ForecastSummary | None
     best_epoch: int
     updates: int
     env_steps: int
@@ -89,6 +93,8 @@ class FoldSummary(TrainingSummary):
 
 def merit(epoch: EpochSummary, config: Config) -> float:
     """What picks the epoch to keep: the mean net reward on validation, less training's hurdle."""
+    if (expected := epoch.get("expected_reward")) is not None:
+        return expected
     samples = epoch.get("independent_bars", epoch["train"]["bars"])  # format 1 has one instrument
     validation, hurdle = epoch["validation"], config.hurdle / math.sqrt(samples)
     return float(validation["mean_reward"] - hurdle * validation["exposure"])
@@ -127,6 +133,7 @@ def measure_test(simulation: Simulation, bars: Any, trades: Any, accounts: Accou
         "flat": earned["flat"],
         "momentum": earned.get("momentum"),
         "ridge": earned.get("ridge"),
+        "band": earned.get("band"),
     }
 
 

@@ -1,5 +1,7 @@
 """What an agent foresaw in a test, beside what the market then did; and what it went by."""
 
+from itertools import islice
+
 import numpy as np
 
 from foxhunt_rt.agent.bridge import bridged_in_tests
@@ -7,6 +9,7 @@ from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.evaluator import Backtest
 from foxhunt_rt.agent.predictor import Predictor
 from foxhunt_rt.evaluation.simulation import Simulation
+from foxhunt_rt.forecast.forecaster import Forecast
 from foxhunt_rt.layout import (
     FEATURE_DIM,
     MASKED,
@@ -34,8 +37,11 @@ _INPUTS_NAMED = 16
 class Forecasts:
     """The agent on the CPU, shown again some of the states that it met."""
 
-    def __init__(self, test: Backtest, agent: Checkpoint, simulation: Simulation) -> None:
+    def __init__(
+        self, test: Backtest, agent: Checkpoint, simulation: Simulation, forecast: Forecast | None
+    ) -> None:
         self._test, self._agent, self._simulation = test, agent, simulation
+        self._forecast = forecast
         self._accounts = simulation.unit_accounts(test.decisions["target"])
         self._ops = ReferenceOps()
         self._predictor = Predictor(self._ops, Memory(self._ops), len(agent.config.positions), 1)
@@ -44,7 +50,10 @@ class Forecasts:
     def known(self) -> dict[str, np.ndarray]:
         """At each close."""
         decisions, actions = self._test.decisions, range(len(self._agent.config.positions))
-        return {"p_up": decisions["p_up"], **{f"q_{n}": decisions["q"][:, n] for n in actions}}
+        known = {"p_up": decisions["p_up"], **{f"q_{n}": decisions["q"][:, n] for n in actions}}
+        if self._forecast:
+            known["forecast"] = self._simulation.window.take(self._forecast.expected)
+        return known
 
     def answers(self) -> dict[str, np.ndarray]:
         outcome, called = self._outcome_calls()
@@ -52,6 +61,13 @@ class Forecasts:
         return {"rose": rose, "outcome": outcome, "outcome_called": called}
 
     def leans_on(self) -> dict[str, float]:
+        """The inputs' shares, largest first: in the forecast, if that is what the agent trades."""
+        forecaster, names = self._agent.forecaster, self._simulation.market.input_names
+        if forecaster and self._agent.config.is_paid_by_forecast:
+            return dict(islice(forecaster.leans_on(names).items(), _INPUTS_NAMED))
+        return self._shares_in_q()
+
+    def _shares_in_q(self) -> dict[str, float]:
         """Each input's share in the lead of the longest position's Q-value over the shortest's.
 
         Its part in a state is its scaled value times the lead's slope in it. Largest first.
@@ -94,7 +110,12 @@ class Forecasts:
         simulation, scaler = self._simulation, self._agent.scaler
         market, states = simulation.market, np.empty((len(bars), STATE_DIM), self._ops.real)
         scaling = np.stack([scaler.mean, scaler.scale])
-        world = World(market.records, market.features.values, scaling, simulation.rules)
+        shown = (
+            self._forecast.shown
+            if self._forecast and simulation.config.is_paid_by_forecast
+            else None
+        )
+        world = World(market.records, market.features.values, scaling, simulation.rules, shown)
         slot_121 = None
         if bridged_in_tests(simulation.config):
             is_first = np.isin(bars, [part.start for _, part in simulation.window.parts()])

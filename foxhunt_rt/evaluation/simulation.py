@@ -63,6 +63,12 @@ class Simulation:
         rewards[1:] /= self.window.take(self.market.sigma)[:-1]
         return rewards
 
+    def expected_reward(self, targets: Floats, expected: np.ndarray) -> float:
+        """The mean reward in units, if every bar returned what was expected of it."""
+        parts = self.window.parts()
+        costs = joined(self._walk(span, targets[part])["costs"] for span, part in parts)
+        return float((targets * expected - self.rewards(costs)).mean())
+
     def cash(self, points: Floats) -> Floats:
         if (self.point_values == 1).all():
             return points

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foxhunt_rt.layout import FEATURE_LIMIT
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.features import Features
 from foxhunt_rt.market.scaler import Scaler
@@ -18,9 +17,7 @@ def regressors(features: Features, scaler: Scaler, rows: range) -> Iterator[tupl
     for start in range(0, len(rows), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
         values = features.values[rows.start : rows.stop][block]
-        scaled = ((values - scaler.mean) / scaler.scale).clip(-FEATURE_LIMIT, FEATURE_LIMIT)
-        scaled[np.isnan(scaled)] = 0
-        yield block, np.column_stack([scaled, np.ones(len(values))])
+        yield block, np.column_stack([scaler.apply(values), np.ones(len(values))])
 
 
 def unit_rewards(span: Span, sigma: Floats, to: str = "close") -> Floats:

@@ -11,12 +11,14 @@ from foxhunt_rt.agent.market import Market, visible
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.baselines import baseline_pnl
 from foxhunt_rt.evaluation.figures import FoldSummary
+from foxhunt_rt.evaluation.folds import Fold
 from foxhunt_rt.evaluation.forecasts import Forecasts
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.jobs.capacity import pool_size
 from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.pool import Outcome, run_pool
+from foxhunt_rt.jobs.preparation import Preparation
 from foxhunt_rt.jobs.task import Task
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.universe import Universe
@@ -36,16 +38,17 @@ def run_tasks(
     """As `run_pool`, with each test's tables and figures."""
 
     @lru_cache(_FOLDS_KEPT)
-    def shared(steps: range, config: Config) -> tuple[Simulation, dict[str, Floats]]:
-        simulation = Simulation(market.host, steps, config)
-        return simulation, baseline_pnl(simulation)
+    def shared(fold: Fold, config: Config) -> tuple[Simulation, dict[str, Floats]]:
+        simulation = Simulation(market.host, fold.test, config)
+        forecast = Preparation(market, fold, config, lambda: None).forecast
+        return simulation, baseline_pnl(simulation, forecast.expected if forecast else None)
 
     def finish(task: Task, done: Outcome) -> JobResult | Exception:
         if isinstance(done, Exception):
             return done
         try:
-            simulation, baselines = shared(task.fold.test, task.config)
-            forecasts = Forecasts(done.test, done.checkpoint, simulation)
+            simulation, baselines = shared(task.fold, task.config)
+            forecasts = Forecasts(done.test, done.checkpoint, simulation, done.forecast)
             targets = done.test.decisions["target"]
             tables = tabulate(targets, simulation, lambda: baselines, forecasts)
             test, leans_on = tables.figures(market.host), forecasts.leans_on()

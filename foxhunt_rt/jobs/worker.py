@@ -18,11 +18,10 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.figures import EpochSummary, TrainingSummary, measure, merit
 from foxhunt_rt.evaluation.folds import Fold
 from foxhunt_rt.evaluation.simulation import Simulation
-from foxhunt_rt.forecast.regression import crowding
-from foxhunt_rt.forecast.selection import selected_features
+from foxhunt_rt.forecast.forecaster import Forecast
 from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
-from foxhunt_rt.market.scaler import Scaler
+from foxhunt_rt.jobs.preparation import Preparation
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.ops.interface import Ops
 
@@ -35,6 +34,7 @@ class FoldResult:
     summary: TrainingSummary
     checkpoint: Checkpoint
     test: Backtest
+    forecast: Forecast | None  # that the test was given
 
 
 class _NotFinite(Exception):
@@ -51,8 +51,9 @@ class Worker:
         self._evaluator = Evaluator(ops, market, config)
 
     def run(self, fold: Fold, seed: int, observer: Observer) -> FoldResult:
-        job = self._job(fold, seed)
-        scaler, host = job.scaler, self._market.host
+        tick = partial(observer.advanced, "training", 0)
+        prepared, host = Preparation(self._market, fold, self._config, tick), self._market.host
+        job = prepared.job(seed)
         trials = [Simulation(host, steps, self._config) for steps in (fold.train, fold.validation)]
         self._trainer.reset(job)
 
@@ -60,20 +61,20 @@ class Worker:
         kept: Checkpoint | None = None
         for number in range(1, self._config.epochs + 1):
             try:
-                epoch, weights = self._epoch(job, trials, number, observer)
+                epoch, weights = self._epoch(job, prepared.samples, trials, number, observer)
             except _NotFinite as symptom:
                 symptom.__traceback__ = None  # or its frames would keep this worker alive
                 raise DivergenceError(self._explain(job, number, symptom, observer), kept) from None
             history.append(epoch)
             best = max(history, key=partial(merit, config=self._config))
             if best is epoch:
-                kept = self._checkpoint(weights, scaler, fold, seed)
+                kept = self._checkpoint(weights, prepared, fold, seed)
             observer.epoch_ended(fold.index, epoch)
 
         assert kept is not None  # there is always an epoch
-        advance = partial(observer.advanced, "testing")
+        advance, forecast = partial(observer.advanced, "testing"), prepared.test_forecast()
         test = self._evaluator.continuous(
-            kept.weights, scaler, host.universe.window(fold.test), advance
+            kept.weights, job.scaler, host.universe.window(fold.test), advance, forecast
         )
         updates, env_steps = self._trainer.progress()
         names = host.input_names
@@ -81,6 +82,7 @@ class Worker:
             "fold": fold.index,
             "leak": self._config.bridge == "leak",
             "selected_features": None if job.selected is None else [names[i] for i in job.selected],
+            "forecast": prepared.forecast.summary if prepared.forecast else None,
             "best_epoch": best["epoch"],
             "updates": updates,
             "env_steps": env_steps,
@@ -88,24 +90,16 @@ class Worker:
             "validation": best["validation"],
             "epochs": history,
         }
-        return FoldResult(summary, kept, test)
-
-    def _job(self, fold: Fold, seed: int) -> Job:
-        market, steps = self._market, fold.train
-        host, window = market.host, market.host.warm(steps)
-        samples = market.once(
-            ("samples", steps), lambda: len(window) / crowding(window, host.sigma)
-        )
-        scaler = market.once(("scaler", steps), partial(host.scaler, window))
-        select = partial(selected_features, host.features, scaler, window)
-        selected = (
-            market.once(("selected", steps), select) if self._config.select_features else None
-        )
-        return Job(seed, fold.index, steps, samples, scaler, selected)
+        return FoldResult(summary, kept, test, forecast)
 
     @_quietly
     def _epoch(
-        self, job: Job, trials: Sequence[Simulation], number: int, observer: Observer
+        self,
+        job: Job,
+        samples: float,
+        trials: Sequence[Simulation],
+        number: int,
+        observer: Observer,
     ) -> tuple[EpochSummary, np.ndarray]:
         cycles = [self._cycle(observer) for _ in range(self._config.cycles_per_epoch)]
         weights = self._trainer.average_weights()
@@ -113,18 +107,26 @@ class Worker:
             raise _NotFinite("a weight")
 
         windows = [trial.window for trial in trials]
-        train, validation = self._evaluator.in_lanes(weights, job.scaler, windows)
+        train, validation = self._evaluator.in_lanes(weights, job.scaler, windows, job.forecast)
         if not all(np.isfinite(validation.decisions[name]).all() for name in ("q", "p_up")):
             raise _NotFinite("an output on validation")
         epoch: EpochSummary = {
             "epoch": number,
-            "independent_bars": job.samples,
+            "independent_bars": samples,
+            "expected_reward": self._expected_reward(job, trials[1], validation),
             "losses": {name: fmean(losses[name] for losses in cycles) for name in cycles[0]},
             "train": measure(train, trials[0]),
             "validation": measure(validation, trials[1]),
         }
         observer.advanced("validating", sum(map(len, windows)))
         return epoch, weights
+
+    def _expected_reward(self, job: Job, trial: Simulation, traded: Backtest) -> float | None:
+        if not (job.forecast and self._config.is_paid_by_forecast):
+            return None
+        targets = traded.decisions["target"]
+        charge = job.hurdle / job.reward_scale * float(np.abs(targets).mean())
+        return trial.expected_reward(targets, trial.window.take(job.forecast.expected)) - charge
 
     def _cycle(self, observer: Observer) -> dict[str, float]:
         self._trainer.cycle()
@@ -143,14 +145,16 @@ class Worker:
         place = f"fold {job.fold}, epoch {epoch}"
         return f"Training diverged in {place}: {symptom} is not finite. {cause}"
 
-    def _checkpoint(self, weights: np.ndarray, scaler: Scaler, fold: Fold, seed: int) -> Checkpoint:
+    def _checkpoint(
+        self, weights: np.ndarray, prepared: Preparation, fold: Fold, seed: int
+    ) -> Checkpoint:
         host, config = self._market.host, self._config
         universe = host.universe
         # Sizing that was not asked for follows the instruments that the agent is given later.
         sizing = config.sizing if "sizing" in config.model_fields_set else None
         return Checkpoint(
             weights=weights,
-            scaler=scaler,
+            scaler=prepared.scaler,
             config=config.model_copy(update={"seed": seed, "sizing": sizing}),
             bar_seconds=universe.first.bar_seconds,
             order_flow=universe.first.order_flow,
@@ -158,4 +162,5 @@ class Worker:
             earlier_bars=fold.train.start,
             instruments=tuple(universe.until(fold.validation.stop).names),
             signals=host.signals,
+            forecaster=prepared.forecast.forecaster if prepared.forecast else None,
         )

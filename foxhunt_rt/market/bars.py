@@ -117,7 +117,7 @@ class Bars:
 
 def divide(part: Floats, whole: Floats, otherwise: float) -> Floats:
     """For prices and volumes, in whose units no amount is negligible."""
-    quotient = np.full(len(part), otherwise)
+    quotient = np.full(np.shape(part), otherwise)
     np.divide(part, whole, out=quotient, where=whole > 0)
     return quotient
 

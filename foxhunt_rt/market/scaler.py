@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from foxhunt_rt.layout import FEATURE_LIMIT
+
 _BLOCK_ROWS = 4096
 
 # Features are of order one. Less spread than this is rounding, which must not be magnified.
@@ -42,6 +44,12 @@ class Scaler:
             column = np.concatenate([values[:, slot] for values in parts], dtype=np.float64)
             mean[slot], scale[slot] = _middle_and_spread(column[~np.isnan(column)])
         return cls(mean.astype(np.float32), scale.astype(np.float32))
+
+    def apply(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+        """As a state holds them: clipped, and zero where they are not known."""
+        scaled = (values - self.mean) / self.scale
+        scaled[np.isnan(scaled)] = 0
+        return scaled.clip(-FEATURE_LIMIT, FEATURE_LIMIT, out=scaled)
 
 
 def _middle_and_spread(values: NDArray[np.float64]) -> tuple[float, float]:

@@ -18,17 +18,19 @@ class World:
     features: Buffer  # [n, FEATURE_DIM] float32, unscaled; NaN is not known
     scaler: Buffer  # [2, FEATURE_DIM] float32: mean, scale
     rules: Buffer  # [instruments] RULES
+    forecast: Buffer | None = None  # [n, FORECAST_DIM] float32, as a state holds it
 
 
 @dataclass(frozen=True)
 class Labels:
-    """The training window, and the answers that the aux heads learn, by bar."""
+    """The training window, and the answers that the network learns, by bar."""
 
     spans: Buffer  # [instruments] SPAN
     next_bar: Buffer  # [n] int8
     regime: Buffer  # [n] int8
     outcome: Buffer  # [n, 2] int8, by entry bar and side: short, long
     outcome_bar: Buffer  # [n, 2] int32, the bar in which that outcome happens
+    expected: Buffer | None = None  # [n] float32, the forecast that pays in place of the market
 
 
 @dataclass(frozen=True)

@@ -101,8 +101,8 @@ class Ops(Allocator, Protocol):
     ) -> None:
         """The same for each lane of a backtest, but a lane that has ended gets zeros."""
 
-    def leak(self, next_bar: Buffer, accounts: Buffer, next_bar_softmax: Buffer) -> None:
-        """For a control: put the label of each account's bar in the softmax, or 0.5 if masked."""
+    def look_up(self, p_up: Buffer, accounts: Buffer, next_bar_softmax: Buffer) -> None:
+        """Put the `p_up` [n] of each account's bar in the softmax, in place of the head's."""
 
     def bridge_copy(self, next_bar_softmax: Buffer, prev_aux_dir_prob: Buffer) -> None:
         """Keep each row's p_up for its next state."""

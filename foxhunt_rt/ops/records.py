@@ -31,9 +31,9 @@ JOB = record(
     seed=np.uint64,
     steps=np.int64,  # rollout steps stored so far
     updates=np.int64,
-    samples=np.float64,  # how many independent bars the training window is worth
+    hurdle=np.float64,  # taken off the reward for each unit held
     fold=np.uint32,
-    spare=np.int32,
+    reward_scale=np.float32,  # of a reward that is paid by the forecast
 )
 
 # An instrument's part of the training window.
@@ -65,11 +65,11 @@ RULES = record(
     target_multiple=np.float64,
     stop_multiple=np.float64,
     root_horizon=np.float64,
-    hurdle=np.float64,  # this and per_trade shape the reward of training alone
+    spare=np.float64,
     time_limit=np.int32,
     actions=np.int32,
     brackets=np.int32,
-    per_trade=np.int32,
+    per_trade=np.int32,  # shapes the reward of training alone
 )
 
 # One environment, or one lane of a backtest, at the close of `bar`. All zero is a flat start.

@@ -71,10 +71,12 @@ def run_backtest(
             checkpoint.scaler,
             simulation.window,
             partial(observer.advanced, "testing"),
+            forecast := checkpoint.forecast(market),
         )
-        forecasts = Forecasts(backtest, checkpoint, simulation)
+        forecasts = Forecasts(backtest, checkpoint, simulation, forecast)
+        baselines = partial(baseline_pnl, simulation, forecast.expected if forecast else None)
         targets = backtest.decisions["target"]
-        tables = tabulate(targets, simulation, partial(baseline_pnl, simulation), forecasts)
+        tables = tabulate(targets, simulation, baselines, forecasts)
         figures = tables.figures(market)
         start, end = map(datetime.fromisoformat, (figures["start"], figures["end"]))
         earlier = known.time[: steps.start]

@@ -27,6 +27,7 @@ def act_and_step(
         *(accounts, prev_aux_dir_prob, rollout.actions, rollout.rewards, rollout.labels),
         *(q, world.bars, world.rules, job),
         *(labels.spans, labels.next_bar, labels.regime, labels.outcome, labels.outcome_bar),
+        labels.expected,
         *(len(labels.spans), envs, step, steps, epsilon, episode_steps),
         early_after=("forward", "aux_softmax_to_per_env_kernel"),
     )

@@ -11,7 +11,7 @@ from foxhunt_rt.ops.cuda.bridge_copy import bridge_copy
 from foxhunt_rt.ops.cuda.draw_noise import draw_noise
 from foxhunt_rt.ops.cuda.forward import forward
 from foxhunt_rt.ops.cuda.gather import backtest_state_gather, experience_state_gather
-from foxhunt_rt.ops.cuda.leak import leak
+from foxhunt_rt.ops.cuda.look_up import look_up
 from foxhunt_rt.ops.cuda.pack import pack
 from foxhunt_rt.ops.cuda.q_backward import q_backward
 from foxhunt_rt.ops.cuda.queue import Queue
@@ -31,7 +31,7 @@ class CudaOps(Queue):
     forward = forward
     experience_state_gather = experience_state_gather
     backtest_state_gather = backtest_state_gather
-    leak = leak
+    look_up = look_up
     bridge_copy = bridge_copy
     act_and_step = act_and_step
     backtest_step = backtest_step

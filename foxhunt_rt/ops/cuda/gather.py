@@ -23,7 +23,7 @@ def _launcher(
             blocks(len(accounts), GATHER_ROWS),
             THREADS,
             *(states, accounts, aux_dir_prob_per_env),
-            *(world.bars, world.features, world.scaler, world.rules, len(accounts)),
+            *(world.bars, world.features, world.scaler, world.rules, world.forecast, len(accounts)),
             early_after=("act_and_step", "backtest_step"),
         )
 

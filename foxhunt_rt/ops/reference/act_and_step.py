@@ -35,6 +35,12 @@ def outcome_labels(labels: Labels, accounts: np.ndarray) -> np.ndarray:
     return np.where(known, labels.outcome[plan], MASKED)
 
 
+def shortfall(rules: np.ndarray, order: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """What the order is expected to earn, less what the best would."""
+    gains = rules["positions"][:, : rules["actions"][0]] * expected[:, None]
+    return np.asarray(order * expected - gains.max(axis=1))
+
+
 def act_and_step(
     world: World,
     labels: Labels,
@@ -66,11 +72,14 @@ def act_and_step(
     actions = np.where(uniform(explore) < np.float32(epsilon), below(choice, q.shape[2]), best)
     rollout.actions[step] = actions
 
-    rules, decided = world.rules[accounts["instrument"]], world.bars[accounts["bar"]]
-    hurdle = rules["hurdle"] / np.sqrt(job["samples"][0])
+    bar = accounts["bar"].copy()
+    rules, decided = world.rules[accounts["instrument"]], world.bars[bar]
     order = world.rules["positions"][accounts["instrument"], actions]
     simulator = Simulator(world, accounts, None)
     by_bar = simulator.step(order)
     by_trade = simulator.realised / decided["close"] / decided["sigma"]
     earned = np.where(rules["per_trade"], by_trade, by_bar)
-    rollout.rewards[step] = earned - hurdle * np.abs(order)
+    if labels.expected is not None:
+        costs = simulator.costs / decided["close"] / decided["sigma"]
+        earned = job["reward_scale"] * (shortfall(rules, order, labels.expected[bar]) - costs)
+    rollout.rewards[step] = earned - job["hurdle"] * np.abs(order)

@@ -20,7 +20,7 @@ from foxhunt_rt.ops.reference.draw_noise import draw_noise
 from foxhunt_rt.ops.reference.forward import forward
 from foxhunt_rt.ops.reference.gather import backtest_state_gather, experience_state_gather
 from foxhunt_rt.ops.reference.layers import Arithmetic, Network, Tape
-from foxhunt_rt.ops.reference.leak import leak
+from foxhunt_rt.ops.reference.look_up import look_up
 from foxhunt_rt.ops.reference.pack import pack, packed_shapes
 from foxhunt_rt.ops.reference.q_backward import q_backward
 from foxhunt_rt.ops.reference.reduce import reduce
@@ -100,7 +100,7 @@ class ReferenceOps:
     forward = staticmethod(forward)
     experience_state_gather = staticmethod(experience_state_gather)
     backtest_state_gather = staticmethod(backtest_state_gather)
-    leak = staticmethod(leak)
+    look_up = staticmethod(look_up)
     bridge_copy = staticmethod(bridge_copy)
     act_and_step = staticmethod(act_and_step)
     backtest_step = staticmethod(backtest_step)

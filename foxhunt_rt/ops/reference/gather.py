@@ -5,6 +5,8 @@ import numpy as np
 from foxhunt_rt.layout import (
     AUX_DIR_PROB_INDEX,
     FEATURE_LIMIT,
+    FORECAST_DIM,
+    FORECAST_START,
     NEUTRAL_PROB,
     PADDING_START,
     PORTFOLIO_START,
@@ -62,6 +64,8 @@ def experience_state_gather(
     states[:, AUX_DIR_PROB_INDEX] = (
         NEUTRAL_PROB if aux_dir_prob_per_env is None else aux_dir_prob_per_env
     )
+    if world.forecast is not None:
+        states[:, FORECAST_START:][:, :FORECAST_DIM] = world.forecast[accounts["bar"]]
 
 
 def backtest_state_gather(

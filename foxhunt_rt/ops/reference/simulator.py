@@ -32,8 +32,8 @@ def greedy(q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 class Simulator:
     """Moves `accounts` in place.
 
-    `pnl` collects what they gain meanwhile, net, in price points, and `realised` the whole net PnL
-    of the trades that close.
+    `pnl` collects what they gain meanwhile, net, in price points, `costs` what they pay, and
+    `realised` the whole net PnL of the trades that close.
     """
 
     def __init__(self, world: World, accounts: np.ndarray, trades: np.ndarray | None) -> None:
@@ -42,7 +42,7 @@ class Simulator:
         self._has_brackets = self._rules["brackets"] != 0
         self._accounts = accounts
         self._trades = trades
-        self.pnl, self.realised = np.zeros((2, len(accounts)))
+        self.pnl, self.costs, self.realised = np.zeros((3, len(accounts)))
 
     def step(self, order: np.ndarray) -> np.ndarray:
         """Trade the next bar, with an order for a target position. Returns its reward."""
@@ -118,6 +118,7 @@ class Simulator:
         accounts["basis"] += units * price
         accounts["costs"] += cost
         self.pnl -= cost
+        self.costs += cost
 
     def _exit(self, reason: np.ndarray, price: np.ndarray) -> None:
         accounts = self._accounts

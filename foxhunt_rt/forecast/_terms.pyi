@@ -1,0 +1,6 @@
+import numpy as np
+
+def term_values(
+    inputs: np.ndarray, terms: np.ndarray, memory: np.ndarray, owners: np.ndarray
+) -> np.ndarray: ...
+def bin_sums(bins: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray: ...

@@ -1,0 +1,93 @@
+"""All of a job that does not depend on its seed, and so is worked out once a fold."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from foxhunt_rt.agent.device_market import DeviceMarket
+from foxhunt_rt.agent.job import Job
+from foxhunt_rt.agent.market import Market, trading_rules
+from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.folds import Fold
+from foxhunt_rt.evaluation.skill import ForecastSummary, summarise_forecast
+from foxhunt_rt.forecast.cross_fit import cross_fit
+from foxhunt_rt.forecast.forecaster import Forecast, Forecaster, odds_of_rise
+from foxhunt_rt.forecast.regression import crowding
+from foxhunt_rt.forecast.selection import selected_features
+from foxhunt_rt.market.scaler import Scaler
+from foxhunt_rt.market.universe import Window
+from foxhunt_rt.ops.reference.simulator import unit_cost
+
+_REWARD_SIZE = 1.0  # of a typical trade's cost and a typical forecast together
+
+
+@dataclass(frozen=True, eq=False)
+class FoldForecast:
+    forecaster: Forecaster
+    held_out: np.ndarray  # the expected return of each row of training and validation
+    expected: np.ndarray  # and of every row, as the stored agent gives it
+    summary: ForecastSummary
+
+
+class Preparation:
+    """It calls `tick` often while it fits, so that the caller can stop it."""
+
+    def __init__(
+        self, market: DeviceMarket, fold: Fold, config: Config, tick: Callable[[], None]
+    ) -> None:
+        host, steps = market.host, fold.train
+        self._host, self._fold, self._config = host, fold, config
+        self._window = window = host.warm(steps)
+        self.samples = market.once(
+            ("samples", steps), lambda: len(window) / crowding(window, host.sigma)
+        )
+        self.scaler = market.once(("scaler", steps), partial(host.scaler, window))
+        self.selected, self.forecast = None, None
+        if config.select_features and not config.is_paid_by_forecast:
+            select = partial(selected_features, host.features, self.scaler, window)
+            self.selected = market.once(("selected", steps), select)
+        if config.has_forecast:
+            fit = partial(_fit, host, fold, self.scaler, config.horizon, tick)
+            self.forecast = market.once(("forecast", fold, config.horizon), fit)
+
+    def job(self, seed: int) -> Job:
+        config, fold, fit = self._config, self._fold, self.forecast
+        hurdle, scale = config.hurdle / math.sqrt(self.samples), 1.0
+        if fit and config.is_paid_by_forecast:
+            size = fit.forecaster.unit + _typical_cost(self._host, self._window, config)
+            scale = _REWARD_SIZE / config.largest_position / (size or 1)
+            # With nothing to gain and perhaps nothing to pay, no position would be the best.
+            hurdle = 0.0 if fit.forecaster.unit else _REWARD_SIZE / config.largest_position
+        held_out = fit and fit.forecaster.describe_all(self._host.universe, fit.held_out)
+        return Job(
+            seed, fold.index, fold.train, hurdle, self.scaler, self.selected, held_out, scale
+        )
+
+    def test_forecast(self) -> Forecast | None:
+        fit = self.forecast
+        return fit and fit.forecaster.describe_all(self._host.universe, fit.expected)
+
+
+def _fit(
+    market: Market, fold: Fold, scaler: Scaler, horizon: int, tick: Callable[[], None]
+) -> FoldForecast:
+    window = market.warm(range(fold.train.start, fold.validation.stop))
+    fit = cross_fit(market.features, scaler, window, tick)
+    forecaster = replace(fit.forecaster, odds=odds_of_rise(window, fit.held_out, horizon))
+    expected = forecaster.over(market.universe, market.features.values, scaler)
+    summary = summarise_forecast(fit, window, market, market.universe.window(fold.test), expected)
+    return FoldForecast(forecaster, fit.held_out, expected, summary)
+
+
+def _typical_cost(market: Market, window: Window, config: Config) -> float:
+    """Of trading a unit, in sigmas."""
+    rules = trading_rules(config, market.universe.names)
+    costs = (
+        unit_cost(rules[span.instrument], span.bars.close)
+        / (span.bars.close * span.take(market.sigma))
+        for span in window.spans
+    )
+    return float(np.median(np.concatenate([*costs])))
