@@ -18,7 +18,7 @@ from foxhunt_rt.market.synthetic import planted_market
 from foxhunt_rt.results.summary import StudySummary, verdicts
 from sharing import share_the_card
 
-SETTINGS = {"folds": 1, "epochs": 3, "cost_bps": 0.5}
+SETTINGS = {"reward": "per_bar", "folds": 1, "epochs": 3, "cost_bps": 0.5}
 
 
 @dataclass(frozen=True)

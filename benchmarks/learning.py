@@ -4,11 +4,11 @@ Returns are the expected ones, so the luck of the later bars is in no figure.
 """
 
 import argparse
-from collections.abc import Mapping
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import chain, islice, product
 from multiprocessing import get_context
 from statistics import fmean
 from typing import Any
@@ -28,6 +28,7 @@ from sharing import share_the_card
 
 POOLED = "pooled"  # this many instruments share the bars, and each has the faint edge
 INSTRUMENTS = 30
+THREADS = 5
 TRADERS = ("ridge", "band", "agent")
 
 
@@ -74,6 +75,14 @@ def earnings(kind: str, seed: int, options: argparse.Namespace) -> dict[str, flo
     }
 
 
+def side_by_side(
+    kind: str, seeds: Sequence[int], options: argparse.Namespace
+) -> list[dict[str, float]]:
+    """One backtest leaves a GPU nearly idle, and only threads of one process can fill it."""
+    with ThreadPoolExecutor(THREADS) as threads:
+        return list(threads.map(partial(earnings, kind, options=options), seeds))
+
+
 def show(kind: str, seeds: list[dict[str, float]]) -> None:
     mean = {key: fmean(seed[key] for seed in seeds) for key in seeds[0]}
     row = f"{kind:10}{mean['truth']:+8.1%}"
@@ -94,7 +103,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=range(1, 6), help="tune on others")
     parser.add_argument("--given", type=int, default=270_000, help="bars given to train")
     parser.add_argument("--later", type=int, default=40_000, help="bars traded after those")
-    parser.add_argument("--processes", type=int, default=12, help="runs at a time")
+    parser.add_argument("--processes", type=int, default=15, help="each runs some seeds")
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
     parser.add_argument("--set", action="append", metavar="KEY=VALUE")
     options = parser.parse_args()
@@ -103,10 +112,11 @@ def main() -> None:
     print(f"{'':10}{titles}  claimed  by seed: the agent's share or, with no edge, its trades")
     spawn = get_context("spawn")
     with ProcessPoolExecutor(options.processes, spawn, share_the_card, (options.device,)) as pool:
-        runs = zip(*product(options.markets, options.seeds), strict=True)
-        results = pool.map(partial(earnings, options=options), *runs)
+        groups = [options.seeds[k : k + THREADS] for k in range(0, len(options.seeds), THREADS)]
+        runs = zip(*product(options.markets, groups), strict=True)
+        results = chain.from_iterable(pool.map(partial(side_by_side, options=options), *runs))
         for kind in options.markets:
-            show(kind, [next(results) for _ in options.seeds])
+            show(kind, list(islice(results, len(options.seeds))))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Our side of each workload, through the code that `train` runs.
 
-Settings are the defaults but for the size under test. But for `population`, one agent has the card
-to itself, as with `--folds 1`.
+Rewards are realised, as the peers' are, and other settings are the defaults but for the size under
+test. But for `population`, one agent has the card to itself, as with `--folds 1`.
 
 An update's time is a cycle's worth of them,
 as one graph, over their number. A step's is a whole rollout's, with its noise, packing and store to
@@ -16,6 +16,7 @@ from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.job import Job
 from foxhunt_rt.agent.market import Market
 from foxhunt_rt.agent.trainer import Trainer
+from foxhunt_rt.config import defaulting
 from foxhunt_rt.market.features import WARMUP_BARS
 from foxhunt_rt.market.synthetic import planted_market
 from foxhunt_rt.market.universe import Universe
@@ -32,14 +33,16 @@ def planted(device: str, count: int) -> tuple[Ops, DeviceMarket, Job]:
     wake_device(device)  # as the commands do
     market = Market(Universe.of(planted_market("drift", count, seed=0).bars))
     steps = range(WARMUP_BARS, count)
-    job = Job(0, 0, steps, len(steps), market.scaler(market.universe.whole))
+    job = Job(
+        0, 0, steps, Config().hurdle / math.sqrt(len(steps)), market.scaler(market.universe.whole)
+    )
     ops = open_device(device).ops
     return ops, DeviceMarket(ops, market), job
 
 
 def trained(config: Config, bars: int, cycles: int, device: str = "cuda") -> Trainer:
     ops, market, job = planted(device, bars)
-    trainer = Trainer(ops, market, config)
+    trainer = Trainer(ops, market, defaulting(config, reward="per_bar"))
     trainer.reset(job)
     for _ in range(cycles):
         trainer.cycle()
@@ -78,7 +81,7 @@ def rollout(envs: int) -> Measure:
 
 def population(agents: int, batch_size: int) -> Measure:
     """Each agent has its own seed and its share of the card, as a worker of the pool does."""
-    config = Config(batch_size=batch_size)
+    config = Config(batch_size=batch_size, reward="per_bar")
     ops, market, job = planted("cuda", BARS)
     trainers = [Trainer(ops.share(agents), market, config) for _ in range(agents)]
     for seed, trainer in enumerate(trainers):

@@ -34,7 +34,7 @@ STAGES = {
     "set-up: the market": ["workflows.train.DeviceMarket", "agent.market.trade_outcomes"],
     "set-up: buffers and graphs": ["jobs.pool.Worker"],
     "set-up: fold reset": ["agent.trainer.Trainer.reset", "market.scaler.Scaler.fit"],
-    "selection": ["jobs.worker.selected_features"],
+    "forecast": ["jobs.worker.Preparation"],
     "training": ["jobs.worker.Worker._cycle", "agent.trainer.Trainer.average_weights"],
     "validation": ["agent.evaluator.Evaluator.in_lanes"],
     "test": ["agent.evaluator.Evaluator.continuous"],
@@ -99,10 +99,10 @@ def backtest_bars_a_second(device: str) -> float:
     from foxhunt_rt.market.universe import Universe
     from foxhunt_rt.ops.devices import open_device
 
-    ops, config, count = open_device(device).ops, Config(), BACKTEST_BARS[device]
+    ops, config, count = open_device(device).ops, Config(reward="per_bar"), BACKTEST_BARS[device]
     host = Market(Universe.of(planted_market("drift", count, seed=0).bars))
     market, window = DeviceMarket(ops, host), host.universe.whole
-    job = Job(0, 0, range(count), count, host.scaler(window))
+    job = Job(0, 0, range(count), 0, host.scaler(window))
     table = ParameterTable(len(config.positions))
     weights = initial_weights(table, job, config.noise_sigma)
     evaluator = Evaluator(ops, market, config)

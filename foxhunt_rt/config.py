@@ -26,11 +26,21 @@ MOST_FOLDS = 1000
 RISK_CAPITAL = 1_000_000.0
 PERIOD = re.compile(r"([1-9][0-9]{0,2}) ?(y|mo|w|d|h)")
 
+OF_BRACKETS = {"target_multiple", "stop_multiple", "time_limit"}
 GUARDS = {"hurdle", "select_features"}  # of realised rewards, which to give either selects
 
 # A forecast's rewards hold no noise, so values can travel fast and far, whatever the agent did.
-_UNDER_FORECAST = {"gamma": 0.99, "n_step": 1, "tau": 0.3, "epsilon": 0.5, "noise_sigma": 0.1}
-_OF_BRACKETS = {"target_multiple", "stop_multiple", "time_limit"}
+# Small batches do as well as large ones.
+_UNDER_FORECAST = {
+    "gamma": 0.99,
+    "n_step": 1,
+    "tau": 0.2,
+    "epsilon": 0.25,
+    "noise_sigma": 0.05,
+    "average_rate": 0.3,
+    "envs": 256,
+    "batch_size": 256,
+}
 
 _DAY = 86_400
 _DAILY_HORIZON, _DAILY_EPISODE = 20, 64  # about a month and a quarter
@@ -117,7 +127,11 @@ class Config(BaseModel):
     max_leverage: float | None = _setting(
         None, "Under risk, the most that all positions may be worth, over the equity.", gt=0, le=1e6
     )
-    brackets: bool = _setting(True, "Enforce each trade's stop, target and time limit.")
+    brackets: bool = _setting(
+        True,
+        "Enforce each trade's stop, target and time limit. Under reward=forecast the default is "
+        "off, unless one of those three is set.",
+    )
     horizon: int = _setting(
         200,
         "Bars ahead that the direction forecast looks, and that size the brackets. For daily and "
@@ -163,11 +177,15 @@ class Config(BaseModel):
     )
 
     # How much work an epoch is.
-    envs: int = _setting(1024, "Environments that step together.", ge=1, le=2**20)
+    envs: int = _setting(
+        1024, "Environments that step together (256 under reward=forecast).", ge=1, le=2**20
+    )
     rollout_steps: int = _setting(64, "Steps of each environment a cycle.", ge=3, le=4096)
     updates_per_cycle: int = _setting(25, "Updates after each rollout.", ge=1, le=4096)
     cycles_per_epoch: int = _setting(8, "Cycles between validations.", ge=1, le=100_000)
-    batch_size: int = _setting(1024, "Transitions an update.", ge=1, le=2**17)
+    batch_size: int = _setting(
+        1024, "Transitions an update (256 under reward=forecast).", ge=1, le=2**17
+    )
     episode_steps: int = _setting(
         512,
         "Steps an episode, and the most bars in a lane of validation. For daily and longer bars "
@@ -193,19 +211,35 @@ class Config(BaseModel):
         le=1e6,
     )
     learning_rate: float = _setting(3e-4, "Adam's step size.", gt=0, le=1)
-    gamma: float = _setting(0.97, "Discount a bar.", ge=0, lt=1)
-    n_step: int = _setting(3, "Rewards summed before bootstrapping.", ge=1, le=256)
-    tau: float = _setting(0.02, "Share that the target network moves an update.", gt=0, le=1)
+    gamma: float = _setting(0.97, "Discount a bar (0.99 under reward=forecast).", ge=0, lt=1)
+    n_step: int = _setting(
+        3, "Rewards summed before bootstrapping (1 under reward=forecast).", ge=1, le=256
+    )
+    tau: float = _setting(
+        0.02,
+        "Share that the target network moves an update (0.2 under reward=forecast).",
+        gt=0,
+        le=1,
+    )
     huber_delta: float = _setting(5.0, "TD error beyond which the loss is linear.", gt=0, le=1e6)
     grad_clip: float = _setting(
         10.0, "Largest gradient norm, for the policy and the side forecasts apart.", gt=0, le=1e12
     )
-    epsilon: float = _setting(0.1, "Chance of a random action in a rollout.", ge=0, le=1)
+    epsilon: float = _setting(
+        0.1, "Chance of a random action in a rollout (0.25 under reward=forecast).", ge=0, le=1
+    )
     noise_sigma: float = _setting(
-        0.5, "First sigma of a noisy layer, times the root of its fan-in.", ge=0, le=100
+        0.5,
+        "First sigma of a noisy layer, times the root of its fan-in (0.05 under reward=forecast).",
+        ge=0,
+        le=100,
     )
     average_rate: float = _setting(
-        0.1, "Share that the evaluated weights move to the trained ones a cycle.", gt=0, le=1
+        0.1,
+        "Share that the evaluated weights move to the trained ones a cycle (0.3 under "
+        "reward=forecast).",
+        gt=0,
+        le=1,
     )
 
     def __init__(self, /, **settings: Any) -> None:
@@ -294,11 +328,16 @@ def fitted(config: Config, bar_seconds: int, instruments: int) -> Config:
         horizon = max(round(_DAILY_HORIZON * _DAY / bar_seconds), 2)
         defaults = {"horizon": horizon, "episode_steps": _DAILY_EPISODE}
     if config.is_paid_by_forecast:
-        defaults |= _UNDER_FORECAST | {"brackets": bool(config.model_fields_set & _OF_BRACKETS)}
+        defaults |= _UNDER_FORECAST | {"brackets": bool(config.model_fields_set & OF_BRACKETS)}
     values = defaults | stated(config)
     values["sizing"] = values.get("sizing") or ("risk" if instruments > 1 else "units")
     chosen = config.model_fields_set - (set() if config.sizing else {"sizing"})
     return Config.model_construct(chosen, **dict(config) | values)
+
+
+def defaulting(config: Config, **defaults: Any) -> Config:
+    """With those settings, but for any that it states itself."""
+    return Config(**defaults | stated(config))
 
 
 def stated(config: Config) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from foxhunt_rt import Config, InputError
         ({"cost_per_unit": float("inf")}, "finite"),
         ({"capital": 0}, "capital cannot be 0"),
         ({"capital": "1,000"}, "capital cannot be '1,000'"),
-        ({"bridge": "maybe"}, "it should be 'on', 'off' or 'leak'"),
+        ({"bridge": "maybe"}, "it should be 'on', 'off', 'held_out' or 'leak'"),
         ({"positions": [1]}, "at least 2 items"),
         ({"positions": range(8)}, "at most 7 items"),
         ({"positions": [0, 1, 1]}, "each position may be listed once"),

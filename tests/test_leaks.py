@@ -44,7 +44,7 @@ def fold_reset(folder):
 
 def agent_load(folder):
     job, path = small_job(), folder / "agent.safetensors"
-    weights = initial_weights(ParameterTable(3), job, 0.5)
+    weights = initial_weights(ParameterTable(3), job, small_config())
     seen = ("2024-01-01T00:00:00Z", "2024-01-05T00:00:00Z")
     Checkpoint(weights, job.scaler, small_config(), 300, "estimated", seen).save(path)
     return lambda: Agent.load(path, "cuda").q_values(np.zeros((1, STATE_DIM)))

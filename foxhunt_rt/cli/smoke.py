@@ -29,6 +29,7 @@ SETTINGS = {
     "cycles_per_epoch": 4,
     "average_rate": 0.3,  # at the default, twelve cycles would leave 28% of the first weights
     # The screen needs trades, and a side head that sees every feature, edge or no edge.
+    "reward": "per_bar",
     "hurdle": 0,
     "select_features": False,
 }

@@ -14,6 +14,7 @@ from foxhunt_rt.formatting import listed, minute
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.report import rows
+from foxhunt_rt.report.forecast import skill
 from foxhunt_rt.report.verdict import CAVEATS, verdict_of
 from foxhunt_rt.results.outputs import REPORT
 from foxhunt_rt.results.reading import tables_in
@@ -46,6 +47,9 @@ def show_run(folder: Path, run: RunSummary) -> None:
         )
         if (names := fold["selected_features"]) is not None:
             stdout.print(f"Selected features: {listed(names)}")
+        if forecast := fold["forecast"]:
+            stdout.print(f"The forecast's held-out skill: {skill(forecast['skill'])}")
+            stdout.print(f"  and in the test: {skill(forecast['test_skill'])}")
     say()
     stdout.print(
         "Judge by the test alone: the agent learned in training, and its reward on validation "

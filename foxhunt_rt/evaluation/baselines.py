@@ -19,9 +19,10 @@ BASELINES = {  # key: name
     "buy_and_hold": "buy-and-hold",
     "momentum": "momentum",
     "ridge": "ridge",
-    "band": "forecast band",
+    "banded": "forecast band",
 }
 TRADING = tuple(key for key in BASELINES if key != "flat")
+UNIVERSAL = tuple(key for key in TRADING if key != "banded")  # which need no forecast
 OF_ONE_UNIT = ("buy_and_hold", "momentum")  # whatever the agent's positions
 
 _THRESHOLDS = (2.0, 1.0, 0.5, 0.25, 0.0)  # in standard deviations of the forecast
@@ -44,7 +45,7 @@ def baseline_pnl(simulation: Simulation, expected: np.ndarray | None = None) -> 
     if can_train(fold, config) and has_episodes(universe, fold, config):
         pnl["ridge"] = simulation.pnl(ridge_targets(market, fold, config))
         if expected is not None:
-            pnl["band"] = simulation.pnl(band_targets(market, fold, config, expected))
+            pnl["banded"] = simulation.pnl(band_targets(market, fold, config, expected))
     return pnl
 
 

@@ -61,7 +61,7 @@ class TestFigures(Figures):
     flat: Earnings
     momentum: Earnings | None  # None in results of format 1
     ridge: Earnings | None  # None with too few earlier bars to fit it
-    band: Earnings | None  # None too if the trader has no forecast
+    banded: Earnings | None  # None too if the trader has no forecast
 
 
 class EpochSummary(TypedDict):
@@ -133,7 +133,7 @@ def measure_test(simulation: Simulation, bars: Any, trades: Any, accounts: Accou
         "flat": earned["flat"],
         "momentum": earned.get("momentum"),
         "ridge": earned.get("ridge"),
-        "band": earned.get("band"),
+        "banded": earned.get("banded"),
     }
 
 

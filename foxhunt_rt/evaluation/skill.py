@@ -14,7 +14,7 @@ from foxhunt_rt.market.universe import Window
 
 # The standard errors at which an edge in one feature is found four times in five. It is measured
 # by `benchmarks/detection.py`.
-DETECTABLE_ERRORS = 4.5
+DETECTABLE_ERRORS = 5.0
 _TERMS_NAMED = 5
 
 
@@ -49,7 +49,7 @@ def is_beyond_luck(skill: Skill | None) -> bool:
 
 def could_have_found(forecast: ForecastSummary) -> str:
     return (
-        "This much data would have shown an edge with a yearly Sharpe ratio of about "
-        f"{forecast['detectable_sharpe']:.1f} after costs, four times in five, and may well have "
+        "This much data would have shown a simple edge with a yearly Sharpe ratio of about "
+        f"{forecast['detectable_sharpe']:.1f} after costs, four times in five. It may well have "
         "missed a smaller one."
     )

@@ -28,8 +28,9 @@ class Verdict:
 def judge(accounts: Accounts, trades: int, *, out_of_sample: bool, who: str = "agent") -> Verdict:
     agent, baselines = accounts
     blocks = count_blocks(count_days(agent.time), len(agent.time))
+    rivals = baselines.keys() - {"banded"}  # which has the agent's own forecast
     leads = {
-        key: lead_over(baseline.gains, agent.gains, blocks, len(baselines))
+        key: lead_over(baseline.gains, agent.gains, blocks, len(rivals))
         for key, baseline in baselines.items()
     }
     money, result = agent.money(), _result(agent)
@@ -53,7 +54,10 @@ def judge(accounts: Accounts, trades: int, *, out_of_sample: bool, who: str = "a
         judged = dict(leads)
         if agent.config.largest_position != 1:  # size alone would then decide those leads
             judged = {key: lead for key, lead in leads.items() if key not in OF_ONE_UNIT}
-        headline, tone = _against_luck(f"The test {result}", judged)
+        against = {key: lead for key, lead in judged.items() if key in rivals}
+        headline, tone = _against_luck(f"The test {result}", against)
+        if tone == "good" and "banded" in leads:
+            headline = f"{headline[:-1]} that does not share its forecast."
     return Verdict(headline, tone, balance, leads, judged.keys())
 
 

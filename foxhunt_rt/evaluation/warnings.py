@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from foxhunt_rt.config import Config, terms_of
+from foxhunt_rt.config import OF_BRACKETS, Config, terms_of
 from foxhunt_rt.evaluation.account import Earnings
 from foxhunt_rt.evaluation.figures import Figures, FoldSummary, merit
 from foxhunt_rt.evaluation.folds import Fold
 from foxhunt_rt.evaluation.foresight import about_leaks
+from foxhunt_rt.evaluation.skill import could_have_found, is_beyond_luck
 from foxhunt_rt.formatting import in_prose
 from foxhunt_rt.market.features import WARMUP_BARS
 from foxhunt_rt.market.notes import listing
@@ -48,6 +49,10 @@ def about_terms(names: Sequence[str], config: Config) -> Iterator[str]:
         idle := config.model_dump(include=of_risk, exclude_defaults=True)
     ):
         yield f"Positions are in units, so {in_prose(list(idle))} did nothing. Set sizing=risk."
+    # Under realised rewards the agent reads its plan, enforced or not.
+    idle = config.model_dump(include=OF_BRACKETS, exclude_defaults=True)
+    if idle and config.is_paid_by_forecast and not config.brackets:
+        yield f"Brackets are off, so {' and '.join(idle)} did nothing. Set brackets=on."
 
 
 def about_histories(universe: Universe, last: Fold, config: Config) -> Iterator[str]:
@@ -130,13 +135,20 @@ def about_fold(fold: FoldSummary, config: Config) -> Iterator[str]:
     name = f"Fold {fold['fold']}"
     if fold["selected_features"] == []:
         yield f"{name}: no feature was selected, as none foretold returns in training beyond luck."
+    if (forecast := fold["forecast"]) and config.is_paid_by_forecast:
+        if not is_beyond_luck(forecast["skill"]):
+            yield f"{name}: the forecast found no edge beyond luck. {could_have_found(forecast)}"
+        elif stays_out(fold):
+            yield f"{name}: the forecast's edge is under the costs. {could_have_found(forecast)}"
     if stays_out(fold):
         yield f"{name}: the agent stays out. It made no trades on validation or in its test."
         return
     kept = f"Epoch {fold['best_epoch']} was kept, and nothing suggests that it has an edge."
     if all(epoch["validation"]["mean_reward"] <= 0 for epoch in fold["epochs"]):
         yield f"{name}: no epoch had a positive net reward on validation. {kept}"
-    elif all(merit(epoch, config) <= 0 for epoch in fold["epochs"]):
+    elif not config.is_paid_by_forecast and all(
+        merit(epoch, config) <= 0 for epoch in fold["epochs"]
+    ):
         yield f"{name}: no epoch's reward on validation cleared hurdle={config.hurdle:g}. {kept}"
     yield from about_test(f"{name}'s test", fold["test"])
 
@@ -147,6 +159,11 @@ def stays_out(fold: FoldSummary) -> bool:
 
 def why_flat(config: Config) -> str:
     """What keeps an agent of these settings out of the market, and what would let it in."""
+    if config.is_paid_by_forecast:
+        return (
+            "An agent stays out unless its forecast holds up on bars that it was not fitted on, "
+            "and pays the costs. More bars or more instruments can show a smaller edge."
+        )
     guards = {"hurdle=0": config.hurdle, "select_features=off": config.select_features}
     text = "An agent stays out unless training finds an edge that pays its costs"
     if lifted := [setting for setting, is_on in guards.items() if is_on]:

@@ -26,7 +26,7 @@ _MEMBERS = ~np.eye(BLOCKS + 1, BLOCKS, dtype=bool)  # which blocks each is fitte
 _FEWEST_STRETCHES, _LONGEST_STRETCH = 8, 8192  # of a block
 
 _TRUST = 2.0  # squared standard errors of evidence that a part needs no more shrinking
-_LEAST_SKILL = 0.5  # of the reach of its interval, so about one standard error
+_LEAST_SKILL = 0.35  # of the reach of its interval, which noise passes about one time in six
 _NEGLIGIBLE = 1e-3  # of the largest term's size
 
 
@@ -69,7 +69,7 @@ def cross_fit(
     parts = np.concatenate(
         [values @ weights[block].T for block, _, values in _walk(blocks, read, terms)]
     )
-    skill, shares = sample.skill(parts.sum(axis=1)), _shares(sample, parts)
+    skill, shares = sample.skill(parts.sum(axis=1), cross_fitted=True), _shares(sample, parts)
     if not skill or skill["correlation"] < _LEAST_SKILL * np.ptp(skill["interval"]) / 2:
         shares[:] = 0
     held_out = np.zeros(len(features.sigma), np.float32)

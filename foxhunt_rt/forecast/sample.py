@@ -47,7 +47,7 @@ class Sample:
             min(together / pairs / (squares / len(raw)), 0.9) if pairs * together > 0 else 0
         )
         shares = (correlation / (1 + (count - 1) * correlation))[window.steps]
-        columns = (
+        columns: tuple[np.ndarray, ...] = (
             joined(np.arange(span.rows.start, span.rows.stop) for span in window.spans),
             joined(np.full(len(span.rows), span.instrument) for span in window.spans),
             *(window.steps, shares, raw, raw - shares * total[window.steps]),
@@ -78,13 +78,17 @@ class Sample:
             gram -= shared.T @ shared
         return gram
 
-    def skill(self, forecast: Floats) -> Skill | None:
-        """Returns of one bar do not overlap, so each time's product is new evidence."""
+    def skill(self, forecast: Floats, *, cross_fitted: bool = False) -> Skill | None:
+        """Returns of one bar do not overlap, so each time's product is new evidence.
+
+        But two cross-fitted bars each help forecast the other, which can double the variance.
+        """
         products = self.sums(forecast * self.returns)
         scale = math.sqrt(max(self.gram(forecast[:, None]).item() * (self.raw @ self.returns), 0))
         if not scale:
             return None
-        correlation, reach = products.sum() / scale, _Z * np.linalg.norm(products) / scale
+        correlation = products.sum() / scale
+        reach = _Z * math.sqrt((1 + cross_fitted) * (products @ products)) / scale
         return {
             "correlation": float(correlation),
             "interval": [float(correlation - reach), float(correlation + reach)],

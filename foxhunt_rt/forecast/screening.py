@@ -1,11 +1,14 @@
 """From several hundred thousand possible terms to about two hundred that are worth fitting.
 
-A term's score is its sum of products with the returns, over the spread of that sum from one
-stretch of bars to the next. A sum over the terms' averages is one over the returns' averages
-looking ahead, so no term has to be worked out. Scores only rank, and the fit judges anew.
+A term's score is its sum of products with the returns, over the spread of that sum. A sum over a
+term's averages is one over the returns' averages looking ahead, so no term has to be worked out.
+Scores only rank, and the fit judges anew.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +20,12 @@ from foxhunt_rt.market.bars import divide
 
 Blocks = Sequence[Sequence[Sample]]  # each in stretches
 Reader = Callable[[Sample], np.ndarray]  # gives a stretch's inputs
+Sums = tuple[np.ndarray, np.ndarray]  # and their variances, if the bars were independent
 Parent = tuple[int, int]  # an input that is tried under every gate, and its place in SPANS
 
 # How many of each kind go on.
 _PAIRS, _AVERAGED_PAIRS, _AVERAGED_FEATURES = 24, 8, 12
-_GATES, _GATED_FEATURES, _AVERAGED_GATES = 16, 16, 12
+_GATES = 12  # for a level and for a feature, each as it is and averaged
 _LEADERS = 3  # of the features and of the pairs, whose inputs become parents
 
 # A level or the latest bar's direction, at any span, since that is how events show; and trends.
@@ -34,17 +38,24 @@ _BINS_A_UNIT = 4
 _BINS = 2 * REACH * _BINS_A_UNIT
 
 
+class Scores(NamedTuple):
+    sharp: np.ndarray  # as if each bar were new evidence, which it is unless a term is averaged
+    cautious: np.ndarray  # by the spread between stretches, which an edge itself can widen
+
+
 def _all_gates() -> np.ndarray:
-    """A row holds rivals: one feature's tails on one side, or the periods that start together."""
+    """A row holds rivals: one feature's tails, or the periods that start together."""
     features, tails = np.arange(FEATURE_DIM)[:, None], np.arange(20) / _BINS_A_UNIT
     lengths = np.array([*range(1, 13), 14, 16, 20, 24, 26, 32, 40, 48]) / _BINS_A_UNIT
 
     def periods(clock: int, start: int, end: int) -> np.ndarray:
         starts = np.arange(start, end, 1 / _BINS_A_UNIT)[:, None]
-        return make_terms(gate=clock, low=starts, high=np.minimum(starts + lengths, end))
+        ends = starts + lengths.clip(max=(end - start) * 0.75)
+        return make_terms(gate=clock, low=starts, high=ends - (ends > end) * (end - start))
 
     above, below = make_terms(gate=features, low=tails), make_terms(gate=features, high=-tails)
-    return np.concatenate([above, below, periods(HOUR, -12, 12), periods(DAY, 0, 7)])
+    beyond = make_terms(gate=features, low=tails.clip(0.25), high=-tails.clip(0.25))
+    return np.concatenate([above, below, beyond, periods(HOUR, -12, 12), periods(DAY, 0, 7)])
 
 
 _ALL_GATES = _all_gates()
@@ -58,27 +69,24 @@ def candidates(blocks: Blocks, read: Reader, members: np.ndarray) -> list[np.nda
     """For each member, from the blocks that its row of `members` marks, and from no others."""
     ahead = list(map(_returns_ahead, blocks))
 
-    def scores(sums_of: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-        totals = []
-        for stretches, returns in zip(blocks, ahead, strict=True):
+    def scores(sums_of: Callable[[np.ndarray, np.ndarray], Sums]) -> Iterator[Scores]:
+        def of_block(stretches: Sequence[Sample], returns: list[np.ndarray]) -> np.ndarray:
             each = map(sums_of, map(read, stretches), returns)
-            totals.append(sum(np.array([sums, sums**2]) for sums in each))
-        sums, squares = np.tensordot(members.astype(np.float32), totals, 1).swapaxes(0, 1)
-        return divide(np.abs(sums), np.sqrt(squares), 0.0)
+            return reduce(np.add, (np.array([sums, sums**2, apart]) for sums, apart in each))
 
-    of_pairs = scores(_pair_sums)
+        totals = np.array(list(map(of_block, blocks, ahead)))
+        for member in members:
+            sums, squares, by_bar = totals[member].sum(axis=0)
+            by_stretch = squares - sums**2 / (member.sum() * len(blocks[0]))
+            spreads = np.sqrt([by_bar, np.maximum(by_bar, by_stretch)])
+            yield Scores(*(divide(np.abs(sums), spread, 0.0) for spread in spreads))
+
+    of_pairs = [np.concatenate([own.sharp[:1], own.cautious[1:]]) for own in scores(_pair_sums)]
     parents = [sorted(_STANDING_PARENTS | _leaders(own[0])) for own in of_pairs]
     everyones = sorted({parent for own in parents for parent in own})
     of_gates = scores(lambda inputs, returns: _gate_sums(inputs, returns, everyones))
     return [
-        np.unique(
-            np.concatenate(
-                [
-                    *_best_products(pairs),
-                    *_best_gates(gates[..., [*map(everyones.index, own)]], own),
-                ]
-            )
-        )
+        np.unique(np.concatenate([*_best_products(pairs), *_best_gates(gates, everyones, own)]))
         for pairs, gates, own in zip(of_pairs, of_gates, parents, strict=True)
     ]
 
@@ -95,22 +103,30 @@ def _returns_ahead(stretches: Sequence[Sample]) -> list[np.ndarray]:
     return [*map(backwards, stretches[::-1])][::-1]
 
 
-def _pair_sums(inputs: np.ndarray, returns: np.ndarray) -> np.ndarray:
+def _pair_sums(inputs: np.ndarray, returns: np.ndarray) -> Sums:
     """[spans, first, second]."""
     factors = inputs[:, : ONE + 1]
-    return np.array([(factors * ahead[:, None]).T @ factors for ahead in returns.T])
+    sums, squares = [(factors * ahead[:, None]).T @ factors for ahead in returns.T], factors**2
+    return np.array(sums), np.multiply.outer(_mean(returns**2), squares.T @ squares)
 
 
-def _gate_sums(inputs: np.ndarray, returns: np.ndarray, parents: Sequence[Parent]) -> np.ndarray:
+def _gate_sums(inputs: np.ndarray, returns: np.ndarray, parents: Sequence[Parent]) -> Sums:
     """[rows of gates, rivals, parents]: how much more a parent earns in a gate than its share."""
     factors, spans = np.array(parents).T
-    weights = inputs[:, factors] * returns[:, spans]
-    weights -= weights.sum(axis=0) / max(len(weights), 1)
+    earned = inputs[:, factors] * returns[:, spans]
+    weights = np.column_stack([earned - _mean(earned), inputs[:, ONE]])  # the last counts the bars
     bins = ((inputs + REACH) * _BINS_A_UNIT).clip(0, _BINS - 1).astype(np.uint8)
-    below = np.zeros((INPUTS, _BINS + 1, len(parents)), np.float32)
+    below = np.zeros((INPUTS, _BINS + 1, len(parents) + 1), np.float32)
     np.cumsum(bin_sums(bins, weights, _BINS), axis=1, out=below[:, 1:])
-    below = below.reshape(-1, len(parents))
-    return np.asarray(below[_HIGH_EDGES] - below[_LOW_EDGES])
+    by_edge = below.reshape(-1, len(parents) + 1)
+    within = by_edge[_HIGH_EDGES] - by_edge[_LOW_EDGES]
+    within[_HIGH_EDGES < _LOW_EDGES] += weights.sum(axis=0)
+    return within[..., :-1], within[..., -1:] * _mean(earned**2)
+
+
+def _mean(values: np.ndarray) -> np.ndarray:
+    """A stretch may be empty."""
+    return np.asarray(values.sum(axis=0) / max(len(values), 1))
 
 
 def _leaders(scores: np.ndarray) -> set[Parent]:
@@ -128,15 +144,18 @@ def _best_products(scores: np.ndarray) -> Iterator[np.ndarray]:
     yield make_terms(first, span=longer[span])
 
 
-def _best_gates(scores: np.ndarray, parents: Sequence[Parent]) -> Iterator[np.ndarray]:
-    factors, spans = np.array(parents).T
-    for count, kind in (
-        (_GATES, (factors == ONE) & (spans == 0)),
-        (_GATED_FEATURES, (factors != ONE) & (spans == 0)),
-        (_AVERAGED_GATES, spans > 0),
-    ):
-        row, parent = _top(scores.max(axis=1) * kind, count)
-        terms = _ALL_GATES[row, scores[row, :, parent].argmax(axis=1)]
+def _best_gates(
+    scores: Scores, parents: Sequence[Parent], own: Sequence[Parent]
+) -> Iterator[np.ndarray]:
+    (factors, spans), rivals = np.array(parents).T, scores.sharp.argmax(axis=1)
+    ranks = np.where(spans > 0, scores.cautious, scores.sharp)
+    best = np.take_along_axis(ranks, rivals[:, None], axis=1)[:, 0]
+    best *= [parent in own for parent in parents]
+    for is_level, is_averaged in product((True, False), repeat=2):
+        row, parent = _top(
+            best * ((factors == ONE) == is_level) * ((spans > 0) == is_averaged), _GATES
+        )
+        terms = _ALL_GATES[row, rivals[row, parent]]
         terms["first"], terms["span"] = factors[parent], np.array(SPANS)[spans[parent]]
         yield terms
 

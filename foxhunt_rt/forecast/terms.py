@@ -1,7 +1,8 @@
 """What a forecast is a weighted sum of.
 
 Every term has one form: the product of two inputs, while a third lies in a range, averaged over a
-span of bars. An input that is always 1 stands in for any part that a term does without.
+span of bars. An input that is always 1 stands in for any part that a term does without. A
+range whose low end is above its high end wraps round: it takes both tails, or spans midnight.
 """
 
 from collections.abc import Sequence
@@ -83,6 +84,7 @@ def in_words(term: np.void, names: Sequence[str]) -> str:
         words += f" from {start} to {end} UTC"
     elif gate != ONE:
         side = f"above {low:+g}" if low > -REACH else f"below {high:+g}"
+        side = f"beyond +-{low:g}" if high < low else side
         words += f" while {names[gate]} is {side} sd"
     return words + f", averaged over {span} bars" * (span > 1)
 

@@ -21,7 +21,7 @@ from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.market.universe import Window
 from foxhunt_rt.ops.reference.simulator import unit_cost
 
-_REWARD_SIZE = 1.0  # of a typical trade's cost and a typical forecast together
+_REWARD_SIZE = 3.0  # of a typical trade's cost and a typical forecast together
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +61,14 @@ class Preparation:
             scale = _REWARD_SIZE / config.largest_position / (size or 1)
             # With nothing to gain and perhaps nothing to pay, no position would be the best.
             hurdle = 0.0 if fit.forecaster.unit else _REWARD_SIZE / config.largest_position
-        held_out = fit and fit.forecaster.describe_all(self._host.universe, fit.held_out)
+        held_out = fit.forecaster.describe_all(self._host.universe, fit.held_out) if fit else None
         return Job(
             seed, fold.index, fold.train, hurdle, self.scaler, self.selected, held_out, scale
         )
 
     def test_forecast(self) -> Forecast | None:
         fit = self.forecast
-        return fit and fit.forecaster.describe_all(self._host.universe, fit.expected)
+        return fit.forecaster.describe_all(self._host.universe, fit.expected) if fit else None
 
 
 def _fit(

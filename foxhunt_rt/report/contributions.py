@@ -83,9 +83,9 @@ def inputs(shares: Sequence[Mapping[str, float]], signals: Collection[str]) -> H
         for name, share in largest
     )
     caption = (
-        "Each input's share in moving the agent between its longest and its shortest position, "
-        "over a sample of the test's bars. It shows what the agent listens to, and not that it is "
-        "right to, or that it is moved enough to trade."
+        "Each input's share in the forecast that the agent trades or, under realised rewards, in "
+        "moving it between its longest and its shortest position in the test. It shows what the "
+        "agent listens to, and not that it is right to, or that it is moved enough to trade."
     )
     return panel("What the agent leans on", table(("Input", "", "Share"), rows, "shares"), caption)
 

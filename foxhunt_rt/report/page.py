@@ -11,7 +11,7 @@ from foxhunt_rt.evaluation.memorisation import about_memorisation
 from foxhunt_rt.evaluation.study.summary import METRICS, arms_of, title
 from foxhunt_rt.files import written_whole
 from foxhunt_rt.formatting import counted
-from foxhunt_rt.report import arms, contributions, learning, provenance, trading, verdict
+from foxhunt_rt.report import arms, contributions, forecast, learning, provenance, trading, verdict
 from foxhunt_rt.report.markup import Content, Html, absent, pair, tag
 from foxhunt_rt.report.tested import Tested
 from foxhunt_rt.results import outputs
@@ -136,6 +136,7 @@ def _panels(
         trading.equity(tested),
         trading.drawdown(tested),
         figures,
+        forecast.forecasts(folds),
         contributions.years(tested),
         contributions.instruments(tested) or trading.price(tested),
         leanings,

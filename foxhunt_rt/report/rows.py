@@ -27,7 +27,7 @@ def _shown(key: str, form: str) -> Cell:
 
 def _return_of(baseline: str) -> Cell:
     def cell(figures: Figures) -> str:
-        if baseline not in figures:  # only a test has momentum and ridge
+        if baseline not in figures:  # only a test has them all
             return ""
         return _total_return(figures[baseline]) if figures[baseline] else "n/a"
 
@@ -51,6 +51,7 @@ _RETURNS: Rows = {
     "  buy-and-hold": _return_of("buy_and_hold"),
     "  momentum": _return_of("momentum"),
     "  ridge": _return_of("ridge"),
+    "  forecast band": _return_of("banded"),
 }
 _RISK: Rows = {
     "max drawdown": _shown("equity_drawdown", ".2%"),
@@ -106,6 +107,10 @@ ABOUT_ARMS = (
     "many arms with no skill. Direction accuracy is how often the agent foretold whether the price "
     "would rise."
 )
+ABOUT_BAND = (
+    "The forecast band trades the agent's own forecast between two plain thresholds, so the "
+    "difference is what the agent adds."
+)
 ABOUT_REWARDS = "A reward is a bar's return after costs, divided by the recent volatility."
 
 
@@ -133,6 +138,8 @@ def test_table(summary: Figures) -> tuple[Rows, dict[str, Figures], str]:
     known = (key for key in BASELINES if key != "flat" and test[key])
     columns = {who: test, **{BASELINES[key]: test[key] for key in known}}
     caption = f"{about_accounts(summary)} Parentheses hold 95% intervals."
+    if test["banded"]:
+        caption += f" {ABOUT_BAND}"
     if not test["ridge"]:
         caption += " There were too few earlier bars to fit ridge."
     rows = dict(_TEST)
@@ -149,4 +156,7 @@ def test_table(summary: Figures) -> tuple[Rows, dict[str, Figures], str]:
 
 
 def cells(rows: Rows, columns: Mapping[str, Figures]) -> Iterator[list[str]]:
-    return ([label, *map(cell, columns.values())] for label, cell in rows.items())
+    """Without the band's row where there is no forecast."""
+    has_band = any(figures.get("banded") for figures in columns.values())
+    shown = (row for row in rows.items() if has_band or row[0].strip() != BASELINES["banded"])
+    return ([label, *map(cell, columns.values())] for label, cell in shown)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from foxhunt_rt.config import Config, fitted
+from foxhunt_rt.config import Config, defaulting, fitted
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import COLUMNS
 from foxhunt_rt.market.times import iso
@@ -22,9 +22,11 @@ _CHANGES_NAMED = 4
 
 
 def fitted_for(path: Path, config: Config, universe: Universe) -> Config:
-    """With the defaults that depend on the data. Work of format 1 had none for daily bars."""
-    is_old = path.exists() and outputs.read_json(path)["format_version"] == 1
-    return fitted(config, 0 if is_old else universe.first.bar_seconds, len(universe.instruments))
+    """With the defaults that the work began with: format 1 had none for daily bars, and rewards
+    were realised until format 3."""
+    begun = outputs.read_json(path)["format_version"] if path.exists() else FORMAT_VERSION
+    config = defaulting(config, reward="per_bar") if begun < 3 else config
+    return fitted(config, universe.first.bar_seconds * (begun > 1), len(universe.instruments))
 
 
 def register(

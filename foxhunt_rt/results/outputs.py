@@ -10,7 +10,7 @@ from typing import Any, Literal
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import clear_drafts, locked, written_whole
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 SUMMARY = "summary.json"
 AGENT = "agent.safetensors"

@@ -14,7 +14,7 @@ from foxhunt_rt.agent.market import Market
 from foxhunt_rt.config import Config, terms_of
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.account import Account, Accounts, as_points, as_returns
-from foxhunt_rt.evaluation.baselines import BASELINES, TRADING
+from foxhunt_rt.evaluation.baselines import TRADING, UNIVERSAL
 from foxhunt_rt.evaluation.figures import TestFigures, measure_test
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.files import make_folder, written_whole
@@ -76,6 +76,11 @@ class Tables:
     def names(self) -> list[str]:
         return list(self.bars["symbol"].cat.categories)
 
+    @property
+    def baselines(self) -> list[str]:
+        """Those that have columns, even if of NaN."""
+        return [key for key in TRADING if f"{key}_cash" in self.hindsight]
+
     @cached_property
     def point_values(self) -> Floats:
         """Of each row."""
@@ -104,7 +109,7 @@ class Tables:
             opened = replace(flat, capital=self.opening.get(key, flat.capital))
             return opened.making(self.sums(pnl), self.sums(cash))
 
-        columns = {key: self.hindsight[f"{key}_cash"].to_numpy() for key in TRADING}
+        columns = {key: self.hindsight[f"{key}_cash"].to_numpy() for key in self.baselines}
         baselines = {
             key: account(key, self._points(cash), cash)
             for key, cash in columns.items()
@@ -148,7 +153,7 @@ class Tables:
                 if key in baselines
             },
         }
-        return dict.fromkeys(TRADING, np.nan) | {
+        return dict.fromkeys(self.baselines, np.nan) | {
             name: self.returns(self._points(cash), account)
             for name, (cash, account) in money.items()
         }
@@ -169,7 +174,7 @@ def _add_cash(bars: pd.DataFrame, hindsight: pd.DataFrame, point_value: float) -
     bars["quantity"], bars["cash_pnl"] = bars["position"], point_value * bars["pnl"]
     hindsight["costs"] = cash("gross_return") - bars["cash_pnl"]
     hindsight["traded"], hindsight["momentum"] = cash("turnover"), np.nan
-    for key in TRADING:
+    for key in UNIVERSAL:
         hindsight[f"{key}_cash"] = cash(key)
 
 
@@ -190,7 +195,9 @@ def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 def equity_table(accounts: Accounts) -> pd.DataFrame:
     agent, baselines = accounts
-    columns = {key: baselines[key].equity if key in baselines else np.nan for key in BASELINES}
+    columns = dict.fromkeys(("flat", *UNIVERSAL), np.nan) | {
+        key: each.equity for key, each in baselines.items()
+    }
     return pd.DataFrame({"time": in_utc(agent.time), "equity": agent.equity, **columns})
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from foxhunt_rt.agent.break_even import zero_break_evens
-from foxhunt_rt.evaluation.baselines import TRADING
+from foxhunt_rt.evaluation.baselines import UNIVERSAL
 from foxhunt_rt.evaluation.forecasts import Forecasts
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.market.bars import Floats
@@ -68,7 +68,7 @@ def tabulate(
     }
 
     absent, known = np.broadcast_to(np.nan, len(window)), baselines()
-    for key in TRADING:
+    for key in dict.fromkeys([*UNIVERSAL, *known]):
         hindsight[f"{key}_cash"] = simulation.cash(known[key]) if key in known else absent
 
     mark = {"leak": True} if config.bridge == "leak" else {}

@@ -1,6 +1,7 @@
-"""Results of format 1, given what they lack as they are read. No stored file is changed.
+"""Results of older formats, given what they lack as they are read. No stored file is changed.
 
-They have no momentum, and the oldest have no account, but their tables hold all that one needs.
+Format 2 has no forecast, and format 1 no momentum either. The oldest have no account, but their
+tables hold all that one needs.
 """
 
 from itertools import chain, starmap
@@ -45,12 +46,23 @@ def read_summary(folder: Path) -> Any:
         found = chain(*starmap(about_test, (named or {"The backtest": whole}).items()))
         losses = (warning for warning in found if _OF_A_LOSS in warning)
         _reword(summary, *losses, *about_size(config), *about_account(whole, config))
-    for test in (
-        summary.get("test", summary),
-        *(each["test"] for each in summary.get("folds", ())),
-    ):
-        test.setdefault("momentum", None)
+    _add_baselines(summary.get("test", summary))
+    for fold in summary.get("folds", ()):
+        fill_in(fold)
     return summary
+
+
+def fill_in(fold: Any) -> None:
+    """With None for what it is too old to have."""
+    fold.setdefault("forecast", None)
+    _add_baselines(fold["test"])
+    for epoch in fold["epochs"]:
+        epoch.setdefault("expected_reward", None)
+
+
+def _add_baselines(figures: Any) -> None:
+    for key in ("momentum", "banded"):
+        figures.setdefault(key, None)
 
 
 def is_old(fold: FoldSummary) -> bool:
@@ -87,7 +99,7 @@ def read_study(folder: Path) -> StudySummary:
         arms = study["arms"]
         _reword(study, *sizes, *about_accounts(arms), *about_controls(arms, on_money))
     for arm in study["arms"]:
-        arm.setdefault("momentum", None)
+        _add_baselines(arm)
     return cast(StudySummary, study)
 
 

@@ -1,6 +1,6 @@
 """A user's own targets through the simulator, with a backtest's figures and files."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
@@ -27,8 +27,6 @@ from foxhunt_rt.results.summary import SimulationSummary, provenance
 from foxhunt_rt.results.tables import Tables
 from foxhunt_rt.results.tabulate import tabulate
 from foxhunt_rt.workflows.backtest import write_test
-
-_OF_BRACKETS = ("target_multiple", "stop_multiple", "time_limit")
 
 
 def run_simulation(
@@ -62,7 +60,6 @@ def run_simulation(
             *about_foresight(targets, window, figures),
             *warnings.about_inputs(universe, config),
             *assumed,
-            *_about_unused(config),
             *warnings.about_size(config),
             *warnings.about_test("The strategy", figures, orders),
             *warnings.about_plans(tables.trades, config),
@@ -101,12 +98,6 @@ def _steps(wanted: Floats, given: Targets, universe: Universe, config: Config) -
 def _orders(targets: Floats, window: Window) -> int:
     changes = (np.diff(targets[part][:-1], prepend=0) for _, part in window.parts())
     return int(sum(map(np.count_nonzero, changes)))
-
-
-def _about_unused(config: Config) -> Iterator[str]:
-    changed = config.model_dump(include=set(_OF_BRACKETS), exclude_defaults=True)
-    if changed and not config.brackets:
-        yield f"Brackets are off, so {' and '.join(changed)} did nothing. Set brackets=on."
 
 
 def _extremes(targets: Floats) -> tuple[float, ...]:

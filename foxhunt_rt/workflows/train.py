@@ -37,7 +37,7 @@ from foxhunt_rt.results.joining import continued, end_to_end, following
 from foxhunt_rt.results.reading import tables_in
 from foxhunt_rt.results.summary import RunSummary, provenance
 from foxhunt_rt.results.tables import Tables, write_equity
-from foxhunt_rt.results.upgrade import OLD_RIDGE, is_old, read_summary, upgrade_fold
+from foxhunt_rt.results.upgrade import OLD_RIDGE, fill_in, is_old, read_summary, upgrade_fold
 
 
 def run_training(
@@ -116,7 +116,7 @@ def _run(
             else:
                 record = JobResult.read(folder, config, data)
                 record = replace(record, tables=following(record.tables, before))
-                record.summary["test"].setdefault("momentum", None)
+                fill_in(record.summary)
             records.append(replace(record, agent=None))
             if is_old(record.summary):
                 upgrade_fold(record.summary, folder, config, data)

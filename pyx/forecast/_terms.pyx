@@ -29,13 +29,15 @@ def term_values(
     cdef double* means
     cdef Term term
     cdef double value
+    cdef float gate
     with nogil:
         for bar in range(inputs.shape[0]):
             x, means = &inputs[bar, 0], &memory[owners_[bar], 0]
             for j in range(terms.shape[0]):
                 term = terms[j]
                 value = x[term.first] * x[term.second]
-                value *= (term.low <= x[term.gate]) & (x[term.gate] < term.high)
+                gate = x[term.gate]
+                value *= (term.low <= gate) + (gate < term.high) + (term.high < term.low) == 2
                 if term.span > 1:
                     value = means[j] + rates[j] * (value - means[j])
                     means[j] = value = value * (fabs(value) > FORGOTTEN)
@@ -45,7 +47,9 @@ def term_values(
 
 def bin_sums(const unsigned char[:, ::1] bins, weights, int count):
     """[inputs, count, columns]: the sum of each column of `weights` over the bars in each bin."""
-    cdef const float[:, ::1] weights_ = np.ascontiguousarray(weights).reshape(len(bins), -1)
+    cdef const float[:, ::1] weights_ = np.ascontiguousarray(weights).reshape(
+        len(bins), weights.shape[1]
+    )
     _check(bins, count)
     cdef Py_ssize_t bar, i, k, columns = weights_.shape[1]
     sums = np.zeros((bins.shape[1], count, columns), np.float32)

@@ -22,7 +22,7 @@ STATES = np.random.default_rng(0).standard_normal((33, 128), np.float32)
 @pytest.fixture(scope="module")
 def checkpoint():
     job = small_job()
-    weights = initial_weights(ParameterTable(3), job, 0.5)
+    weights = initial_weights(ParameterTable(3), job, small_config())
     seen = ("2024-01-01T00:00:00Z", "2024-01-05T00:00:00Z")
     return Checkpoint(weights, job.scaler, small_config(), 300, "estimated", seen)
 
@@ -50,7 +50,7 @@ def test_the_file_holds_167_named_tensors_the_scaler_and_one_key_of_sorted_json(
     _, text = metadata_of(path)
     metadata = json.loads(text)
     assert text == json.dumps(metadata, sort_keys=True)
-    assert (metadata["format_version"], metadata["bar_seconds"]) == (2, 300)
+    assert (metadata["format_version"], metadata["bar_seconds"]) == (3, 300)
     assert (len(metadata["feature_names"]), metadata["config"]["horizon"]) == (104, 6)
 
 

@@ -19,7 +19,7 @@ TABLE = ParameterTable(3)
 
 @pytest.fixture(scope="module")
 def agent():
-    return initial_weights(TABLE, small_job(), 0.5), small_job().scaler
+    return initial_weights(TABLE, small_job(), small_config()), small_job().scaler
 
 
 def window(start, stop):

@@ -18,6 +18,7 @@ CASES = [
     {"processors": 2, "actions": 2, "bridge": "off"},
     {"processors": 1, "actions": 7, "batch_size": 1040, "portable": True},
     {"processors": 1, "batch_size": 1040, "bridge": "leak", "reward": "per_trade"},
+    {"processors": 2, "bridge": "held_out", "reward": "forecast"},
 ]
 
 
@@ -42,7 +43,9 @@ def train_and_backtest(processors, cycles=1, portable=False, **settings):
         trainer.cycle()
     evaluator = Evaluator(ops, DeviceMarket(ops, rough_market()), trainer.config)
     ends = [rough_market().universe.window(steps) for steps in (range(9), range(2391, 2400))]
-    runs = evaluator.in_lanes(trainer.average_weights(), small_job().scaler, ends)
+    runs = evaluator.in_lanes(
+        trainer.average_weights(), small_job().scaler, ends, small_job().forecast
+    )
     return ops, trainer, runs
 
 

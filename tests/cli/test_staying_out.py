@@ -49,7 +49,7 @@ def test_a_run_ends_with_the_reason_and_its_report_gives_it_once(run):
 
 
 def test_the_features_that_were_selected_are_shown(data, tmp_path, monkeypatch):
-    monkeypatch.setattr("foxhunt_rt.jobs.worker.selected_features", lambda *_: [0, 5])
+    monkeypatch.setattr("foxhunt_rt.jobs.preparation.selected_features", lambda *_: [0, 5])
     done = foxhunt("train", data, "--out", tmp_path, *OPTIONS)
     (fold,) = json.loads((tmp_path / "summary.json").read_text())["folds"]
     names = ", ".join(fold["selected_features"])

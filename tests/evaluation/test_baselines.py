@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 
 from foxhunt_rt import Config
-from foxhunt_rt.evaluation.baselines import ridge_targets
+from foxhunt_rt.evaluation.baselines import held_positions, ridge_targets
 from foxhunt_rt.evaluation.folds import walk_forward
 from foxhunt_rt.market.synthetic import planted_market
+from foxhunt_rt.market.universe import Universe
 from support.lone import market_of
 from support.runs import with_another_future
 
@@ -61,3 +62,10 @@ def test_ridge_is_chosen_with_the_brackets_that_it_will_pay_for():
     dear = {"cost_bps": 5, "time_limit": 1}  # with brackets, a round trip every bar
     assert ridge_on(bars, brackets=False, **dear)[0].any()
     assert not ridge_on(bars, brackets=True, **dear)[0].any()
+
+
+def test_a_band_enters_beyond_one_threshold_and_leaves_under_the_other():
+    forecast = np.array([0.9, 1.1, 0.6, 0.4, 0.9, -1.1, -0.6, 1.2, -0.2, -1.5])
+    window = Universe.of(planted_market("noise", len(forecast), 0).bars).whole
+    held = held_positions(window, forecast, 1, Config(), leave=0.5)
+    assert list(held) == [0, 1, 1, 0, 0, -1, -1, 1, 0, -1]

@@ -34,7 +34,7 @@ def fold_of(reward, exposure=1.0, figures=SOUND):
     """Its hurdle of 2 comes to 0.02 a unit."""
     validation = figures | {"mean_reward": reward, "exposure": exposure}
     epoch = {"independent_bars": 10_000, "train": {"bars": 40_000}, "validation": validation}
-    fold = {"fold": 0, "selected_features": None, "best_epoch": 1}
+    fold = {"fold": 0, "selected_features": None, "forecast": None, "best_epoch": 1}
     return fold | {"test": figures, "epochs": [epoch], **epoch}
 
 

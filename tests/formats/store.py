@@ -1,7 +1,8 @@
-"""Store a small run, backtest, study, portfolio and paper states in a new folder here.
+"""Store a small run, backtest, study and paper state in a new folder here.
 
-    python tests/formats/store.py 2
+    python tests/formats/store.py 3 [portfolio]
 
+Add a portfolio only if the format changes them, since each agent is 4.6 MB.
 A stored folder is never made again: it stands for what users hold.
 """
 
@@ -17,7 +18,7 @@ import pandas as pd  # noqa: E402
 
 import foxhunt_rt  # noqa: E402
 from support.portfolios import DAYS, TEST_START, universe, wandering  # noqa: E402
-from support.runs import TINY, market  # noqa: E402
+from support.runs import FORECASTING, TINY, reverting  # noqa: E402
 from workflows.paper.desk import FIRST, messages  # noqa: E402
 
 
@@ -37,9 +38,9 @@ folder = HERE / sys.argv[1]
 folder.mkdir()
 os.chdir(folder)  # so that the files name no path of this machine
 
-bars = market()
+bars = reverting()
 bars.to_frame().to_parquet("bars.parquet", index=False)
-foxhunt_rt.train("bars.parquet", "run", device="cpu", **TINY)
+foxhunt_rt.train("bars.parquet", "run", device="cpu", **FORECASTING)
 foxhunt_rt.backtest(
     "run/fold-0/agent.safetensors", "bars.parquet", "backtest", start="2020-01-04", device="cpu"
 )
@@ -47,17 +48,22 @@ foxhunt_rt.study("bars.parquet", "study", seeds=5, device="cpu", **TINY | {"epoc
 agent = "run/fold-0/agent.safetensors"
 store_paper(agent, bars[:FIRST], iter(messages(bars[FIRST:])))
 
-Path("portfolio").mkdir()
-os.chdir("portfolio")
-rows = pd.concat(universe(), names=["symbol"]).reset_index().sort_values(["time", "symbol"])
-rows.to_parquet("bars.parquet", index=False)
-wandering(9)["close"].rename("level").to_csv("signals.csv")
-data = {"symbols": "all", "signals": "signals.csv"}
-settings = {"test_start": TEST_START, "volatility_target": 0.1, "instruments.HALTS.point_value": 5}
-foxhunt_rt.train("bars.parquet", "run", signal_lag="1d", device="cpu", **data | TINY | settings)
-is_past = rows["time"] < DAYS[790]
-feed = (bar | {"time": bar["time"].isoformat()} for bar in rows[~is_past].to_dict("records"))
-store_paper(agent, rows[is_past], feed, **data)
+if "portfolio" in sys.argv:
+    Path("portfolio").mkdir()
+    os.chdir("portfolio")
+    rows = pd.concat(universe(), names=["symbol"]).reset_index().sort_values(["time", "symbol"])
+    rows.to_parquet("bars.parquet", index=False)
+    wandering(9)["close"].rename("level").to_csv("signals.csv")
+    data = {"symbols": "all", "signals": "signals.csv"}
+    settings = {
+        "test_start": TEST_START,
+        "volatility_target": 0.1,
+        "instruments.HALTS.point_value": 5,
+    }
+    foxhunt_rt.train("bars.parquet", "run", signal_lag="1d", device="cpu", **data | TINY | settings)
+    is_past = rows["time"] < DAYS[790]
+    feed = (bar | {"time": bar["time"].isoformat()} for bar in rows[~is_past].to_dict("records"))
+    store_paper(agent, rows[is_past], feed, **data)
 
 for report in folder.rglob("report.html"):
     report.unlink()

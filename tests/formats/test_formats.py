@@ -15,6 +15,7 @@ import foxhunt_rt
 from cli.shell import foxhunt
 from faults.rig import files_of, stamps_of
 from foxhunt_rt.agent import checkpoint
+from foxhunt_rt.config import GUARDS
 from foxhunt_rt.results import outputs
 from foxhunt_rt.results.upgrade import OLD_RIDGE
 from foxhunt_rt.workflows.paper import state
@@ -33,7 +34,7 @@ def stored(request, tmp_path):
     return shutil.copytree(HERE / str(request.param), tmp_path / "stored")
 
 
-@pytest.fixture(params=FORMATS[1:])
+@pytest.fixture(params=[each for each in FORMATS if (HERE / str(each) / "portfolio").exists()])
 def portfolio(request, tmp_path):
     return shutil.copytree(HERE / str(request.param) / "portfolio", tmp_path / "stored")
 
@@ -199,6 +200,20 @@ def test_a_stored_portfolio_repeats_its_test_and_resumes(portfolio):
     resumed = foxhunt_rt.train(bars, portfolio / "run", signal_lag="1d", **data | settings)
     assert stamps_of(portfolio / "run/fold-0") == fold
     assert resumed["test"]["total_return"] == pytest.approx(total)
+
+
+@pytest.mark.parametrize("stored", [1, 2], indirect=True)
+def test_a_run_from_before_forecasts_resumes_on_realised_rewards_unasked(stored):
+    def with_default_guards(inputs):
+        inputs["settings"] |= {"hurdle": 2.0, "select_features": True}
+
+    rewrite(stored / "run/inputs.json", with_default_guards)
+    (stored / "run/summary.json").unlink()
+    settings = {key: value for key, value in TINY.items() if key not in GUARDS}
+    now = foxhunt_rt.train(
+        stored / "bars.parquet", stored / "run", resume=True, device="cpu", **settings
+    )
+    assert now["config"]["reward"] == "per_bar" and now["folds"][0]["forecast"] is None
 
 
 def test_a_run_of_format_1_on_daily_bars_resumes_with_the_defaults_that_it_began_with(tmp_path):

@@ -11,13 +11,16 @@ from support.training import (
     POSITIONS,
     by_row,
     last_trained,
+    rough_forecast,
     rough_market,
     small_job,
 )
 from support.twins import Twins
 
 
-@pytest.mark.parametrize("settings", [{}, {"brackets": False}, {"reward": "per_trade"}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{}, {"brackets": False}, {"reward": "per_trade"}, {"reward": "forecast"}], ids=str
+)
 def test_steps_and_labels_agree_exactly_with_the_reference(make_twins, settings):
     twins = make_twins(rollout_steps=30, episode_steps=20, hurdle=1.5, **settings)
     twins.poison("rollout.rewards")
@@ -64,12 +67,23 @@ def test_per_trade_pays_nothing_until_a_trade_closes_and_then_all_that_per_bar_p
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_the_hurdle_charges_each_unit_in_standard_errors_and_no_account_sees_it(device):
+def test_the_hurdle_charges_each_unit_and_no_account_sees_it(device):
     free, orders, accounts = random_walk(device, hurdle=0)
     charged, _, same_accounts = random_walk(device, hurdle=3)
     assert_equal(same_accounts, accounts)
-    expected = 3 * np.abs(orders) / small_job().samples ** 0.5
-    np.testing.assert_allclose(free - charged, expected, atol=1e-5)
+    np.testing.assert_allclose(free - charged, 3 * np.abs(orders), atol=1e-5)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_forecast_pays_the_shortfall_from_the_best_position_less_the_costs_really_paid(device):
+    paid, orders, accounts = random_walk(device, reward="forecast")
+    by_bar, _, same_accounts = random_walk(device)
+    free, _, _ = random_walk(device, cost_bps=0, cost_per_unit=0, instruments={})
+    assert_equal(same_accounts, accounts)
+    expected = rough_forecast().expected[accounts["bar"][:-1]]
+    shortfall, costs = orders * expected - 2 * np.abs(expected), free - by_bar
+    assert costs.max() > 0.1
+    np.testing.assert_allclose(paid, small_job().reward_scale * (shortfall - costs), atol=2e-5)
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -11,7 +11,7 @@ from foxhunt_rt.ops.records import ACCOUNT, single
 from support.compare import assert_close, assert_equal
 from support.lone import market_of
 from support.stepping import act_at_random
-from support.training import DEVICES, make_bars, rough_market, small_job
+from support.training import DEVICES, make_bars, rough_forecast, rough_market, small_job
 from support.twins import Twins
 
 
@@ -46,6 +46,19 @@ def test_states_agree_with_the_reference(twins, operation):
         assert_equal(tested[live, AUX_DIR_PROB_INDEX], probabilities[live] if bridged else 0.5)
         assert_equal(tested[:, AUX_DIR_PROB_INDEX + 1 :], 0)
         assert_equal(tested.any(axis=1), live)
+
+
+@pytest.mark.parametrize("operation", ["experience_state_gather", "backtest_state_gather"])
+def test_a_forecast_that_pays_is_in_the_slots_after_121(make_twins, operation):
+    twins = make_twins(reward="forecast")
+    trade_a_while(twins)
+    accounts = twins.get("accounts")[1]
+    accounts["bars_left"] = 1
+    twins.set("accounts", accounts)
+    tested, oracle = gather(twins, operation, bridged=True)
+    assert_close(tested, oracle)
+    assert_equal(tested[:, 122:125], rough_forecast().shown[accounts["bar"]])
+    assert_equal(tested[:, 125:], 0)
 
 
 @pytest.mark.parametrize("device", DEVICES)

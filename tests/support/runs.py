@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from foxhunt_rt import Config
+from foxhunt_rt.config import GUARDS
 from foxhunt_rt.market.bars import BOOK, COLUMNS
 from foxhunt_rt.market.synthetic import planted_market
 from foxhunt_rt.results.tables import Tables
@@ -27,11 +28,22 @@ TINY = {
     "select_features": False,
     "hurdle": 0.0,
 }
+# Paid by a forecast, with just enough updates to follow a strong one.
+FORECASTING = {key: value for key, value in TINY.items() if key not in GUARDS} | {
+    "updates_per_cycle": 15,
+    "batch_size": 32,
+    "learning_rate": 0.001,
+}
 TINY_OPTIONS = [f"--set={key}={value}" for key, value in TINY.items()]
 
 
 def market(seed=0):
     return planted_market("drift", 1000, seed, ic=0.3).bars
+
+
+def reverting():
+    """Its edge changes side often."""
+    return planted_market("revert", 1000, 7, ic=0.8).bars
 
 
 def read_tables(folder, summary):

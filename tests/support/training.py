@@ -11,6 +11,8 @@ from foxhunt_rt.agent.job import Job
 from foxhunt_rt.agent.market import Market
 from foxhunt_rt.agent.trainer import Trainer
 from foxhunt_rt.config import Config
+from foxhunt_rt.forecast.forecaster import Forecast
+from foxhunt_rt.layout import FORECAST_DIM
 from foxhunt_rt.market.bars import COLUMNS, Bars
 from foxhunt_rt.market.features import WARMUP_BARS
 from foxhunt_rt.market.universe import Universe
@@ -100,15 +102,21 @@ def small_config(actions=3, **settings):
 
 
 @cache
-def small_job(seed=2**40 + 5, fold=1, window=WINDOW):
-    market = rough_market()
-    warm = market.warm(window)
-    return Job(seed, fold, window, len(warm) / 1.5, market.scaler(warm))
+def rough_forecast():
+    rng, rows = np.random.default_rng(3), rough_market().rows
+    columns = rng.normal(0, 0.1, rows), rng.normal(size=(rows, FORECAST_DIM)), rng.random(rows)
+    return Forecast(*(column.astype(np.float32) for column in columns))
+
+
+@cache
+def small_job(seed=2**40 + 5, fold=1, window=WINDOW, hurdle=0.0):
+    scaler = rough_market().scaler(rough_market().warm(window))
+    return Job(seed, fold, window, hurdle, scaler, forecast=rough_forecast(), reward_scale=2.5)
 
 
 def small_trainer(ops, actions=3, **settings):
     trainer = Trainer(ops, DeviceMarket(ops, rough_market()), small_config(actions, **settings))
-    trainer.reset(small_job())
+    trainer.reset(small_job(hurdle=trainer.config.hurdle))
     return trainer
 
 

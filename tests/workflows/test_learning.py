@@ -44,7 +44,7 @@ def test_on_noise_the_direction_is_called_no_better_than_chance_out_of_sample(de
 
 def test_a_selecting_agent_leans_on_the_order_flow_that_shows_the_drift(tmp_path):
     bars = planted_market("drift", 20_000, 1, ic=0.3).bars
-    summary = foxhunt_rt.train(bars, tmp_path, device="cpu", **SETTINGS)
+    summary = foxhunt_rt.train(bars, tmp_path, device="cpu", reward="per_bar", **SETTINGS)
     gate = load_file(tmp_path / "fold-0" / "agent.safetensors")["encoder.gate"][:FEATURE_DIM]
 
     names = feature_names(has_book=False)

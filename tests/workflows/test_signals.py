@@ -32,7 +32,7 @@ def test_an_edge_that_only_one_signal_shows_is_learnt_among_forty_idle_ones(devi
 
     # Two thirds of each return come after the open, so knowing the edge earns about 0.13.
     assert result["test"]["mean_reward"] > 0.07
-    assert result["folds"][0]["selected_features"] == ["edge"]
+    assert next(iter(result["folds"][0]["forecast"]["terms"])) == "edge"
     assert rows_of(Page.of(tmp_path).panel("What the agent leans on"))[0][0] == "edge (signal)"
     assert not any("leak" in warning for warning in result["warnings"])
 

@@ -10,7 +10,7 @@ from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.evaluator import Evaluator
 from foxhunt_rt.evaluation.folds import walk_forward
-from foxhunt_rt.jobs import worker
+from foxhunt_rt.jobs import preparation, worker
 from foxhunt_rt.market.features import compute_features
 from foxhunt_rt.ops.devices import open_device
 from support.compare import assert_close, assert_equal
@@ -32,7 +32,7 @@ def test_a_run_leaves_its_files_and_no_others(run):
 def test_the_summary_returned_is_the_one_saved(run):
     summary = run.summary
     assert json.loads((run.folder / "summary.json").read_text()) == summary
-    assert summary["format_version"] == 2
+    assert summary["format_version"] == 3
     assert summary["device"].startswith(run.device)
     assert Config(**summary["config"]) == Config(**run.settings, sizing="units")
     assert (summary["updates"], summary["env_steps"]) == (2 * 2 * 2, 2 * 2 * 8 * 8)
@@ -166,7 +166,7 @@ def test_an_epoch_that_stays_out_beats_one_that_earns_less_than_the_hurdle(
     # In-fold and validation for each epoch. On 100 independent bars the hurdle is 0.2 a unit.
     trading, flat = {"mean_reward": 0.19, "exposure": 1}, {"mean_reward": 0, "exposure": 0}
     script, measure = iter([{}, trading, {}, flat]), worker.measure
-    monkeypatch.setattr(worker, "crowding", lambda window, sigma: len(window) / 100)
+    monkeypatch.setattr(preparation, "crowding", lambda window, sigma: len(window) / 100)
     monkeypatch.setattr(worker, "measure", lambda *a, **k: measure(*a, **k) | next(script))
     summary = foxhunt_rt.train(market(), tmp_path, device="cpu", **TINY | {"hurdle": hurdle})
     assert summary["folds"][0]["best_epoch"] == kept

@@ -62,6 +62,7 @@ def summarise_arms(results: Results) -> Iterator[ArmSummary]:
             "buy_and_hold": baselines.get("buy_and_hold"),
             "momentum": baselines.get("momentum"),
             "ridge": baselines.get("ridge"),
+            "banded": baselines.get("banded"),
             "break_even_bps": _ratio(1e4 * (totals["gross"] or 0), totals["traded"]),
             "deflated_sharpe": _mean_with_zeros(deflated),
             "replicates": summaries,

@@ -62,6 +62,7 @@ class ArmSummary(Scores):
     buy_and_hold: Money | None
     momentum: Money | None
     ridge: Money | None
+    banded: Money | None
     break_even_bps: float | None
     deflated_sharpe: float | None
     replicates: list[ReplicateSummary]  # those whose every fold finished

@@ -1,9 +1,10 @@
 """What a reader has to know before believing a study."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.skill import ForecastSummary, could_have_found, is_beyond_luck
 from foxhunt_rt.evaluation.study.summary import ArmSummary, Comparison, Failure
 from foxhunt_rt.evaluation.warnings import FEW_DAYS, FEW_TRADES, why_flat
 
@@ -49,6 +50,22 @@ def about_study(
                 f"Arm {arm['name']!r} made too few trades ({arm['trades']:.3g} a seed) for one "
                 "seed to tell skill from luck."
             )
+
+
+def about_forecasts(forecasts: Mapping[str, Sequence[ForecastSummary]]) -> Iterator[str]:
+    """Each fold's, by the name of each arm that has any."""
+    if forecasts:
+        yield (
+            f"All the seeds of {_arms([*forecasts])} share one forecast a fold. They vary only the "
+            "agent's first weights, episodes and exploration, so their agreement says nothing of "
+            "the forecast's own luck."
+        )
+    blind: dict[str, list[str]] = defaultdict(list)
+    for name, own in forecasts.items():
+        if not any(is_beyond_luck(each["skill"]) for each in own):
+            blind[could_have_found(own[-1])].append(name)
+    for reach, names in blind.items():
+        yield f"The forecast of {_arms(names)} found no edge beyond luck in any fold. {reach}"
 
 
 def about_accounts(arms: Sequence[ArmSummary]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from zoneinfo import ZoneInfo
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.bars import Bars, Floats
 from foxhunt_rt.market.load_signals import Lag, Needed, SignalSources, load_signals
 from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.signals import closes_of
@@ -29,12 +29,11 @@ class Inputs:
             name: None for name, lag in needed.items() if lag is None and name not in self._tables
         }
 
-    def latest(self, symbol: str, history: Bars) -> dict[str, float]:
-        """At the history's last close."""
-        close = closes_of(history.time[-1:], history.bar_seconds, self._timezone)
-        values = {name: float(column[-1]) for name, column in history.signals.items()}
-        values |= {name: table.at(symbol, close).item() for name, table in self._tables.items()}
-        return {name: value for name, value in values.items() if not math.isnan(value)}
+    def over(self, symbol: str, history: Bars) -> dict[str, Floats]:
+        """At each of the history's closes."""
+        closes = closes_of(history.time, history.bar_seconds, self._timezone)
+        tabled = {name: table.at(symbol, closes) for name, table in self._tables.items()}
+        return {**history.signals, **tabled}
 
     def known(
         self, message: Message, symbol: str, bar: Bars, latest: Mapping[str, float]

@@ -2,18 +2,20 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.market import trading_rules, visible
 from foxhunt_rt.agent.reuse import ADJUSTABLE, check_bar_size
-from foxhunt_rt.agent.stepper import Step, Stepper, two_bars
+from foxhunt_rt.agent.stepper import Stepper, two_bars
 from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
+from foxhunt_rt.forecast.forecaster import Forecast
 from foxhunt_rt.market.bars import BOOK, Bars, Floats
 from foxhunt_rt.market.features import Features, FeatureStream
 from foxhunt_rt.market.features.rolling import Rolling
@@ -55,10 +57,11 @@ class Trading:
             history = visible(history, self._config)
             found = dict(warnings.about_source(self._checkpoint, self._config, history)) | found
             for name, bars in history.instruments.items():
-                memory, _, volatility = self._roll({}, bars)
+                known = self._inputs.over(name, bars)
+                memory, _, _, volatility = self._roll({}, bars, known)
                 required = ["volume"] if bars.volume.any() else []
                 required += [key for key in ORDER_FLOW if getattr(bars, key) is not None]
-                signals = self._inputs.latest(name, bars)
+                signals = {key: float(x[-1]) for key, x in known.items() if not np.isnan(x[-1])}
                 tracks[name] = Track(required, memory, Bar.last_of(bars), signals=signals)
                 latest[name] = float(seconds_of(bars.time[-1:])[0]), volatility
         kept = _TRADING_SETTINGS - (set() if self._is_sized else {"capital"})
@@ -100,8 +103,11 @@ class Trading:
 
         bars = bar.as_bars(clock.bar_seconds)
         signals = self._inputs.known(message, name, bars, track.signals)
-        memory, features, volatility = self._roll(track.features, bars)
-        step = self._decide(name, track.step, bars, features, signals)
+        memory, features, forecast, volatility = self._roll(track.features, bars, signals)
+        rules = trading_rules(self._config, [name])
+        step = self._stepper.step(track.step, bars, features, forecast, rules)
+        if not np.isfinite([*step.q, step.p_up]).all():
+            raise InputError("The agent's outputs are not finite for this bar. Train it anew.")
         book, held = state.book, {name: in_units(step)}
         if book:
             close = close_of(two_bars(track.step, bars, step.sigma), volatility, step.target)
@@ -127,29 +133,18 @@ class Trading:
         )
 
     def _roll(
-        self, memory: dict[str, Floats], bars: Bars
-    ) -> tuple[dict[str, Floats], Features, float]:
-        """The memory after those bars, their features, and the last one's volatility for sizing."""
-        stream = FeatureStream(memory)
+        self, memory: dict[str, Floats], bars: Bars, signals: Mapping[str, ArrayLike]
+    ) -> tuple[dict[str, Floats], Features, Forecast | None, float]:
+        """The memory after those bars, what the agent sees of them, and the last's volatility."""
+        agent, stream = self._checkpoint, FeatureStream(memory)
         features, memory = stream.push(bars), stream.state
-        if not self._is_sized:
-            return memory, features, 0.0
-        return memory, features, float(yearly_volatility(bars, Rolling(memory, "sizing."))[-1])
-
-    def _decide(
-        self,
-        name: str,
-        previous: Step | None,
-        bar: Bars,
-        features: Features,
-        signals: dict[str, float],
-    ) -> Step:
-        slots = self._checkpoint.signals
-        fill_slots(features.values, {each.name: math.nan for each in slots} | signals, slots)
-        step = self._stepper.step(previous, bar, features, trading_rules(self._config, [name]))
-        if not np.isfinite([*step.q, step.p_up]).all():
-            raise InputError("The agent's outputs are not finite for this bar. Train it anew.")
-        return step
+        unknown = {each.name: math.nan for each in agent.signals}
+        fill_slots(features.values, {**unknown, **signals}, agent.signals)
+        forecast, rolling = None, Rolling(memory, "forecast.")
+        if agent.forecaster:
+            forecast = agent.forecaster.push(features.values, agent.scaler, rolling)
+        volatility = yearly_volatility(bars, Rolling(memory, "sizing.")) if self._is_sized else [0]
+        return memory, features, forecast, float(volatility[-1])
 
     def _offered(self, message: Message) -> list[str]:
         """What the bar has besides prices, of all that the agent may see."""

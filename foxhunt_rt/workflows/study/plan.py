@@ -1,11 +1,12 @@
 """What a study runs."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from foxhunt_rt.config import Config, stated
+from foxhunt_rt.config import GUARDS, OF_BRACKETS, Config, defaulting, stated
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.folds import Fold, folds_of
 from foxhunt_rt.evaluation.study.summary import Arm
@@ -48,8 +49,8 @@ class Plan:
                 "Give them like --arm plain --arm short:horizon=50 or, in Python, "
                 "arms={'plain': {}, 'short': {'horizon': 50}}."
             )
-        made = (_arm(index, *arm, config, seeds) for index, arm in enumerate(arms.items()))
-        return cls(config, tuple(made), seeds)
+        made = [_arm(index, *arm, config, seeds) for index, arm in enumerate(arms.items())]
+        return cls(config, tuple(made), seeds).fitted(partial(defaulting, **dict(_implied(made))))
 
     def fitted(self, fit: Callable[[Config], Config]) -> "Plan":
         arms = tuple(replace(arm, config=fit(arm.config)) for arm in self.arms)
@@ -91,6 +92,16 @@ class Plan:
             "seeds": self.seeds,
             "arms": {arm.name: arm.config for arm in self.arms},
         }
+
+
+def _implied(arms: Sequence[Arm]) -> Iterator[tuple[str, Any]]:
+    """What one arm's settings take for granted holds for all, or they would differ in that too."""
+    for arm in arms:
+        settings = stated(arm.config)
+        if settings.keys() & {*GUARDS, "bridge"} or settings.get("reward") == "per_trade":
+            yield "reward", "per_bar"
+        if settings.keys() & OF_BRACKETS or arm.settings.get("brackets") is False:
+            yield "brackets", True
 
 
 def _arm(index: int, name: object, settings: object, base: Config, seeds: int) -> Arm:

@@ -12,7 +12,12 @@ from foxhunt_rt.evaluation.statistics import count_days, trading_days_a_year
 from foxhunt_rt.evaluation.study.comparisons import compare_arms, summarise_arms
 from foxhunt_rt.evaluation.study.replicates import Replicate
 from foxhunt_rt.evaluation.study.summary import Arm, Failure
-from foxhunt_rt.evaluation.study.warnings import about_accounts, about_controls, about_study
+from foxhunt_rt.evaluation.study.warnings import (
+    about_accounts,
+    about_controls,
+    about_forecasts,
+    about_study,
+)
 from foxhunt_rt.evaluation.warnings import (
     about_borders,
     about_histories,
@@ -137,6 +142,7 @@ def _summarise(
     data = describe(universe)
     results: dict[Arm, dict[int, Replicate]] = {arm: {} for arm in plan.arms}
     devices, with_features, inherited = set(), set(), []
+    forecasts = {}
     for (arm, seed), group in groupby(jobs, lambda job: (job.arm, job.seed)):
         if failures.keys().isdisjoint(folds := list(group)):
             stored = StoredSeed.read(out, arm, seed, len(folds), data)
@@ -146,6 +152,8 @@ def _summarise(
                 inherited = [OLD_RIDGE]
             if any(fold["selected_features"] != [] for fold in stored.folds):
                 with_features.add(arm)
+            if own := [each for fold in stored.folds if (each := fold.get("forecast"))]:
+                forecasts[arm.name] = own
 
     failed: list[Failure] = [
         {"arm": job.arm.name, "seed": job.seed, "fold": job.fold.index, "error": failures[job]}
@@ -158,6 +166,7 @@ def _summarise(
     featureless = [arm.name for arm in honest if arm not in with_features]
     warnings = [
         *about_study(arms, failed, days, featureless),
+        *about_forecasts(forecasts),
         *about_accounts(arms),
         *about_controls(arms, on_money),
         *inherited,
