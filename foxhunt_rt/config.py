@@ -34,7 +34,7 @@ GUARDS = {"hurdle", "select_features"}  # of realised rewards, which to give eit
 _UNDER_FORECAST = {
     "gamma": 0.99,
     "n_step": 1,
-    "tau": 0.2,
+    "tau": 0.3,
     "epsilon": 0.25,
     "noise_sigma": 0.05,
     "average_rate": 0.3,
@@ -217,7 +217,7 @@ class Config(BaseModel):
     )
     tau: float = _setting(
         0.02,
-        "Share that the target network moves an update (0.2 under reward=forecast).",
+        "Share that the target network moves an update (0.3 under reward=forecast).",
         gt=0,
         le=1,
     )

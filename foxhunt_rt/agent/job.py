@@ -18,7 +18,7 @@ class Job:
     hurdle: float  # taken off the reward for each unit held
     scaler: Scaler  # fitted on those steps
     selected: Sequence[int] | None = None  # the features to favour at first, if any were sought
-    forecast: Forecast | None = None  # held out
+    forecast: Forecast | None = None
     reward_scale: float = 1.0  # if that forecast pays
 
     def record(self) -> np.ndarray:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -45,29 +45,35 @@ class Preparation:
             ("samples", steps), lambda: len(window) / crowding(window, host.sigma)
         )
         self.scaler = market.once(("scaler", steps), partial(host.scaler, window))
-        self.selected, self.forecast = None, None
+        self.selected, self.fit = None, None
         if config.select_features and not config.is_paid_by_forecast:
             select = partial(selected_features, host.features, self.scaler, window)
             self.selected = market.once(("selected", steps), select)
         if config.has_forecast:
             fit = partial(_fit, host, fold, self.scaler, config.horizon, tick)
-            self.forecast = market.once(("forecast", fold, config.horizon), fit)
+            self.fit = market.once(("forecast", fold, config.horizon), fit)
 
     def job(self, seed: int) -> Job:
-        config, fold, fit = self._config, self._fold, self.forecast
+        config, fold, lesson = self._config, self._fold, self.held_out
         hurdle, scale = config.hurdle / math.sqrt(self.samples), 1.0
-        if fit and config.is_paid_by_forecast:
-            size = fit.forecaster.unit + _typical_cost(self._host, self._window, config)
+        if self.fit and self.kept and lesson and config.is_paid_by_forecast:
+            # Its rewards hold no returns to memorise, so it learns on the forecast that it keeps.
+            lesson, unit = replace(self.kept, p_up=lesson.p_up), self.fit.forecaster.unit
+            size = unit + _typical_cost(self._host, self._window, config)
             scale = _REWARD_SIZE / config.largest_position / (size or 1)
             # With nothing to gain and perhaps nothing to pay, no position would be the best.
-            hurdle = 0.0 if fit.forecaster.unit else _REWARD_SIZE / config.largest_position
-        held_out = fit.forecaster.describe_all(self._host.universe, fit.held_out) if fit else None
-        return Job(
-            seed, fold.index, fold.train, hurdle, self.scaler, self.selected, held_out, scale
-        )
+            hurdle = 0.0 if unit else _REWARD_SIZE / config.largest_position
+        return Job(seed, fold.index, fold.train, hurdle, self.scaler, self.selected, lesson, scale)
 
-    def test_forecast(self) -> Forecast | None:
-        fit = self.forecast
+    @cached_property
+    def held_out(self) -> Forecast | None:
+        """What training and validation are measured on, so that their figures do not flatter."""
+        fit = self.fit
+        return fit.forecaster.describe_all(self._host.universe, fit.held_out) if fit else None
+
+    @cached_property
+    def kept(self) -> Forecast | None:
+        fit = self.fit
         return fit.forecaster.describe_all(self._host.universe, fit.expected) if fit else None
 
 

@@ -40,8 +40,8 @@ def run_tasks(
     @lru_cache(_FOLDS_KEPT)
     def shared(fold: Fold, config: Config) -> tuple[Simulation, dict[str, Floats]]:
         simulation = Simulation(market.host, fold.test, config)
-        forecast = Preparation(market, fold, config, lambda: None).forecast
-        return simulation, baseline_pnl(simulation, forecast.expected if forecast else None)
+        fit = Preparation(market, fold, config, lambda: None).fit
+        return simulation, baseline_pnl(simulation, fit.expected if fit else None)
 
     def finish(task: Task, done: Outcome) -> JobResult | Exception:
         if isinstance(done, Exception):

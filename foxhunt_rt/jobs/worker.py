@@ -61,7 +61,7 @@ class Worker:
         kept: Checkpoint | None = None
         for number in range(1, self._config.epochs + 1):
             try:
-                epoch, weights = self._epoch(job, prepared.samples, trials, number, observer)
+                epoch, weights = self._epoch(job, prepared, trials, number, observer)
             except _NotFinite as symptom:
                 symptom.__traceback__ = None  # or its frames would keep this worker alive
                 raise DivergenceError(self._explain(job, number, symptom, observer), kept) from None
@@ -72,7 +72,7 @@ class Worker:
             observer.epoch_ended(fold.index, epoch)
 
         assert kept is not None  # there is always an epoch
-        advance, forecast = partial(observer.advanced, "testing"), prepared.test_forecast()
+        advance, forecast = partial(observer.advanced, "testing"), prepared.kept
         test = self._evaluator.continuous(
             kept.weights, job.scaler, host.universe.window(fold.test), advance, forecast
         )
@@ -82,7 +82,7 @@ class Worker:
             "fold": fold.index,
             "leak": self._config.bridge == "leak",
             "selected_features": None if job.selected is None else [names[i] for i in job.selected],
-            "forecast": prepared.forecast.summary if prepared.forecast else None,
+            "forecast": prepared.fit.summary if prepared.fit else None,
             "best_epoch": best["epoch"],
             "updates": updates,
             "env_steps": env_steps,
@@ -96,7 +96,7 @@ class Worker:
     def _epoch(
         self,
         job: Job,
-        samples: float,
+        prepared: Preparation,
         trials: Sequence[Simulation],
         number: int,
         observer: Observer,
@@ -107,13 +107,15 @@ class Worker:
             raise _NotFinite("a weight")
 
         windows = [trial.window for trial in trials]
-        train, validation = self._evaluator.in_lanes(weights, job.scaler, windows, job.forecast)
+        train, validation = self._evaluator.in_lanes(
+            weights, job.scaler, windows, prepared.held_out
+        )
         if not all(np.isfinite(validation.decisions[name]).all() for name in ("q", "p_up")):
             raise _NotFinite("an output on validation")
         epoch: EpochSummary = {
             "epoch": number,
-            "independent_bars": samples,
-            "expected_reward": self._expected_reward(job, trials[1], validation),
+            "independent_bars": prepared.samples,
+            "expected_reward": self._expected_reward(job, prepared.held_out, trials[1], validation),
             "losses": {name: fmean(losses[name] for losses in cycles) for name in cycles[0]},
             "train": measure(train, trials[0]),
             "validation": measure(validation, trials[1]),
@@ -121,12 +123,14 @@ class Worker:
         observer.advanced("validating", sum(map(len, windows)))
         return epoch, weights
 
-    def _expected_reward(self, job: Job, trial: Simulation, traded: Backtest) -> float | None:
-        if not (job.forecast and self._config.is_paid_by_forecast):
+    def _expected_reward(
+        self, job: Job, forecast: Forecast | None, trial: Simulation, traded: Backtest
+    ) -> float | None:
+        if not (forecast and self._config.is_paid_by_forecast):
             return None
         targets = traded.decisions["target"]
         charge = job.hurdle / job.reward_scale * float(np.abs(targets).mean())
-        return trial.expected_reward(targets, trial.window.take(job.forecast.expected)) - charge
+        return trial.expected_reward(targets, trial.window.take(forecast.expected)) - charge
 
     def _cycle(self, observer: Observer) -> dict[str, float]:
         self._trainer.cycle()
@@ -162,5 +166,5 @@ class Worker:
             earlier_bars=fold.train.start,
             instruments=tuple(universe.until(fold.validation.stop).names),
             signals=host.signals,
-            forecaster=prepared.forecast.forecaster if prepared.forecast else None,
+            forecaster=prepared.fit.forecaster if prepared.fit else None,
         )

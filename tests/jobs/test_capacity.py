@@ -56,7 +56,7 @@ def test_the_dry_run_allocates_nothing_and_counts_every_byte_that_the_real_one_t
 
 @pytest.mark.gpu
 def test_the_overhead_covers_what_a_card_takes_beside_the_buffers():
-    ops, universe, config = open_device("cuda").ops, lone(), Config()
+    ops, universe, config = open_device("cuda").ops, lone(), Config(reward="per_bar")
     shared = DeviceMarket(ops, Market(universe))
     workers = [Worker(ops.share(4), shared, config)]  # the first launches load the kernels
     workers[0]._trainer.reset(job := small_job(window=range(300, 1000)))
