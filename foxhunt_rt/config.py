@@ -130,7 +130,7 @@ class Config(BaseModel):
     brackets: bool = _setting(
         True,
         "Enforce each trade's stop, target and time limit. Under reward=forecast the default is "
-        "off, unless one of those three is set.",
+        "off, unless training is given one of those three.",
     )
     horizon: int = _setting(
         200,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foxhunt_rt.agent.bridge import bridged_in_tests
+from foxhunt_rt.agent.bridge import bridged_in_tests, shown_of
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.predictor import Predictor
 from foxhunt_rt.config import Config
@@ -71,11 +71,8 @@ class Stepper:
     ) -> Step:
         """Fill the previous step's order in this one bar, and decide. With none, start flat."""
         records = two_bars(previous, bar, features.sigma.item())
-        shown = (
-            forecast.shown.repeat(2, axis=0)
-            if forecast and self._config.is_paid_by_forecast
-            else None
-        )
+        if (shown := shown_of(forecast, self._config)) is not None:
+            shown = shown.repeat(2, axis=0)
         world = World(records, features.values.repeat(2, axis=0), self._scaler, rules, shown)
         if previous is None:
             account = single(ACCOUNT, bar=1)

@@ -8,8 +8,8 @@ from foxhunt_rt.agent.market import Market
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.folds import Fold, can_train, fold_before, has_episodes
 from foxhunt_rt.evaluation.simulation import Simulation
-from foxhunt_rt.forecast.forecaster import root_mean_square
 from foxhunt_rt.forecast.ridge import ridge_forecasts
+from foxhunt_rt.forecast.sample import root_mean_square
 from foxhunt_rt.market.bars import Bars, Floats
 from foxhunt_rt.market.universe import Window, joined
 from foxhunt_rt.market.volatility import YEAR_SECONDS

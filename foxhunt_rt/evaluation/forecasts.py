@@ -4,7 +4,7 @@ from itertools import islice
 
 import numpy as np
 
-from foxhunt_rt.agent.bridge import bridged_in_tests
+from foxhunt_rt.agent.bridge import bridged_in_tests, shown_of
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.evaluator import Backtest
 from foxhunt_rt.agent.predictor import Predictor
@@ -110,11 +110,7 @@ class Forecasts:
         simulation, scaler = self._simulation, self._agent.scaler
         market, states = simulation.market, np.empty((len(bars), STATE_DIM), self._ops.real)
         scaling = np.stack([scaler.mean, scaler.scale])
-        shown = (
-            self._forecast.shown
-            if self._forecast and simulation.config.is_paid_by_forecast
-            else None
-        )
+        shown = shown_of(self._forecast, simulation.config)
         world = World(market.records, market.features.values, scaling, simulation.rules, shown)
         slot_121 = None
         if bridged_in_tests(simulation.config):

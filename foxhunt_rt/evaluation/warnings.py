@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foxhunt_rt.config import OF_BRACKETS, Config, terms_of
+from foxhunt_rt.config import GUARDS, OF_BRACKETS, Config, terms_of
 from foxhunt_rt.evaluation.account import Earnings
 from foxhunt_rt.evaluation.figures import Figures, FoldSummary, merit
 from foxhunt_rt.evaluation.folds import Fold
@@ -49,6 +49,9 @@ def about_terms(names: Sequence[str], config: Config) -> Iterator[str]:
         idle := config.model_dump(include=of_risk, exclude_defaults=True)
     ):
         yield f"Positions are in units, so {in_prose(list(idle))} did nothing. Set sizing=risk."
+    idle = config.model_dump(include=GUARDS, exclude_defaults=True)
+    if idle and config.is_paid_by_forecast:
+        yield f"The reward is forecast, so {' and '.join(idle)} did nothing. Set reward=per_bar."
     # Under realised rewards the agent reads its plan, enforced or not.
     idle = config.model_dump(include=OF_BRACKETS, exclude_defaults=True)
     if idle and config.is_paid_by_forecast and not config.brackets:
@@ -135,11 +138,14 @@ def about_fold(fold: FoldSummary, config: Config) -> Iterator[str]:
     name = f"Fold {fold['fold']}"
     if fold["selected_features"] == []:
         yield f"{name}: no feature was selected, as none foretold returns in training beyond luck."
-    if (forecast := fold["forecast"]) and config.is_paid_by_forecast:
+    if forecast := fold["forecast"]:
         if not is_beyond_luck(forecast["skill"]):
             yield f"{name}: the forecast found no edge beyond luck. {could_have_found(forecast)}"
         elif stays_out(fold):
-            yield f"{name}: the forecast's edge is under the costs. {could_have_found(forecast)}"
+            yield (
+                f"{name}: the forecast has skill, but the agent found no way to trade it with "
+                f"these costs and positions. {could_have_found(forecast)}"
+            )
     if stays_out(fold):
         yield f"{name}: the agent stays out. It made no trades on validation or in its test."
         return

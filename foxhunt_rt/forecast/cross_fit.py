@@ -11,9 +11,9 @@ from typing import TypedDict
 import numpy as np
 
 from foxhunt_rt.forecast._terms import term_values
-from foxhunt_rt.forecast.forecaster import Forecaster, root_mean_square
+from foxhunt_rt.forecast.forecaster import Forecaster
 from foxhunt_rt.forecast.posterior import Moments, weights_of
-from foxhunt_rt.forecast.sample import Sample, Skill
+from foxhunt_rt.forecast.sample import Sample, Skill, root_mean_square
 from foxhunt_rt.forecast.screening import Blocks, Reader, candidates
 from foxhunt_rt.forecast.terms import inputs_of, is_plain
 from foxhunt_rt.market.bars import Floats

@@ -10,7 +10,6 @@ import numpy as np
 from foxhunt_rt.forecast._terms import term_values
 from foxhunt_rt.forecast.terms import DAY, ONE, TERM, in_words, inputs_in, inputs_of
 from foxhunt_rt.layout import FORECAST_DIM, MASKED
-from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.features.rolling import Rolling
 from foxhunt_rt.market.labels import next_bar_labels
 from foxhunt_rt.market.scaler import Scaler
@@ -109,7 +108,3 @@ def odds_of_rise(window: Window, expected: np.ndarray, horizon: int) -> float:
     labels, forecast = next_bar_labels(window, horizon), window.take(expected).astype(float)
     rose, forecast = labels[labels != MASKED], forecast[labels != MASKED]
     return max(float(forecast @ (2 * rose - 1) / (forecast @ forecast or 1)), 0.0)
-
-
-def root_mean_square(values: Floats) -> float:
-    return float(np.sqrt(np.mean(np.square(values, dtype=float)))) if len(values) else 0.0

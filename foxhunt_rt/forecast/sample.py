@@ -10,9 +10,11 @@ from typing import Self, TypedDict
 import numpy as np
 
 from foxhunt_rt.market.bars import Floats, Indices
-from foxhunt_rt.market.features.unitless import limit
 from foxhunt_rt.market.universe import Span, Window, joined
 
+# In sigmas, against bad ticks. A tighter limit would cut off crashes and keep the drift that pays
+# for them, which would pass for a premium.
+_WILDEST = 100
 _Z = NormalDist().inv_cdf(0.975)
 
 
@@ -96,8 +98,18 @@ class Sample:
 
 
 def _next_returns(span: Span, sigma: Floats) -> Floats:
-    """Zero where that would need a bar beyond the span."""
+    """Zero where that would need a bar beyond the span.
+
+    Those across a night or a weekend are scaled to the size of the rest, or they would drown them.
+    """
     bars, returns = span.bars, np.zeros(len(span.rows))
     moves = bars.open[2:] - bars.open[1:-1] - bars.adjustment[2:]
-    returns[:-2] = limit(moves / bars.close[:-2] / span.take(sigma)[:-2])
+    known = (moves / bars.close[:-2] / span.take(sigma)[:-2]).clip(-_WILDEST, _WILDEST)
+    paused = np.diff(bars.time[1:]) > np.timedelta64(2 * bars.bar_seconds, "s")
+    known[paused] /= max(root_mean_square(known[paused]), 1)
+    returns[:-2] = known
     return returns
+
+
+def root_mean_square(values: Floats) -> float:
+    return float(np.sqrt(np.mean(np.square(values, dtype=float)))) if len(values) else 0.0

@@ -17,6 +17,7 @@ from foxhunt_rt.forecast.sample import Sample
 from foxhunt_rt.forecast.terms import DAY, HOUR, INPUTS, ONE, REACH, SPANS, make_terms, slot_of
 from foxhunt_rt.layout import FEATURE_DIM
 from foxhunt_rt.market.bars import divide
+from foxhunt_rt.market.features.unitless import limit
 
 Blocks = Sequence[Sequence[Sample]]  # each in stretches
 Reader = Callable[[Sample], np.ndarray]  # gives a stretch's inputs
@@ -97,7 +98,8 @@ def _returns_ahead(stretches: Sequence[Sample]) -> list[np.ndarray]:
     memory = np.zeros((max(each.instruments.max(initial=0) for each in stretches) + 1, len(SPANS)))
 
     def backwards(stretch: Sample) -> np.ndarray:
-        inputs = np.column_stack([stretch.returns[::-1], np.ones(len(stretch))]).astype(np.float32)
+        tamed = limit(stretch.returns[::-1])  # or the terms that met a crash would take every place
+        inputs = np.column_stack([tamed, np.ones(len(stretch))]).astype(np.float32)
         return term_values(inputs, means, memory, stretch.instruments[::-1])[::-1]
 
     return [*map(backwards, stretches[::-1])][::-1]

@@ -13,7 +13,8 @@ _CAPTION = (
     "Skill is the correlation of the forecast with the next return that an order can get, with its "
     "95% interval. Held-out skill is on training and validation bars, each forecast by a fit that "
     "left it out. Bars on a side is how long the forecast keeps its sign. Could have found is the "
-    "yearly Sharpe ratio, after costs, of a simple edge that this much data mostly shows."
+    "yearly Sharpe ratio, after costs, of a simple edge that this much data shows four "
+    "times in five."
 )
 
 

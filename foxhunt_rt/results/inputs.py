@@ -26,7 +26,8 @@ def fitted_for(path: Path, config: Config, universe: Universe) -> Config:
     were realised until format 3."""
     begun = outputs.read_json(path)["format_version"] if path.exists() else FORMAT_VERSION
     config = defaulting(config, reward="per_bar") if begun < 3 else config
-    return fitted(config, universe.first.bar_seconds * (begun > 1), len(universe.instruments))
+    bar_seconds = universe.first.bar_seconds if begun > 1 else 0
+    return fitted(config, bar_seconds, len(universe.instruments))
 
 
 def register(

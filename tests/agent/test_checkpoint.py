@@ -104,7 +104,7 @@ def test_malformed_states_are_refused(path, states, message):
         (lambda data: b"time,open\n", "not a foxhunt_rt agent"),
         (lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:], "checksum"),
         (lambda data: data.replace(b'horizon\\": 6', b'horizon\\": 7'), "checksum"),
-        (lambda data: data.replace(b'version\\": 2', b'version\\": 3'), "Upgrade"),
+        (lambda data: data.replace(b'version\\": 3', b'version\\": 4'), "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(path, damage, message):

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from foxhunt_rt.agent.market import Market
@@ -9,9 +10,13 @@ from foxhunt_rt.forecast import cross_fit as fitting
 from foxhunt_rt.forecast.cross_fit import cross_fit
 from foxhunt_rt.forecast.sample import Sample
 from foxhunt_rt.market.features.rolling import Rolling
+from foxhunt_rt.market.load import load_bars
 from foxhunt_rt.market.synthetic import planted_market, planted_universe
 from foxhunt_rt.market.universe import Universe, joined
 from support.lone import market_of
+from support.portfolios import daily, wandering
+
+HOURS = pd.date_range("2020", periods=20_000, freq="h", tz="UTC", name="time")
 
 
 def fit_on(market, stop):
@@ -66,6 +71,23 @@ def test_noise_and_a_bounce_that_no_order_can_catch_mostly_give_no_forecast(kind
     fits = [fit_on(market_of(planted_market(kind, 3000, seed).bars), 3000)[0] for seed in range(8)]
     assert sum(is_beyond_luck(fit.skill) for fit in fits) <= 1
     assert sum(not len(fit.forecaster.terms) and not fit.held_out.any() for fit in fits) >= 5
+
+
+def test_the_drift_that_pays_for_crashes_is_no_premium_unless_they_are_cut_off(monkeypatch):
+    rng = np.random.default_rng(0)
+    crashes = rng.random(len(HOURS)) < 0.004
+    returns = 0.002 * (rng.normal(size=len(HOURS)) + 30 * (0.004 - crashes))
+    market = market_of(load_bars(daily(returns, HOURS)))
+    assert not is_beyond_luck(fit_on(market, len(HOURS))[0].skill)
+    monkeypatch.setattr("foxhunt_rt.forecast.sample._WILDEST", 4)
+    assert is_beyond_luck(fit_on(market, len(HOURS))[0].skill)
+
+
+def test_returns_across_a_night_are_scaled_to_the_size_of_the_rest():
+    opened = np.arange(20_000) % 24 < 7
+    market = market_of(load_bars(wandering(0, 0.002, HOURS)[opened]))
+    returns = Sample.of(market.universe.whole, market.sigma).raw
+    assert returns[5::7].std() == pytest.approx(1, abs=0.02)
 
 
 def test_copies_of_an_instrument_are_no_more_evidence_than_it_is():

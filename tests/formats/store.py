@@ -14,11 +14,12 @@ from pathlib import Path
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent))
 
+import numpy as np  # noqa: E402
 import pandas as pd  # noqa: E402
 
 import foxhunt_rt  # noqa: E402
-from support.portfolios import DAYS, TEST_START, universe, wandering  # noqa: E402
-from support.runs import FORECASTING, TINY, reverting  # noqa: E402
+from support.portfolios import DAYS, TEST_START, daily, universe, wandering  # noqa: E402
+from support.runs import FORECASTING, TINY  # noqa: E402
 from workflows.paper.desk import FIRST, messages  # noqa: E402
 
 
@@ -38,7 +39,12 @@ folder = HERE / sys.argv[1]
 folder.mkdir()
 os.chdir(folder)  # so that the files name no path of this machine
 
-bars = reverting()
+# Each return partly repeats the last, so the forecast changes side often.
+shocks, times = (
+    np.random.default_rng(0).normal(0, 0.002, 1000),
+    pd.date_range("2020", periods=1000, freq="5min", tz="UTC"),
+)
+bars = foxhunt_rt.load_bars(daily(pd.Series(shocks).ewm(span=5).mean().to_numpy(), times))
 bars.to_frame().to_parquet("bars.parquet", index=False)
 foxhunt_rt.train("bars.parquet", "run", device="cpu", **FORECASTING)
 foxhunt_rt.backtest(

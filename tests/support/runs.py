@@ -41,11 +41,6 @@ def market(seed=0):
     return planted_market("drift", 1000, seed, ic=0.3).bars
 
 
-def reverting():
-    """Its edge changes side often."""
-    return planted_market("revert", 1000, 7, ic=0.8).bars
-
-
 def read_tables(folder, summary):
     """`summary` has the `config` and the `data` of the test in that folder."""
     return Tables.read(folder, Config(**summary["config"]), summary["data"])

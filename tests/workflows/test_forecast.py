@@ -14,8 +14,8 @@ from foxhunt_rt.jobs import preparation
 from foxhunt_rt.market.synthetic import planted_market
 from foxhunt_rt.workflows.study.plan import Plan
 from report.pages import Page, rows_of
-from support.portfolios import DAYS, TEST_START, daily
-from support.runs import DEVICES, FORECASTING, TINY, market, reverting, with_another_future
+from support.portfolios import DAYS, TEST_START, daily, with_other_future
+from support.runs import DEVICES, FORECASTING, TINY, market
 
 
 def with_lasting_news(seed, days=DAYS):
@@ -76,13 +76,16 @@ def test_paper_trading_equals_the_backtest_across_restarts(tmp_path, settings):
     assert [each["p_up"] for each in answers] == list(test["p_up"])
 
 
-def test_another_future_changes_no_earlier_forecast_or_target():
-    first, second = (
-        foxhunt_rt.train(bars, device="cpu", **FORECASTING).bars[:100]
-        for bars in (reverting(), with_another_future(reverting(), 800))
+def test_another_future_changes_no_earlier_forecast_or_target(run):
+    frames = {name: with_other_future(frame, DAYS[760], 9) for name, frame in FRAMES.items()}
+    signals = SIGNALS.mul(
+        np.where(SIGNALS.index.get_level_values("time") < DAYS[760], 1, -3), axis=0
     )
-    assert first["forecast"].all() and first["target"].nunique() > 1
-    pd.testing.assert_frame_equal(first, second, check_exact=True)
+    settings = FORECASTING | {"test_start": TEST_START, "device": run.device}
+    other, first = foxhunt_rt.train(frames, signals=signals, **settings).bars, run.result.bars
+    before = first["time"] < DAYS[760]
+    assert first["target"][before].nunique() > 1 and (other["target"] != first["target"]).any()
+    pd.testing.assert_frame_equal(other[before], first[before], check_exact=True)
 
 
 @pytest.mark.parametrize("cost_bps", [0, 1])
@@ -115,6 +118,14 @@ def test_slot_121_can_be_a_forecast_that_is_no_better_in_training_than_out_of_it
     assert min(fold[window]["aux_dir_acc"] for window in ("train", "validation", "test")) > 0.6
     np.testing.assert_array_equal(result.bars["p_up"] > 0.5, result.bars["forecast"] > 0)
     assert result["config"]["reward"] == "per_bar"
+
+
+def test_settings_that_do_nothing_under_a_forecast_are_named():
+    idle = {"reward": "forecast", "hurdle": 5, "brackets": False, "stop_multiple": 2}
+    result = foxhunt_rt.train(
+        market(), device="cpu", **FORECASTING | {"updates_per_cycle": 1}, **idle
+    )
+    assert sum(f"so {key} did nothing" in text for key in idle for text in result["warnings"]) == 2
 
 
 def test_a_study_fits_once_a_fold_and_says_what_its_seeds_vary(tmp_path, monkeypatch):
