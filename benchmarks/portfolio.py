@@ -36,7 +36,7 @@ def main() -> None:
             command = ["train", data, "--symbols=all", "--out", out, *others]
             start = time.perf_counter()
             run = subprocess.Popen(
-                [sys.executable, "-m", "foxhunt_rt", *command],
+                [sys.executable, "-P", "-m", "foxhunt_rt", *command],
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
             )
