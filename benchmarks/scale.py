@@ -104,7 +104,7 @@ def backtest_bars_a_second(device: str) -> float:
     market, window = DeviceMarket(ops, host), host.universe.whole
     job = Job(0, 0, range(count), 0, host.scaler(window))
     table = ParameterTable(len(config.positions))
-    weights = initial_weights(table, job, config.noise_sigma)
+    weights = initial_weights(table, job, config)
     evaluator = Evaluator(ops, market, config)
     evaluator.continuous(weights, job.scaler, host.universe.window(range(100)))
     start = time.perf_counter()

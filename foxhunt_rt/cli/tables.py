@@ -1,6 +1,6 @@
 """Figures as text that fits 80 columns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +20,16 @@ from foxhunt_rt.results.outputs import REPORT
 from foxhunt_rt.results.reading import tables_in
 from foxhunt_rt.results.summary import RunSummary, trader_of
 
+_CROWDED = 5  # columns
+
 
 def show_table(title: str | None, labels: rows.Rows, columns: Mapping[str, rows.Figures]) -> None:
     show_rows(title, columns, rows.cells(labels, columns))
 
 
-def show_rows(title: str | None, columns: Iterable[str], cells: Iterable[Iterable[str]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
+def show_rows(title: str | None, columns: Collection[str], cells: Iterable[Iterable[str]]) -> None:
+    padding = 0, 0, 0, int(len(columns) < _CROWDED)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=padding, pad_edge=False)
     table.add_column(no_wrap=True)
     for name in columns:
         table.add_column(name, justify="right", overflow="fold")
@@ -52,7 +55,7 @@ def show_run(folder: Path, run: RunSummary) -> None:
             stdout.print(f"  and in the test: {skill(forecast['test_skill'])}")
     say()
     stdout.print(
-        "Judge by the test alone: the agent learned in training, and its reward on validation "
+        "Judge by the test alone: the agent learned in training, and validation "
         f"picked the epoch. {rows.ABOUT_REWARDS} Each window's returns are on its own capital."
     )
     folds = len(run["folds"])

@@ -11,7 +11,7 @@ from foxhunt_rt.evaluation.account import Earnings
 from foxhunt_rt.evaluation.figures import Figures, FoldSummary, merit
 from foxhunt_rt.evaluation.folds import Fold
 from foxhunt_rt.evaluation.foresight import about_leaks
-from foxhunt_rt.evaluation.skill import could_have_found, is_beyond_luck
+from foxhunt_rt.evaluation.skill import ForecastSummary, could_have_found, is_beyond_luck
 from foxhunt_rt.formatting import in_prose
 from foxhunt_rt.market.features import WARMUP_BARS
 from foxhunt_rt.market.notes import listing
@@ -139,24 +139,32 @@ def about_fold(fold: FoldSummary, config: Config) -> Iterator[str]:
     if fold["selected_features"] == []:
         yield f"{name}: no feature was selected, as none foretold returns in training beyond luck."
     if forecast := fold["forecast"]:
-        if not is_beyond_luck(forecast["skill"]):
-            yield f"{name}: the forecast found no edge beyond luck. {could_have_found(forecast)}"
-        elif stays_out(fold):
-            yield (
-                f"{name}: the forecast has skill, but the agent found no way to trade it with "
-                f"these costs and positions. {could_have_found(forecast)}"
-            )
+        yield from (f"{name}: {text}" for text in _about_forecast(forecast, fold, config))
     if stays_out(fold):
         yield f"{name}: the agent stays out. It made no trades on validation or in its test."
         return
     kept = f"Epoch {fold['best_epoch']} was kept, and nothing suggests that it has an edge."
-    if all(epoch["validation"]["mean_reward"] <= 0 for epoch in fold["epochs"]):
+    if config.is_paid_by_forecast:  # whose epochs are not picked by what they earned
+        if fold["validation"]["trades"] and fold["validation"]["mean_reward"] <= 0:
+            yield f"{name}: the agent made no profit on validation, the last bars before its test."
+    elif all(epoch["validation"]["mean_reward"] <= 0 for epoch in fold["epochs"]):
         yield f"{name}: no epoch had a positive net reward on validation. {kept}"
-    elif not config.is_paid_by_forecast and all(
-        merit(epoch, config) <= 0 for epoch in fold["epochs"]
-    ):
+    elif all(merit(epoch, config) <= 0 for epoch in fold["epochs"]):
         yield f"{name}: no epoch's reward on validation cleared hurdle={config.hurdle:g}. {kept}"
     yield from about_test(f"{name}'s test", fold["test"])
+
+
+def _about_forecast(forecast: ForecastSummary, fold: FoldSummary, config: Config) -> Iterator[str]:
+    reach = could_have_found(forecast)
+    if not is_beyond_luck(forecast["skill"]):
+        trades = config.is_paid_by_forecast and not stays_out(fold)
+        anyway = ", and the agent trades on what may be luck" * trades
+        yield f"the forecast found no edge beyond luck{anyway}. {reach}"
+    elif stays_out(fold):
+        yield (
+            "the forecast has skill, but the agent found no way to trade it with these costs and "
+            f"positions. {reach}"
+        )
 
 
 def stays_out(fold: FoldSummary) -> bool:

@@ -23,7 +23,7 @@ from foxhunt_rt.ops.records import BAR
 # What a worker takes beside its buffers: graphs and the rounding of allocations on a GPU, and
 # NumPy's temporaries on the CPU.
 OVERHEAD_BYTES = 64 << 20
-_HOST_BYTES_A_BAR = 100  # a worker's peak was measured at 87
+_HOST_BYTES_A_BAR = 150  # a worker's peak was measured at 87 to 99, and its forecasts take 48
 
 
 @dataclass(frozen=True)

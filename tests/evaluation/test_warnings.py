@@ -107,3 +107,20 @@ def test_a_ruin_and_a_sharpe_ratio_that_belies_a_loss_are_called_out(change, wor
 @pytest.mark.parametrize(("positions", "count"), [((-1, 0.5), 0), ((0, 0.01), 1), ((-2, 1), 1)])
 def test_buy_and_hold_of_another_size_than_the_agent_is_called_out(positions, count):
     assert len(list(warnings.about_size(Config(positions=positions)))) == count
+
+
+@pytest.mark.parametrize(
+    ("low", "reward", "trades", "words"),
+    [
+        (0.01, 0.01, 200, []),
+        (0.01, -0.01, 200, ["no profit on validation"]),
+        (-0.01, 0.01, 200, ["trades on what may be luck. This much data"]),
+        (-0.01, 0, 0, ["beyond luck. This much data", "stays out"]),
+        (0.01, 0, 0, ["no way to trade it", "stays out"]),
+    ],
+)
+def test_a_fold_says_whether_its_forecast_has_skill_and_is_traded(low, reward, trades, words):
+    forecast = {"skill": {"interval": [low, 0.03]}, "detectable_sharpe": 2}
+    fold = fold_of(reward, figures=SOUND | {"trades": trades}) | {"forecast": forecast}
+    found = list(warnings.about_fold(fold, Config()))
+    assert all(part in text for part, text in zip(words, found, strict=True))
