@@ -22,7 +22,7 @@ from foxhunt_rt.market.synthetic import planted_market
 HISTORY = 20_000
 STRETCHES = 10
 
-# Every agent has the same network, so a barely trained one takes as long as any.
+# Every agent has the same network, so a barely trained one takes as long as any with a forecast.
 BRIEF = {"folds": 1, "epochs": 1, "cycles_per_epoch": 1, "updates_per_cycle": 2, "envs": 8}
 
 
@@ -55,7 +55,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bars", type=int, default=100_000)
     stretch = parser.parse_args().bars // STRETCHES
-    bars = planted_market("drift", HISTORY + STRETCHES * stretch, seed=0).bars
+    bars = planted_market("drift", HISTORY + STRETCHES * stretch, seed=0, ic=0.2).bars
     times = []
     with TemporaryDirectory() as folder, start(Path(folder), bars[:HISTORY]) as process:
         print(f"{'bars':>9}{'median ms':>11}{'99% ms':>9}{'resident MB':>13}{'state kB':>10}")

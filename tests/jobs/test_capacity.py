@@ -140,6 +140,6 @@ def test_the_hosts_memory_limits_the_pool_too(monkeypatch):
         monkeypatch.setattr(capacity, "free_host_bytes", lambda: bytes_a_bar * len(market()))
         return pool_size(with_free(1 << 40), lone(), [Config(**TINY)])
 
-    assert size_with(800) == 3
+    assert size_with(950) == 3
     with pytest.raises(InputError, match="of the host's memory"):
         size_with(500)
