@@ -135,6 +135,11 @@ class Batch:
         notes.layout(columns.describe(sheet))
         if not options.stamped_at_end and sheet.layout and sheet.layout.caution:
             notes.warn(sheet.layout.caution)
+        if "trades" in columns.kinds and "liquidation" in Path(sheet.name).name.lower():
+            notes.warn(
+                f"By its name, {sheet.name} holds only liquidations, and they were taken for all "
+                "the trades. Bars and order flow made from them are not the market's."
+            )
         if "bars" not in columns.kinds:
             self.ticks.append((sheet, columns))
             return

@@ -171,7 +171,7 @@ def test_the_whole_column_settles_how_dates_are_read(read, dates, first):
         (table("2024-01-01 09:00 EST", "2024-01-01 10:00 EST"), "row 2.*not a date"),
         (table("202401011200", "202401011300", "202401019900"), "row 4.*no valid clock"),
         (table("2024-01-01", "2024-01-02", "Total"), "row 4.*'Total'"),
-        (table("45363.5", "45364.5"), "serial number"),
+        (table("34200", "34260"), "too small for a Unix time"),
         (table("2024-01-01", "2024-01-02", close="1,234"), "decimal comma or a thousands comma"),
         (table("2024-01-01", "2024-01-02", close="#DIV/0!"), "row 2.*not a number"),
         (table("2024-01-01", close="2.5") + "2024-01-02;2;2;2;2,5", "row 3.*not a number"),

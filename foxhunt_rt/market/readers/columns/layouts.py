@@ -57,6 +57,19 @@ _HEADERLESS = (
         "freqtrade trades",
         (_EPOCH, *_any("id", "type"), ("side", "buy|sell"), *_any("price", "size", "cost")),
     ),
+    Layout("OKX candles", (_EPOCH, *_OHLCV, *_any("in_currency", "cost"), ("finished", "[01]"))),
+    Layout("Bybit klines", (_EPOCH, *_OHLCV, *_any("cost"))),
+    Layout("HistData ticks", (("time", r"\d{8} \d{9}"), *_any("bid", "ask"), ("ignore", "0"))),
+    Layout(
+        "QuantConnect Lean",
+        (
+            ("time", r"\d{8} \d\d:\d\d"),
+            *((title, r"\d{4,}") for title, _ in _OHLC),
+            *_any("volume"),
+        ),
+        "This looks like Lean's layout, whose prices may be 10,000 times the dollar price. Returns "
+        "are right, but money is not: if so, set point_value=0.0001.",
+    ),
     Layout("Kraken OHLCVT", (_SECONDS, *_OHLCV, _COUNT)),
     Layout("Kraken OHLC", (_SECONDS, *_OHLC, *_any("vwap", "volume"), _COUNT)),
     Layout(

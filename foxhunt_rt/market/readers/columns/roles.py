@@ -9,8 +9,10 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import BOOK, PRICES
 from foxhunt_rt.market.notes import listing
 from foxhunt_rt.market.readers.columns.choice import ColumnChoice
-from foxhunt_rt.market.readers.columns.names import NAMES, plain
+from foxhunt_rt.market.readers.columns.names import NAMES, TERSE, plain
 from foxhunt_rt.market.readers.columns.sheet import Sheet
+
+ASKS = tuple(f"ask_{part}" for part in PRICES)  # beside candles of bids
 
 _COMMON = ("time", "date", "symbol")
 _ROLES = {
@@ -20,13 +22,14 @@ _ROLES = {
 }
 _DATABENTO_ROLES = ("instrument_id", "action", "venue")
 _NOT_TICKS = {"stattype", "issnapshot"}  # Databento's statistics, and Tardis's changes to the book
+_TARDIS_ARRIVAL = "localtimestamp"  # when an event could be known
 _IN_UTC = r"(?<![a-z])(utc|gmt)\)?$|^(utc|gmt)(?! ?[-+])"
 _UNNAMED = ("", "unnamed0")  # how pandas heads a saved index, which may hold times or count rows
 PERHAPS_TIME = ("t", "ts", "data")  # in a user's own table, more often a ticker or a signal
 _TIME_WORD = re.compile("date|time|stamp|day$|known|asof")
 # A short word after "volume" counts only if it is all there is: MASK, JUP and UMA are coins.
 _PART_OF_VOLUME = re.compile(
-    r"taker|buy|sell|average|weighted|(bid|ask|up|down|avg|ma).*volume"
+    r"taker|buy|sell|^cum|average|weighted|(bid|ask|up|down|avg|ma).*volume"
     r"|volume(bid|ask|up|down|avg|[sew]?ma)\d*$"
 )
 
@@ -68,6 +71,8 @@ def find_columns(sheet: Sheet, choice: ColumnChoice, ticker: str | None) -> Colu
     """`ticker` is the instrument to take, where several stand side by side."""
     choice = ColumnChoice() if sheet.form == "DBN" else choice
     titles = choice.retitled(sheet.name, sheet.titles)
+    if TERSE.keys() <= set(titles):
+        titles = [TERSE.get(title, "skip" if len(title) == 1 else title) for title in titles]
     for at, owner in enumerate(sheet.tickers):
         if owner.upper() not in ("", ticker):
             titles[at] = "skip"
@@ -89,10 +94,18 @@ def find_columns(sheet: Sheet, choice: ColumnChoice, ticker: str | None) -> Colu
     elif "quotes" in kinds and "last" in names:  # MetaTrader's ticks
         roles.append("flags")
     positions = {role: found[role][0] for role in roles if role in found}
+    if "bars" not in kinds and "time" not in chosen and {"exchange", _TARDIS_ARRIVAL} <= {*names}:
+        positions["time"] = names.index(_TARDIS_ARRIVAL)
     _settle_time(positions, names)
     _check(sheet, positions, kinds, names)
     if kinds == ("bars",):
-        positions |= _volumes(sheet, found.get("volume", []), names)
+        if "running_volume" in chosen or ("running_volume" in found and "volume" not in found):
+            positions.pop("volume", None)
+            positions["running_volume"] = found["running_volume"][0]
+        else:
+            positions |= _volumes(sheet, found.get("volume", []), names)
+        if "bid" in names[positions["close"]] and found.keys() >= set(ASKS):
+            positions |= {role: found[role][0] for role in ASKS}
         if changes := [at for at, title in enumerate(titles) if title.endswith("%")]:
             positions["percent"] = changes[0]
     in_utc = re.search(_IN_UTC, titles[positions["time"]].lower())
@@ -103,6 +116,7 @@ def find_stamp_columns(sheet: Sheet, shape: str) -> Columns:
     """The time and any symbol of a user's own table. `shape` says what such a table is like."""
     names = list(map(plain, sheet.titles))
     sure = [name for name in names if name not in PERHAPS_TIME or "czas" in names]
+    sure = [name for name in sure if name != "name"]  # more often a series' than an instrument's
     positions = {
         role: names.index(known[0])
         for role in _COMMON

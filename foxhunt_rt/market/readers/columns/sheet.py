@@ -41,3 +41,13 @@ class Sheet:
         if not self.tickers:
             return range(len(self.titles))
         return [at for at, owner in enumerate(self.tickers) if owner.upper() in ("", ticker)]
+
+
+def with_added_columns(titles: list[str], tickers: list[str]) -> tuple[list[str], list[str]]:
+    """A column added to a frame of tickers has its title in their level, and nothing below."""
+    if not tickers:
+        return titles, tickers
+    pairs = list(zip(titles, tickers, strict=True))
+    return [title or ticker for title, ticker in pairs], [
+        title and ticker for title, ticker in pairs
+    ]

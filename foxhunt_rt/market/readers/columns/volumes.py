@@ -2,28 +2,41 @@
 
 import numpy as np
 
-from foxhunt_rt.market.bars import Floats
+from foxhunt_rt.market.bars import DAY, Floats, Indices, Nanoseconds
 from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.readers.columns.names import plain
 from foxhunt_rt.market.readers.columns.numbers import ROUNDING
 from foxhunt_rt.market.readers.columns.roles import unclear_volume
 from foxhunt_rt.market.readers.columns.table import Table
 
-VOLUMES = ("volume", "spare_volume", "other_volume", "taker_buy_volume")
+VOLUMES = ("volume", "spare_volume", "other_volume", "running_volume", "taker_buy_volume")
 
 _MOST_UNFILLED = 0.1  # of the bars that have ticks, before a real volume is passed over
+
+_NIGHT = DAY // 4
+_FEWEST_STEPS, _EXAMINED, _MOST_RISES = 50, 10_000, 0.85
 
 # Logarithms of how far the ratio of two volumes is from the close.
 _NEAR, _FAR = 0.2, 1.0
 
 
-def read_volumes(table: Table, numbers: dict[str, Floats], notes: Notes) -> dict[str, Floats]:
+def read_volumes(
+    table: Table, numbers: dict[str, Floats], time: Nanoseconds, contract: Indices, notes: Notes
+) -> dict[str, Floats]:
     """`volume`, and `taker_buy_volume` if the table has any, with NaN for its blanks."""
-    if "volume" not in numbers:
+    if "running_volume" in numbers:
+        role, volume = "running_volume", _rises(numbers["running_volume"], time, contract)
+    elif "volume" in numbers:
+        role = _fuller_volume(table, numbers, notes)
+        volume = _base_volume(table, numbers, notes) if "other_volume" in numbers else numbers[role]
+        if _runs_up(volume, time):
+            number = table.columns.positions[role] + 1
+            notes.warn(
+                f"{table.title(role)} nearly always rises until it starts again, like a running "
+                f"total. If it is one, pass --columns running_volume={number}."
+            )
+    else:
         return {"volume": np.zeros(len(table))}
-
-    role = _fuller_volume(table, numbers, notes)
-    volume = _base_volume(table, numbers, notes) if "other_volume" in numbers else numbers[role]
     if np.isnan(volume).all() or (volume == -1).all():  # -1 is Interactive Brokers' mark for none
         volume = np.zeros(len(table))
     table.refuse(volume < 0, role, "is negative. Correct or delete the row.")
@@ -39,6 +52,25 @@ def read_volumes(table: Table, numbers: dict[str, Floats], notes: Notes) -> dict
         "is not between zero and the bar's volume. Give both in the same unit, or drop the column.",
     )
     return {"volume": volume, "taker_buy_volume": np.minimum(taker, volume)}
+
+
+def _rises(totals: Floats, time: Nanoseconds, contract: Indices) -> Floats:
+    """A total starts again where it falls and, if it ever does, after each night."""
+    order = np.lexsort((time, contract))
+    order = order[~np.isnan(totals[order])]
+    total, is_first = totals[order], np.diff(contract[order], prepend=-1) != 0
+    rise, volume = np.diff(total, prepend=0), np.full(len(totals), np.nan)
+    falls, pause = (rise < 0) & ~is_first, np.diff(time[order], prepend=0)
+    volume[order] = np.where(is_first | falls | (falls.any() & (pause > _NIGHT)), total, rise)
+    repeats = np.flatnonzero((pause == 0) & ~is_first)  # which must stay equal, to be dropped
+    volume[order[repeats]] = volume[order[repeats - 1]]
+    return volume
+
+
+def _runs_up(volume: Floats, time: Nanoseconds) -> bool:
+    steps = np.diff(volume[:_EXAMINED]) * np.sign(np.diff(time[:_EXAMINED]))
+    starts_again = len(steps) >= _FEWEST_STEPS and (steps < 0).any()
+    return bool(starts_again and np.mean(steps > 0) > _MOST_RISES)
 
 
 def _fuller_volume(table: Table, numbers: dict[str, Floats], notes: Notes) -> str:

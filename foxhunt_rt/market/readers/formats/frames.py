@@ -1,6 +1,5 @@
-"""Sheets from formats whose cells have types: DataFrames, Parquet, Feather and JSON."""
+"""Sheets from formats whose cells have types: DataFrames, Parquet and Feather."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -9,12 +8,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.readers import limits
-from foxhunt_rt.market.readers.columns.layouts import headerless_layout
 from foxhunt_rt.market.readers.columns.names import TIME_INDEX, recognised, role_of
-from foxhunt_rt.market.readers.columns.sheet import Sheet
-from foxhunt_rt.market.readers.sources.stored import FORMATS, Stored
+from foxhunt_rt.market.readers.columns.sheet import Sheet, with_added_columns
+from foxhunt_rt.market.readers.sources.stored import Stored
 
 CHUNK_ROWS = 500_000
 
@@ -59,21 +56,6 @@ def feather_sheet(stored: Stored) -> Sheet:
         return _arrow_sheet(stored.name, "Feather", pa.ipc.open_file(stream).schema, batches)
 
 
-def json_sheet(stored: Stored) -> Sheet:
-    """A list of rows, as freqtrade stores them and exchanges send them."""
-    rows = json.load(stored.whole())
-    if not (isinstance(rows, list) and {type(row) for row in rows} in ({list}, {dict})):
-        raise InputError(f"{stored.name} is JSON, but no list of rows. Save it as {FORMATS}.")
-    limits.check_columns(stored.name, max(map(len, rows)))
-    frame = pd.DataFrame(rows)
-    layout = None
-    if isinstance(rows[0], list):
-        layout = headerless_layout(["" if cell is None else str(cell) for cell in rows[0]])
-    if layout:
-        frame = frame.rename(columns=dict(enumerate(layout.titles)))
-    return replace(frame_sheet(stored.name, frame), form="JSON", layout=layout)
-
-
 def _arrow_sheet(name: str, form: str, schema: pa.Schema, batches: _Batches) -> Sheet:
     limits.check_columns(name, len(schema))
     titles, tickers = _header(schema.empty_table().to_pandas())
@@ -102,7 +84,7 @@ def _header(frame: pd.DataFrame) -> tuple[list[str], list[str]]:
         elif title in titles or (not title and pd.api.types.is_integer_dtype(values)):
             title = "index"
         titles.append(title)
-    return titles, (others[0] + [""] * frame.index.nlevels if others else [])
+    return with_added_columns(titles, others[0] + [""] * frame.index.nlevels if others else [])
 
 
 def _cells(frame: pd.DataFrame, positions: Sequence[int]) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from foxhunt_rt.market.readers import limits
 from foxhunt_rt.market.readers.columns.choice import ColumnChoice
 from foxhunt_rt.market.readers.columns.layouts import Layout, headerless_layout
 from foxhunt_rt.market.readers.columns.names import plain, recognised, role_of
+from foxhunt_rt.market.readers.columns.sheet import with_added_columns
 from foxhunt_rt.market.readers.too_few import EmptyFileError
 
 HEAD_LINES = 100  # the header must be among these
@@ -138,14 +139,27 @@ def _headed_by(lines: list[str], at: int, separator: str) -> Header:
     start = at + 1 + len(under)
     beside = [*(cells_of(line, separator) for line in lines[:at][-1:]), *under]
     tickers = next((["", *row[1:]] for row in beside if is_tickers(row)), [])
-    if tickers:
-        titles[0] = "time"
+    if tickers:  # the first column is the index, which counts the rows once it has been reset
+        titles[0] = (
+            "index"
+            if "time"
+            in map(
+                role_of,
+                [
+                    *titles[1:],
+                    *(name for name, title in zip(tickers, titles, strict=True) if not title),
+                ],
+            )
+            else "time"
+        )
 
     # A separator at the end of the header alone, or of every row but the header, is harmless.
     first = cells_of(lines[start], separator) if start < len(lines) else []
     if first and len(_without_trailing_blanks(first)) <= len(titles):
         titles = _padded(_without_trailing_blanks(titles), len(first))
-    tickers = tickers and _padded(tickers, len(titles))
+    titles, tickers = with_added_columns(
+        titles, tickers and _padded(tickers, len(titles))[: len(titles)]
+    )
     captions = [line.strip() for line in lines[:at]]
     return Header(separator, start, titles, tickers, captions=captions)
 

@@ -7,7 +7,9 @@ from foxhunt_rt.market.readers.columns.choice import ColumnChoice
 from foxhunt_rt.market.readers.columns.sheet import Sheet
 from foxhunt_rt.market.readers.formats.dbn import dbn_sheet
 from foxhunt_rt.market.readers.formats.delimited import text_sheet
-from foxhunt_rt.market.readers.formats.frames import feather_sheet, json_sheet, parquet_sheet
+from foxhunt_rt.market.readers.formats.frames import feather_sheet, parquet_sheet
+from foxhunt_rt.market.readers.formats.json_rows import json_lines_sheet, json_sheet
+from foxhunt_rt.market.readers.formats.workbook import workbook_sheet
 from foxhunt_rt.market.readers.sources.stored import Stored, reading, suffix_of
 from foxhunt_rt.market.readers.too_few import EmptyFileError
 
@@ -24,6 +26,10 @@ def file_sheet(stored: Stored, choice: ColumnChoice | None, notes: Notes) -> She
                 return feather_sheet(stored)
             case ".json":
                 return json_sheet(stored)
+            case ".jsonl" | ".ndjson":
+                return json_lines_sheet(stored)
+            case ".xlsx":
+                return workbook_sheet(stored, choice, notes)
             case ".dbn":
                 return dbn_sheet(stored, notes)
         return replace(text_sheet(stored.name, stored.blocks, choice, notes), size=stored.size)

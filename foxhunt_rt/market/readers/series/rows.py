@@ -10,6 +10,7 @@ from foxhunt_rt.market.bars import BOOK, PRICES, Floats, Indices, Mask, Nanoseco
 from foxhunt_rt.market.notes import Notes, Place
 from foxhunt_rt.market.readers.columns.names import SIGNAL
 from foxhunt_rt.market.readers.columns.numbers import ROUNDING, read_numbers
+from foxhunt_rt.market.readers.columns.roles import ASKS
 from foxhunt_rt.market.readers.columns.table import Table
 from foxhunt_rt.market.readers.columns.volumes import VOLUMES, read_volumes
 
@@ -73,7 +74,12 @@ def read_rows(table: Table, time: Nanoseconds, contract: Indices, notes: Notes) 
     """Repair what has only one meaning, and refuse any other cell that cannot be right."""
     _check_venue(table)
     own = [role for role in table.columns.positions if role.startswith(SIGNAL)]
-    numbers = read_numbers(table, (*PRICES, "adj_close", *VOLUMES, "adjustment", *BOOK, *own))
+    numbers = read_numbers(
+        table, (*PRICES, *ASKS, "adj_close", *VOLUMES, "adjustment", *BOOK, *own)
+    )
+    for bid, ask in zip(PRICES, ASKS, strict=True):
+        if ask in numbers:
+            numbers[bid] = (numbers[bid] + numbers.pop(ask)) / 2
 
     # Yahoo fills holidays with nulls, and a table of several tickers has gaps in each.
     empty = np.all([np.isnan(numbers[role]) for role in PRICES], axis=0)
@@ -89,7 +95,7 @@ def read_rows(table: Table, time: Nanoseconds, contract: Indices, notes: Notes) 
     values = _prices(table, numbers, notes)
     if len(table):
         _check_alignment(table, time, values, notes)
-    values |= read_volumes(table, numbers, notes)
+    values |= read_volumes(table, numbers, time, contract, notes)
     if table.sheet.layout and _follows_the_close(values):
         raise InputError(
             f"{table.sheet.name} has no header, and a price where the volume should be. List its "

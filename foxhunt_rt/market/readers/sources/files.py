@@ -13,14 +13,13 @@ from foxhunt_rt.market.readers import limits
 from foxhunt_rt.market.readers.sources.stored import FORMATS, Stored, reading, suffix_of
 
 _UNREADABLE = {
-    **dict.fromkeys((".xlsx", ".xls", ".ods"), "a spreadsheet"),
+    **dict.fromkeys((".xls", ".ods"), "a spreadsheet, but not .xlsx"),
     **dict.fromkeys((".pkl", ".pickle"), "a pickle"),
     **dict.fromkeys((".h5", ".hdf5"), "HDF5"),
-    ".jsonl": "JSON Lines",
 }
 # Beside real tables, a file of the second kind is a read-me or a vendor's report.
 _SURELY_DATA = {".csv", ".tsv", ".zip", ".dbn", ".parquet", ".pq", ".feather", ".arrow"}
-_PERHAPS_DATA = {".txt", ".json", "", *_UNREADABLE}
+_PERHAPS_DATA = {".txt", ".json", ".jsonl", ".ndjson", ".xlsx", "", *_UNREADABLE}
 _SUBFOLDERS = " To read each sub-folder as an instrument, pass --symbols all."
 
 

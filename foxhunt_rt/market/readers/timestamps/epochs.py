@@ -1,4 +1,4 @@
-"""Unix times, in whichever unit each row's size shows."""
+"""Times that are numbers: Unix times, in whichever unit each row's size shows, and serial dates."""
 
 import re
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import DAY, NANOSECONDS, Floats, Mask, Nanoseconds
 from foxhunt_rt.market.notes import listing
+from foxhunt_rt.market.readers.columns.names import NAMES, plain
 from foxhunt_rt.market.readers.columns.roles import is_unnamed
 from foxhunt_rt.market.readers.columns.table import Table
 from foxhunt_rt.market.readers.timestamps.dates import TIME_REMEDY
@@ -22,6 +23,7 @@ _LONGEST_LEAP = 366 * DAY
 _EPOCH_LIMITS = (1e11, 1e14, 1e17)
 _EPOCH_UNITS = np.array([NANOSECONDS, 1_000_000, 1_000, 1])
 _SMALLEST_EPOCH = 1e8  # 1973; a column that stays below it counts something else
+_SERIAL_OF_1970, _SERIALS = 25_569, (10_000, 55_000)  # 1927 to 2050
 _EPOCH = re.compile(r"-?\d+(\.\d*)?(E\+?\d+)?", re.IGNORECASE)
 _ROUNDED_EPOCH = r"(?i)\d(\.\d{0,5})?E\+?\d+"  # as a spreadsheet shows one, and then saves it
 
@@ -30,8 +32,26 @@ def is_number(cell: str) -> bool:
     return bool(_EPOCH.fullmatch(cell))
 
 
-def read_epochs(table: Table) -> Nanoseconds:
+def read_counts(table: Table) -> tuple[Nanoseconds, Mask]:
+    """The times, and which of them state no zone."""
     numbers = _epoch_numbers(table)
+    if not _are_serial_dates(table, numbers):
+        return _from_epochs(table, numbers), np.zeros(len(table), np.bool_)
+    seconds = np.rint((numbers - _SERIAL_OF_1970) * 86_400).astype(np.int64)
+    return seconds * NANOSECONDS, np.ones(len(table), np.bool_)
+
+
+def _are_serial_dates(table: Table, numbers: NDArray[np.number]) -> bool:
+    """A spreadsheet's days. Seconds since midnight are as large, but have other titles or steps."""
+    title, values = table.title("time"), np.unique(numbers)
+    if is_unnamed(title) or not _SERIALS[0] <= values[0] <= values[-1] <= _SERIALS[1]:
+        return False
+    is_dense = len(values) > 1 and bool(np.median(np.diff(values)) <= 7)
+    is_a_date = "date" in plain(title) or plain(title) in NAMES["date"]
+    return is_a_date or (is_dense and "bars" in table.columns.kinds)
+
+
+def _from_epochs(table: Table, numbers: NDArray[np.number]) -> Nanoseconds:
     size = np.abs(numbers.astype(np.float64))
     table.refuse(~np.isfinite(size), "time", f"is not a time. {TIME_REMEDY}")
     if size.max() < _SMALLEST_EPOCH and is_unnamed(table.title("time")) and any(table.sheet.titles):
@@ -43,7 +63,7 @@ def read_epochs(table: Table) -> Nanoseconds:
         np.array([size.max() < _SMALLEST_EPOCH]),
         "time",
         "is too small for a Unix time. If it is a date, pass --date-format. If it is a "
-        "spreadsheet's serial number, format the column like 2024-01-31 14:30:00 and save again.",
+        "spreadsheet's serial number, call the column date.",
     )
     unit = _epoch_units(table, numbers.astype(np.float64))
     table.refuse(

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from foxhunt_rt.market.bars import DAY, Mask, Nanoseconds
 from foxhunt_rt.market.readers.columns.table import Table, trimmed
 from foxhunt_rt.market.readers.timestamps.dates import TIME_REMEDY, YEARS, Calendar, DateFormat
-from foxhunt_rt.market.readers.timestamps.epochs import is_number, read_epochs
+from foxhunt_rt.market.readers.timestamps.epochs import is_number, read_counts
 from foxhunt_rt.market.readers.timestamps.written import is_usual, read_written, written_dates
 
 _MANY_TICKS = 50
@@ -83,7 +83,7 @@ def _read(table: Table, calendar: Calendar) -> Stamps:
             return _from_timestamps(table, pd.DatetimeIndex(times))
     counts = is_number(first) and not (_is_compact(cells) or _has_bare_clocks(table))
     if counts and not (given and given.fits(first)):
-        return Stamps(read_epochs(table), np.zeros(len(table), np.bool_))
+        return Stamps(*read_counts(table))
     table = _as_text(table, calendar.clock_digits)
     first = table.frame["time"].iloc[0]
     if given and given.fits(first) and (counts or not is_usual(first)):

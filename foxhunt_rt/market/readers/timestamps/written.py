@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from zoneinfo import available_timezones
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,7 +20,8 @@ _DUKASCOPY_TITLES = ("gmttime", "localtime", "utc")  # over dates like 31.01.202
 _STAMP = (
     r"^(?P<date>\d{8}|\d{1,4}[-./ ](?:\d{1,2}|[A-Z]{3,9})[-./ ]\d{1,4}|[A-Z]{3,9} \d\d?,? \d{4})"
     r"[T, ]*(?P<clock>(?:\d[\d:]*\.?)?)(?P<fraction>\d{0,9})(?P<half>(?:[- ]?[AP]M)?)"
-    r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?|(?:UTC|GMT)[-+]\d)?$"
+    r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?|(?:UTC|GMT)[-+]\d)?"
+    r"(?P<place>(?:[A-Z]+/[-A-Z_/]+)?)$"
 )
 _CLOCKS = (
     re.compile(r"(\d\d?):(\d\d)(?::(\d\d)\.?)?()(?: ?([AP])M)?"),
@@ -61,7 +64,24 @@ def read_written(table: Table, calendar: Calendar) -> tuple[Nanoseconds, Mask, N
     fraction = pc.utf8_rpad(parts["fraction"], 9, "0").cast(pa.int64())
     offset = parsed("zone", parts["zone"], _offset)
     time = days[rows] + clock + fraction.to_numpy() - offset
-    return time, pc.binary_length(parts["zone"]).to_numpy() == 0, offset
+    local = pc.binary_length(parts["zone"]).to_numpy() == 0
+    rows, places = _distinct(parts["place"])
+    for number, place in enumerate(places):
+        if place:
+            named = (rows == number) & local
+            offset[named] = _offsets_in(place, time[named], table.only(named))
+            time[named], local = time[named] - offset[named], local & ~named
+    return time, local, offset
+
+
+def _offsets_in(place: str, clock: Nanoseconds, table: Table) -> Nanoseconds:
+    """Of times that name their zone, like US/Eastern."""
+    zone = next((name for name in available_timezones() if name.upper() == place), None)
+    table.refuse(np.full(len(table), zone is None), "time", f"names no time zone. {TIME_REMEDY}")
+    times = pd.DatetimeIndex(clock.view("M8[ns]")).tz_localize(zone, "NaT", "NaT")
+    problem = "happened twice or never, since the clocks changed. Give such times in UTC."
+    table.refuse(times.isna(), "time", problem)
+    return np.asarray(clock - times.to_numpy(np.int64))
 
 
 def _distinct(cells: pa.Array) -> tuple[Indices, list[str]]:
