@@ -1,6 +1,7 @@
 """Paths as users give them, files that appear whole or not at all, and folders with one writer."""
 
 import fcntl
+import logging
 import os
 import uuid
 from collections.abc import Iterator
@@ -63,8 +64,11 @@ def locked(folder: Path, message: str) -> Iterator[None]:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(message) from None
-        except OSError:
-            pass  # some network filesystems have no locks
+        except OSError as problem:  # some network filesystems have no locks
+            logging.getLogger("foxhunt_rt").warning(
+                "%s cannot be locked (%s), so make sure that nothing else writes in it.",
+                *(folder, problem.strerror),
+            )
         if not os.fstat(descriptor).st_nlink:  # the last holder removed it as it left
             raise InputError(message)
         try:

@@ -1,5 +1,9 @@
 """Figures as the commands and the report both write them."""
 
+_CONTROL_CODES = {
+    code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"
+}
+
 
 def number(value: float | None, form: str) -> str:
     return "n/a" if value is None else format(value, form)
@@ -24,3 +28,8 @@ def amount(value: float | None, sign: str = "") -> str:
 
 def minute(time: str) -> str:
     return time[: len("2025-01-01T00:00")].replace("T", " ")
+
+
+def printable(text: str) -> str:
+    """With the codes that a terminal would obey written out, since names come from users' files."""
+    return text.translate(_CONTROL_CODES)

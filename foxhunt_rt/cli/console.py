@@ -1,9 +1,20 @@
 """Where the commands print. Nothing is read as markup, since users' paths pass through here."""
 
-from rich.console import Console
+from typing import Any
 
-stdout = Console(markup=False, emoji=False, highlight=False)
-stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
+from rich.console import Console
+from rich.text import Text
+
+from foxhunt_rt.formatting import printable
+
+
+class _Harmless(Console):
+    def render_str(self, text: str, **options: Any) -> Text:
+        return super().render_str(printable(text), **options)
+
+
+stdout = _Harmless(markup=False, emoji=False, highlight=False)
+stderr = _Harmless(markup=False, emoji=False, highlight=False, stderr=True)
 
 
 def say(text: str = "", style: str | None = None) -> None:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from functools import partial
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -13,6 +14,7 @@ from foxhunt_rt.cli.resuming import end_at_ctrl_c, resume_command
 from foxhunt_rt.cli.settings import read_arms
 from foxhunt_rt.errors import InputError, WriteError
 from foxhunt_rt.files import user_path
+from foxhunt_rt.formatting import printable
 
 app = Typer(
     help="Train a DQN trading agent on your own bars, and test it walk-forward.",
@@ -235,6 +237,8 @@ def doctor() -> None:
 
 def main(arguments: list[str] | None = None, program: Sequence[str] = ("foxhunt-rt",)) -> None:
     """Bad input exits 2, and a failure of the machine or of training exits 1, with one message."""
+    if isinstance(sys.stdout, TextIOWrapper):  # whose encoding may lack a name's letters
+        sys.stdout.reconfigure(errors="replace")
     command = partial(app, arguments, prog_name="foxhunt-rt")
     resume = resume_command(program, sys.argv[1:] if arguments is None else arguments)
     try:
@@ -262,5 +266,5 @@ def _wake(device: str) -> None:
 
 
 def _fail(problem: Exception | str, status: int) -> NoReturn:
-    print(f"Error: {problem}", file=sys.stderr)
+    print(printable(f"Error: {problem}"), file=sys.stderr)
     sys.exit(status)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from foxhunt_rt.evaluation.figures import EpochSummary
+from foxhunt_rt.formatting import printable
 from foxhunt_rt.market.universe import Universe
 
 Stage = Literal["training", "validating", "testing"]
@@ -33,7 +34,7 @@ class Observer:
         _log.info("Fold %d, %s", fold, rewards_of(epoch))
 
     def warned(self, warning: str) -> None:
-        _log.warning("%s", warning)
+        _log.warning("%s", printable(warning))
 
 
 def rewards_of(epoch: EpochSummary) -> str:

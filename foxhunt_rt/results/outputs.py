@@ -99,8 +99,8 @@ def _refuse_results(out: Path, command: Command | None, resume: bool) -> None:
     for pattern in _RESULTS:
         for found in sorted(out.glob(pattern)):
             raise InputError(
-                f"{out} already holds results ({found.relative_to(out)}), which are never "
-                "overwritten. Choose another --out, or delete them."
+                f"{out} already holds results, or a file with the name of one "
+                f"({found.relative_to(out)}). Nothing is overwritten, so choose another --out."
             )
 
 

@@ -140,7 +140,7 @@ def test_columns_added_to_a_frame_of_tickers_are_no_tickers(write, ticker_first,
         {"AA": FRAME.set_index("time").rename_axis("Date")}, axis=1, names=["Ticker", "Price"]
     )
     frame = frame if ticker_first else frame.swaplevel(axis=1)
-    frame["SMA_5"] = 1.5
+    frame["SMA_5", ""] = 1.5
     frame = frame.reset_index() if reset else frame
     for data in (frame, write("a.csv", frame.to_csv())):
         assert_same_bars(load_bars(data), BARS)
