@@ -52,9 +52,13 @@ def about_terms(names: Sequence[str], config: Config) -> Iterator[str]:
     idle = config.model_dump(include=GUARDS, exclude_defaults=True)
     if idle and config.is_paid_by_forecast:
         yield f"The reward is forecast, so {' and '.join(idle)} did nothing. Set reward=per_bar."
-    # Under realised rewards the agent reads its plan, enforced or not.
+    if config.is_paid_by_forecast:  # otherwise the agent reads its plan, enforced or not
+        yield from about_brackets(config)
+
+
+def about_brackets(config: Config) -> Iterator[str]:
     idle = config.model_dump(include=OF_BRACKETS, exclude_defaults=True)
-    if idle and config.is_paid_by_forecast and not config.brackets:
+    if idle and not config.brackets:
         yield f"Brackets are off, so {' and '.join(idle)} did nothing. Set brackets=on."
 
 

@@ -59,6 +59,7 @@ def run_simulation(
         found = [
             *about_foresight(targets, window, figures),
             *warnings.about_inputs(universe, config),
+            *warnings.about_brackets(config),
             *assumed,
             *warnings.about_size(config),
             *warnings.about_test("The strategy", figures, orders),

@@ -57,6 +57,12 @@ def test_brackets_are_off_unless_asked_for(asked):
     assert ("time_limit did nothing" in " ".join(result["warnings"])) != bool(asked)
 
 
+@pytest.mark.parametrize("of_an_agent", [{"reward": "per_bar"}, {"hurdle": 2}])
+def test_an_idle_bracket_is_named_whatever_an_agent_would_be_paid(of_an_agent):
+    result = foxhunt_rt.simulate(TREND, BARS, time_limit=3, **of_an_agent)
+    assert sum("time_limit did nothing" in text for text in result["warnings"]) == 1
+
+
 @pytest.mark.parametrize(("size", "largest"), [(0.5, 1), (5, 5)])
 def test_positions_that_are_given_never_hide_larger_targets(size, largest):
     result = foxhunt_rt.simulate(size * TREND, BARS, positions=(-1, 0, 1))
