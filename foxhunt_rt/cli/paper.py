@@ -3,7 +3,7 @@
 import json
 import logging
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -15,6 +15,7 @@ from foxhunt_rt.agent.reuse import adjusted
 from foxhunt_rt.cli.options import Reading
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.readers.limits import LINE_BYTES
+from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.workflows.paper.inputs import Inputs
 from foxhunt_rt.workflows.paper.trader import PaperTrader
 
@@ -24,15 +25,13 @@ def run(
 ) -> None:
     loaded = Agent.load(agent, "cpu")
     adjusted(loaded.config, settings)  # or `--set history=...` would pass for an argument
-    tables = reading.signals, reading.signal_lag, reading.timezone  # which the trader joins itself
-    needed = Inputs(unwrap(loaded)[0].needed, *tables).beside_bars
     read = replace(reading, signals=None, signal_lag=None).of(history)
     with (
         _warnings_shown(),
         PaperTrader(
             loaded,
             state,
-            partial(read, needed=needed) if history else None,
+            partial(_history, read, loaded, reading) if history else None,
             symbols=",".join(reading.symbols or ()) or reading.last_symbol,
             signals=reading.signals,
             signal_lag=reading.signal_lag,
@@ -46,6 +45,12 @@ def run(
             _serve(trader)
         finally:
             print("Stopped.", _standing(trader), "The same command goes on.", file=sys.stderr)
+
+
+def _history(read: Callable[..., Universe], agent: Agent, reading: Reading) -> Universe:
+    """Without the signals of tables, which the trader joins itself."""
+    inputs = Inputs(unwrap(agent)[0].needed, reading.signals, reading.signal_lag, reading.timezone)
+    return read(needed=inputs.beside_bars)
 
 
 def _serve(trader: PaperTrader) -> None:

@@ -145,8 +145,9 @@ def _columns(source: object, notes: Notes) -> Iterator[_Column]:
         source = source.to_frame(str(source.name))
     for sheet in own_sheets(source, "signal", notes):
         stamps = find_stamp_columns(sheet, _SHAPE)
-        times = [at for at in other_columns(sheet, stamps) if _is_another_time(sheet.titles[at])]
-        others = [at for at in other_columns(sheet, stamps) if at not in times]
+        rest = other_columns(sheet, stamps)
+        times = [at for at in rest if _is_another_time(sheet.titles[at])]
+        others = [at for at in rest if at not in times]
         numeric = numeric_columns(sheet, others)
         if not numeric:
             raise InputError(

@@ -145,8 +145,8 @@ def _united(loaded: Loaded, source: str, shared: Sequence[str] = ()) -> Universe
             f"Instruments that were left out, with too few bars to read: {listing([*unread], 10)}. "
             f"{next(iter(unread.values()))}"
         )
-    warnings += _about_days(instruments)
     universe = Universe(instruments, source)
+    warnings += _about_days(universe)
     for what, columns in _ORDER_FLOW.items():
         poorer = [name for name, bars in instruments.items() if getattr(bars, columns[0]) is None]
         if 0 < len(poorer) < len(instruments):
@@ -158,17 +158,16 @@ def _united(loaded: Loaded, source: str, shared: Sequence[str] = ()) -> Universe
     return replace(universe, warnings=tuple(warnings))
 
 
-def _about_days(instruments: Mapping[str, Bars]) -> Iterator[str]:
+def _about_days(universe: Universe) -> Iterator[str]:
     """A day's bars count as moving together only if they start together."""
-    times = [bars.time for bars in instruments.values() if bars.bar_seconds >= DAY_SECONDS]
-    if len(times) > 1:
-        calendar = np.unique(np.concatenate(times))
-        if np.mean(np.diff(calendar) < np.timedelta64(22, "h")) > _MOST_STAGGERED:
-            yield (
-                "The instruments' days start at different times, as they do in different time "
-                "zones. One day then counts as several, which flatters the Sharpe ratio and the "
-                "verdict, and overshoots a volatility_target. Give all the bars plain dates."
-            )
+    if len(universe.names) == 1 or universe.first.bar_seconds < DAY_SECONDS:
+        return
+    if np.mean(np.diff(universe.time) < np.timedelta64(22, "h")) > _MOST_STAGGERED:
+        yield (
+            "The instruments' days start at different times, as they do in different time "
+            "zones. One day then counts as several, which flatters the Sharpe ratio and the "
+            "verdict, and overshoots a volatility_target. Give all the bars plain dates."
+        )
 
 
 def _check_bar_sizes(instruments: Mapping[str, Bars]) -> None:

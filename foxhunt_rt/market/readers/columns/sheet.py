@@ -48,6 +48,6 @@ def with_added_columns(titles: list[str], tickers: list[str]) -> tuple[list[str]
     if not tickers:
         return titles, tickers
     pairs = list(zip(titles, tickers, strict=True))
-    return [title or ticker for title, ticker in pairs], [
-        title and ticker for title, ticker in pairs
-    ]
+    named = [title or ticker for title, ticker in pairs]
+    owners = [ticker if title else "" for title, ticker in pairs]
+    return named, owners

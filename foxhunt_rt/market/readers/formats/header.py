@@ -140,18 +140,8 @@ def _headed_by(lines: list[str], at: int, separator: str) -> Header:
     beside = [*(cells_of(line, separator) for line in lines[:at][-1:]), *under]
     tickers = next((["", *row[1:]] for row in beside if is_tickers(row)), [])
     if tickers:  # the first column is the index, which counts the rows once it has been reset
-        titles[0] = (
-            "index"
-            if "time"
-            in map(
-                role_of,
-                [
-                    *titles[1:],
-                    *(name for name, title in zip(tickers, titles, strict=True) if not title),
-                ],
-            )
-            else "time"
-        )
+        named, _ = with_added_columns(titles, tickers)
+        titles[0] = "index" if "time" in map(role_of, named[1:]) else "time"
 
     # A separator at the end of the header alone, or of every row but the header, is harmless.
     first = cells_of(lines[start], separator) if start < len(lines) else []
