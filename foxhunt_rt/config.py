@@ -4,7 +4,6 @@ import ast
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from datetime import datetime
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
@@ -21,6 +20,7 @@ from typing_extensions import TypedDict  # pydantic takes the standard one only 
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.layout import MAX_ACTIONS, MAX_POSITION
+from foxhunt_rt.moments import Moment
 
 MOST_FOLDS = 1000
 RISK_CAPITAL = 1_000_000.0
@@ -370,13 +370,11 @@ def _is_optional(name: str) -> bool:
 
 
 def _moment(value: object) -> str:
-    """A date or a time of any library, or of TOML, prints as ISO 8601."""
-    text = str(value).strip()
     try:
-        datetime.fromisoformat(text)
+        Moment.of(value)
     except ValueError:
         raise ValueError("write it like 1995-01-01, or 2025-03-01T14:30 in UTC") from None
-    return text
+    return str(value).strip()
 
 
 def _period(value: object) -> str:

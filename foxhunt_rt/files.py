@@ -1,14 +1,20 @@
 """Paths as users give them, files that appear whole or not at all, and folders with one writer."""
 
 import fcntl
+import hashlib
+import json
 import logging
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from foxhunt_rt.errors import InputError, WriteError
+
+_DRAFTS = f".*.{'[0-9a-f]' * 32}.draft"
+_MANIFEST = "manifest.json"  # in a draft folder: each file's checksum, from before any is moved
 
 
 def user_path(path: str | os.PathLike[str], what: str) -> Path:
@@ -29,7 +35,7 @@ def written_whole(path: Path) -> Iterator[Path]:
 
     That is proof against a kill and, at the price of two waits for the disk, against a power cut.
     """
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.draft")
+    draft = _draft_of(path)
     with _writing(path):
         try:
             yield draft
@@ -40,6 +46,41 @@ def written_whole(path: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
 
 
+@contextmanager
+def written_together(last: Path) -> Iterator[Path]:
+    """Yield a draft folder, whose files move up beside `last` only if the block succeeds.
+
+    The one of that name completes them. Until it moves, the others are `strays`.
+    """
+    draft, folder = _draft_of(last), last.parent
+    with _writing(folder):
+        draft.mkdir()
+    try:
+        yield draft
+        names = sorted(os.listdir(draft), key=lambda name: name == last.name)
+        with written_whole(draft / _MANIFEST) as manifest:
+            manifest.write_text(json.dumps({name: checksum(draft / name) for name in names}))
+        for name in names:
+            with _writing(folder / name):
+                (draft / name).replace(folder / name)
+                _flush(folder)
+    except WriteError as problem:
+        problem.filename = problem.filename.replace(f"{draft.name}/", "")
+        raise
+    finally:
+        _discard(draft)
+
+
+def strays(folder: Path) -> set[Path]:
+    """The files that a killed `written_together` had moved into `folder`, if still as it wrote."""
+    return {path for draft in folder.glob(_DRAFTS) for path in _strays_of(draft)}
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def make_folder(folder: Path) -> None:
     with _writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
@@ -47,8 +88,8 @@ def make_folder(folder: Path) -> None:
 
 def clear_drafts(folder: Path) -> None:
     """Remove what killed writers left in `folder`, which the caller has `locked`."""
-    for draft in folder.glob(f".*.{'[0-9a-f]' * 32}.draft"):
-        draft.unlink()
+    for draft in folder.glob(_DRAFTS):
+        _discard(draft)
 
 
 @contextmanager
@@ -77,6 +118,29 @@ def locked(folder: Path, message: str) -> Iterator[None]:
             with suppress(OSError):
                 for path in made:
                     path.rmdir()
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex}.draft")
+
+
+def _strays_of(draft: Path) -> list[Path]:
+    if not (draft / _MANIFEST).exists():
+        return []
+    checksums = json.loads((draft / _MANIFEST).read_bytes())
+    moved = [draft.parent / name for name in checksums if not (draft / name).exists()]
+    if len(moved) == len(checksums):
+        return []
+    return [path for path in moved if path.is_file() and checksum(path) == checksums[path.name]]
+
+
+def _discard(draft: Path) -> None:
+    for path in _strays_of(draft):
+        path.unlink()
+    if draft.is_dir():
+        shutil.rmtree(draft)
+    else:
+        draft.unlink()
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from foxhunt_rt.formatting import number
 from foxhunt_rt.market.synthetic import planted_market
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.report.rows import rate
-from foxhunt_rt.results.outputs import check_folder
+from foxhunt_rt.results.outputs import check_folder, is_unfinished
 from foxhunt_rt.workflows.smoke import audit, h6
 from foxhunt_rt.workflows.train import run_training
 
@@ -58,15 +58,22 @@ def run(
 ) -> bool:
     """Whether the system works. The screen's verdict has no part in that."""
     config = Config(**SETTINGS | settings)
+    resume = out is not None and is_unfinished(out, "train")  # only with the same inputs
     if out is not None:
-        check_folder(out)
+        check_folder(out, "train", resume)
     universe = read() if read else _planted()
 
     with TemporaryDirectory() as scratch:
         folder = out or Path(scratch)
         with _EpochDetails() as display:
             summary = run_training(
-                lambda: universe, folder, config, device, display, stop_after=_falsifies
+                lambda: universe,
+                folder,
+                config,
+                device,
+                display,
+                resume=resume,
+                stop_after=_falsifies,
             )
         faults = list(audit.faults(folder, summary, universe))
         show_run(folder, summary)

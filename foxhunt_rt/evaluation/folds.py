@@ -16,6 +16,7 @@ from foxhunt_rt.formatting import counted, minute
 from foxhunt_rt.market.features import WARMUP_BARS
 from foxhunt_rt.market.times import Times, bars_through, count_before, first_instant, iso
 from foxhunt_rt.market.universe import Universe
+from foxhunt_rt.moments import Moment
 
 _TEST_PERCENT = 30  # of all bars
 _VALIDATION_PERCENT = 20  # of the bars before a test window's gap
@@ -130,14 +131,13 @@ def _equal_parts(tested: range, count: int) -> list[range]:
 
 
 def _refits(times: Times, tested: range, config: Config) -> list[range]:
-    """By the calendar. A period with too few bars, as in a holiday, is no test of its own."""
+    """By test_start's calendar. A period with too few bars, as in a holiday, joins another."""
     assert config.refit
-    origin = times[tested.start]
-    if config.test_start:
-        origin = first_instant(config.test_start, "test_start")
+    origin = Moment.of(config.test_start or times[tested.start])
+    clock, offset = np.datetime64(origin.clock), np.timedelta64(origin.offset)
     edges = [tested.start]
     for periods in range(1, MOST_FOLDS + 1):
-        edge = count_before(times, _shifted(origin, config.refit, periods))
+        edge = count_before(times, _shifted(clock, config.refit, periods) - offset)
         if tested.stop - edge < _FEWEST_TEST_BARS:
             return [range(*ends) for ends in pairwise([*edges, tested.stop])]
         if edge - edges[-1] >= _FEWEST_TEST_BARS:

@@ -1,7 +1,7 @@
 """Times as they are written in outputs, and as users give them for a window."""
 
 from bisect import bisect_left
-from datetime import date, datetime, timedelta
+from datetime import date
 from typing import TypeAlias
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from foxhunt_rt.errors import InputError
+from foxhunt_rt.moments import Moment
 
 Time: TypeAlias = str | date | np.datetime64
 Times: TypeAlias = NDArray[np.datetime64]
@@ -47,16 +48,14 @@ def first_instant(moment: Time, option: str) -> np.datetime64:
 
 def _span(option: str, time: Time) -> tuple[np.datetime64, np.datetime64]:
     """The first and the last instant that a time names, in UTC."""
-    text = str(time).strip()
     try:
-        moment = datetime.fromisoformat(text)
+        moment = Moment.of(time)
     except ValueError:
         raise InputError(
-            f"{option} {text!r} is not an ISO 8601 time. Write it like 2025-03-01, "
+            f"{option} {str(time).strip()!r} is not an ISO 8601 time. Write it like 2025-03-01, "
             "2025-03-01T14:30 (UTC) or 2025-03-01T09:30-05:00."
         ) from None
-    offset = np.timedelta64(moment.utcoffset() or timedelta())
-    first = np.datetime64(moment.replace(tzinfo=None), "us") - offset
-    if len(text) > len("2025-03-01"):
+    first = np.datetime64(moment.clock, "us") - np.timedelta64(moment.offset)
+    if not moment.is_day:
         return first, first
     return first, first + np.timedelta64(1, "D") - np.timedelta64(1, "us")

@@ -1,6 +1,7 @@
 """The folder of a run, a backtest or a study. Each file in it appears whole."""
 
 import json
+import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.files import clear_drafts, locked, written_whole
+from foxhunt_rt.files import clear_drafts, locked, strays, written_whole
 
 FORMAT_VERSION = 3
 
@@ -74,19 +75,23 @@ def claimed(out: Path, command: Command | None = None, resume: bool = False) -> 
         yield
 
 
+def is_unfinished(out: Path, command: Command) -> bool:
+    return _has_begun(out, command) and not os.path.exists(out / _ENDS[command][1])
+
+
 def _locked(out: Path) -> AbstractContextManager[None]:
     return locked(out, f"Another run is writing in {out}. Let it end, or choose another --out.")
 
 
 def _has_begun(out: Path, command: Command | None) -> bool:
-    return command is not None and (out / _ENDS[command][0]).exists()
+    return command is not None and os.path.exists(out / _ENDS[command][0])
 
 
 def _refuse_results(out: Path, command: Command | None, resume: bool) -> None:
     if command and _has_begun(out, command):
         if resume:
             return
-        if not (out / _ENDS[command][1]).exists():
+        if is_unfinished(out, command):
             raise InputError(
                 f"{out} holds unfinished work. Add --resume (in Python, resume=True) to go on with "
                 "it, or choose another --out."
@@ -96,8 +101,9 @@ def _refuse_results(out: Path, command: Command | None, resume: bool) -> None:
                 f"{out} holds a study in which jobs failed. Add --resume (in Python, resume=True) "
                 "to try them again, or choose another --out."
             )
+    abandoned = strays(out)
     for pattern in _RESULTS:
-        for found in sorted(out.glob(pattern)):
+        for found in sorted(set(out.glob(pattern)) - abandoned):
             raise InputError(
                 f"{out} already holds results, or a file with the name of one "
                 f"({found.relative_to(out)}). Nothing is overwritten, so choose another --out."

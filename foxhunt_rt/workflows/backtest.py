@@ -1,7 +1,7 @@
 """One continuous backtest of a trained agent, and its files."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -14,7 +14,6 @@ from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.evaluator import Evaluator
 from foxhunt_rt.agent.market import Market, visible
 from foxhunt_rt.config import fitted
-from foxhunt_rt.errors import WriteError
 from foxhunt_rt.evaluation.baselines import baseline_pnl
 from foxhunt_rt.evaluation.forecasts import Forecasts
 from foxhunt_rt.evaluation.simulation import Simulation
@@ -26,6 +25,7 @@ from foxhunt_rt.evaluation.warnings import (
     about_test,
     why_flat,
 )
+from foxhunt_rt.files import written_together
 from foxhunt_rt.jobs.capacity import check_backtest_fits
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.market.times import Time, window_between
@@ -107,14 +107,9 @@ def run_backtest(
 
 
 def write_test(out: Path, tables: Tables, summary: Mapping[str, Any]) -> None:
-    try:
-        tables.write(out)
-        write_equity(out, tables.accounts)
-        outputs.write_json(out / outputs.SUMMARY, summary)
-        write_report(out)
-    except (WriteError, KeyboardInterrupt):
-        # There is no --resume, so what it left would only bar the next attempt.
-        for name in (outputs.SUMMARY, outputs.REPORT, outputs.EQUITY, *outputs.TABLES):
-            with suppress(OSError):
-                (out / name).unlink()
-        raise
+    """There is no --resume, so a part of the files would only bar the next attempt."""
+    with written_together(out / outputs.SUMMARY) as draft:
+        tables.write(draft)
+        write_equity(draft, tables.accounts)
+        outputs.write_json(draft / outputs.SUMMARY, summary)
+        write_report(draft)

@@ -92,6 +92,17 @@ def test_months_are_counted_from_the_start_and_not_from_a_short_month():
     assert starts == ["2020-01-31", "2020-03-02", "2020-03-31"]
 
 
+def test_days_and_months_are_those_of_the_offset_that_they_are_given_in():
+    hours = np.arange("2024-10-01", "2025-06-01", dtype="datetime64[h]").astype("datetime64[ns]")
+    config = Config(test_start="2025-03-01+09:00", test_end="2025-04-30-05:00", refit="1mo")
+    edges = [hours[[fold.test.start, fold.test.stop]] for fold in walk_forward(hours, config)]
+    assert np.datetime_as_string(edges, "h").tolist() == [
+        ["2025-02-28T15", "2025-03-31T15"],
+        ["2025-03-31T15", "2025-04-30T15"],
+        ["2025-04-30T15", "2025-05-01T05"],
+    ]
+
+
 def test_no_bar_after_the_tests_end_bears_on_a_fold():
     folds = walk_forward(DAYS, Config(test_end="2004-12-31"))
     assert folds == walk_forward(DAYS[np.datetime64("2005") > DAYS], Config())

@@ -1,12 +1,15 @@
 """Real processes to harm, and ways to see what they left."""
 
 import multiprocessing
+import signal
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import foxhunt_rt
+from foxhunt_rt.cli.main import main
 from support.runs import TINY, market
 
 PATIENCE = 120  # seconds after which a test that would hang fails
@@ -44,6 +47,24 @@ def started(arguments):
             yield process
         finally:
             process.kill()
+
+
+def killed_before(pattern, *arguments, event="os.rename"):
+    """Run a command, which gets a kill -9 just before it does `event` to such a path."""
+    process = FORKS.Process(target=_doomed, args=(event, pattern, [*map(str, arguments)]))
+    process.start()
+    process.join(PATIENCE)
+    assert process.exitcode == -signal.SIGKILL
+
+
+def _doomed(fatal, pattern, arguments):
+    def watch(event, details):
+        paths = (Path(each) for each in details if isinstance(each, str | Path))
+        if event == fatal and any(path.match(pattern) for path in paths):
+            signal.raise_signal(signal.SIGKILL)
+
+    sys.addaudithook(watch)
+    main(arguments)
 
 
 def wait_until(condition):
