@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from foxhunt_rt.errors import InputError
+from foxhunt_rt.errors import InputError, naming_arm
 from foxhunt_rt.files import user_path
 
 _QUOTES_AND_SPACES = "\"' \t"
@@ -32,7 +32,8 @@ def read_arms(options: list[str] | None) -> dict[str, dict[str, str]] | None:
         if name in arms:
             raise InputError(f"Two arms are called {name!r}. Give each its own name.")
         items = re.split(r",(?=[^,]*=)", settings.rstrip(",")) if settings else []
-        arms[name] = dict(_split(item, "--arm", f"{name}:") for item in items)
+        with naming_arm(name):
+            arms[name] = dict(_split(item, "--arm", f"{name}:") for item in items)
     return arms or None
 
 

@@ -1,14 +1,24 @@
 """What a reader has to know before believing a study."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.skill import ForecastSummary, could_have_found, is_beyond_luck
-from foxhunt_rt.evaluation.study.summary import ArmSummary, Comparison, Failure
+from foxhunt_rt.evaluation.study.summary import Arm, ArmSummary, Comparison, Failure
 from foxhunt_rt.evaluation.warnings import FEW_DAYS, FEW_TRADES, why_flat
 
 _ARMS_NAMED = 6
+
+
+def about_settings(arms: Sequence[Arm], about: Callable[[Config], Iterable[str]]) -> Iterator[str]:
+    """Each warning once, with the arms that it is of unless that is all of them."""
+    found: dict[str, list[str]] = defaultdict(list)
+    for arm in arms:
+        for warning in about(arm.config):
+            found[warning].append(arm.name)
+    for warning, names in found.items():
+        yield warning if len(names) == len(arms) else f"In {_arms(names)}: {warning}"
 
 
 def about_study(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from foxhunt_rt.config import GUARDS, OF_BRACKETS, Config, defaulting, stated
-from foxhunt_rt.errors import InputError
+from foxhunt_rt.errors import InputError, naming_arm
 from foxhunt_rt.evaluation.folds import Fold, folds_of
 from foxhunt_rt.evaluation.study.summary import Arm
 from foxhunt_rt.market.universe import Universe
@@ -53,8 +53,11 @@ class Plan:
         return cls(config, tuple(made), seeds).fitted(partial(defaulting, **dict(_implied(made))))
 
     def fitted(self, fit: Callable[[Config], Config]) -> "Plan":
-        arms = tuple(replace(arm, config=fit(arm.config)) for arm in self.arms)
-        return Plan(fit(self.config), arms, self.seeds)
+        arms = []
+        for arm in self.arms:
+            with naming_arm(arm.name):
+                arms.append(replace(arm, config=fit(arm.config)))
+        return Plan(fit(self.config), tuple(arms), self.seeds)
 
     def seeds_of(self, arm: Arm) -> range:
         return range(arm.config.seed, arm.config.seed + self.seeds)
@@ -62,10 +65,8 @@ class Plan:
     def jobs(self, universe: Universe) -> Iterator[StudyJob]:
         spans = set()
         for arm in self.arms:
-            try:
+            with naming_arm(arm.name):
                 folds = folds_of(universe, arm.config)
-            except InputError as problem:
-                raise InputError(f"Arm {arm.name!r}: {problem}") from None
             spans.add((folds[0].test.start, folds[-1].test.stop))
             if len(spans) > 1:
                 raise InputError(
@@ -109,9 +110,7 @@ def _arm(index: int, name: object, settings: object, base: Config, seeds: int) -
         raise InputError(f"An arm's name must be a line of text, not {name!r}.")
     if not isinstance(settings, Mapping) or not all(isinstance(key, str) for key in settings):
         raise InputError(f"Arm {name!r} must be settings like {{'horizon': 50}}, not {settings!r}.")
-    try:
+    with naming_arm(name):
         config = Config(**stated(base) | dict(settings))
         Config(seed=config.seed + seeds - 1)
-    except InputError as problem:
-        raise InputError(f"Arm {name!r}: {problem}") from None
     return Arm(index, name, config, tuple(dict.fromkeys(key.partition(".")[0] for key in settings)))

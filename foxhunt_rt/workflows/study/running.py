@@ -7,6 +7,8 @@ from itertools import groupby
 from pathlib import Path
 
 from foxhunt_rt.config import Config
+from foxhunt_rt.errors import InputError, naming_arm
+from foxhunt_rt.evaluation.foresight import about_leaks
 from foxhunt_rt.evaluation.intervals import count_blocks
 from foxhunt_rt.evaluation.statistics import count_days, trading_days_a_year
 from foxhunt_rt.evaluation.study.comparisons import compare_arms, summarise_arms
@@ -16,16 +18,16 @@ from foxhunt_rt.evaluation.study.warnings import (
     about_accounts,
     about_controls,
     about_forecasts,
+    about_settings,
     about_study,
 )
 from foxhunt_rt.evaluation.warnings import (
     about_borders,
     about_histories,
-    about_inputs,
     about_size,
     about_terms,
 )
-from foxhunt_rt.jobs.capacity import pool_size
+from foxhunt_rt.jobs.capacity import memory_needed, pool_size
 from foxhunt_rt.jobs.cluster import connected
 from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
@@ -34,6 +36,7 @@ from foxhunt_rt.jobs.task import Task, work_of
 from foxhunt_rt.market.description import describe
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.devices import open_device
+from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.report import write_report
 from foxhunt_rt.results import inputs, outputs
 from foxhunt_rt.results.job import JobResult, is_finished
@@ -65,7 +68,7 @@ def run_study(
         run: _Runner
         if scheduler is None:
             choice = open_device(device)
-            pool_size(choice.ops, universe, {arm.config for arm in plan.arms})
+            _check_room(choice.ops, universe, plan.arms)
             reason, run, hardware = choice.reason, partial(run_batch, choice.ops), {choice.hardware}
         else:
             cluster = stack.enter_context(connected(scheduler, device, observer))
@@ -103,8 +106,21 @@ def run_study(
     return summary
 
 
+def _check_room(ops: Ops, universe: Universe, arms: Sequence[Arm]) -> None:
+    """The remedy of a refusal is for the arm that needs most."""
+    names = {arm.config: arm.name for arm in reversed(arms)}
+    try:
+        pool_size(ops, universe, names)
+    except InputError:
+        with naming_arm(names[memory_needed(ops, universe, [*reversed(names)]).largest]):
+            raise
+
+
 def _before(universe: Universe, plan: Plan, jobs: Sequence[StudyJob]) -> Iterator[str]:
-    yield from about_inputs(universe, plan.arms[0].config)
+    yield from universe.warnings
+    yield from about_leaks(universe)
+    yield from about_settings(plan.arms, partial(about_terms, universe.names))
+    yield from about_settings(plan.arms, about_size)
     yield from about_histories(universe, jobs[-1].fold, jobs[-1].arm.config)
     folds = [job.fold for job in jobs if (job.arm, job.seed) == (jobs[0].arm, jobs[0].seed)]
     yield from about_borders(universe, folds, jobs[0].arm.config)
@@ -122,8 +138,6 @@ def _before(universe: Universe, plan: Plan, jobs: Sequence[StudyJob]) -> Iterato
                 f"LEAK: arm {arm.name!r} is shown the true future direction. It tests the "
                 "study itself, and no trader could earn what it does."
             )
-        yield from about_terms(universe.names, arm.config)
-        yield from about_size(arm.config)
 
 
 def _summarise(

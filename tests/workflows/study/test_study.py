@@ -239,7 +239,7 @@ def test_the_command_prints_arms_and_verdicts_and_exits_1_for_a_failed_job(tmp_p
         ("--arm a --arm a:gamma=0.5", "Two arms are called 'a'"),
         ("--arm a --arm gamma=0.5", "has no name"),
         ("--arm a --arm :gamma=0.5", "must be a line of text"),
-        ("--arm a --arm b:gamma", "not key=value"),
+        ("--arm a --arm b:gamma", "Arm 'b': --arm 'gamma' is not key=value"),
         ("--arm a --arm b:gama=0.5", "Arm 'b': There is no setting 'gama'. Did you mean gamma?"),
         ("--seeds 0", "--seeds must be from 1"),
     ],
@@ -248,3 +248,22 @@ def test_bad_arms_exit_2_before_the_data_is_read(tmp_path, options, words):
     done = foxhunt("study", "absent.csv", "--out", tmp_path / "out", *options.split())
     assert (done.status, words in done.stderr) == (2, True)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_arm_that_does_not_fit_in_memory_is_named(tmp_path):
+    arms = {"first": {}, "huge": {"envs": 2**20, "replay_rollouts": 100_000}, "last": {"envs": 4}}
+    with pytest.raises(InputError, match=r"^Arm 'huge': This run needs .* Lower"):
+        foxhunt_rt.study(market(), tmp_path, arms=arms, device="cpu", **SETTINGS)
+
+
+def test_a_warning_of_settings_names_its_arms_unless_it_is_of_all(tmp_path):
+    arms = {"free": {"cost_bps": 0}, "large": {"positions": (-2, 2)}}
+    settings = SETTINGS | {"max_leverage": 2}
+    summary = foxhunt_rt.study(market(), tmp_path, arms=arms, seeds=1, device="cpu", **settings)
+    for words, start in {
+        "Costs are zero": "In arm 'free': ",
+        "The largest position is 2": "In arm 'large': ",
+        "Positions are in units": "",
+    }.items():
+        (warning,) = (each for each in summary["warnings"] if words in each)
+        assert warning.startswith(start + words)
