@@ -3,13 +3,12 @@
 import sys
 from collections.abc import Sequence
 from functools import partial
-from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 from typer import Argument, Exit, Option, Typer
 
-from foxhunt_rt.cli import options
+from foxhunt_rt.cli import options, streams
 from foxhunt_rt.cli.resuming import end_at_ctrl_c, resume_command
 from foxhunt_rt.cli.settings import read_arms
 from foxhunt_rt.errors import InputError, WriteError
@@ -235,11 +234,10 @@ def doctor() -> None:
     raise Exit(0 if run() else 1)
 
 
+@streams.guarded()
 def main(arguments: list[str] | None = None, program: Sequence[str] = ("foxhunt-rt",)) -> None:
     """Bad input exits 2, and a failure of the machine or of training exits 1, with one message."""
-    if isinstance(sys.stdout, TextIOWrapper):  # whose encoding may lack a name's letters
-        sys.stdout.reconfigure(errors="replace")
-    command = partial(app, arguments, prog_name="foxhunt-rt")
+    command = partial(_run, arguments)
     resume = resume_command(program, sys.argv[1:] if arguments is None else arguments)
     try:
         if resume and arguments is None:  # a caller that gives arguments keeps its process
@@ -255,6 +253,15 @@ def main(arguments: list[str] | None = None, program: Sequence[str] = ("foxhunt-
 
         if isinstance(problem, CudaError | FloatingPointError | MemoryError | OSError):
             _fail(problem, 1)
+        raise
+
+
+def _run(arguments: list[str] | None) -> None:
+    try:
+        app(arguments, prog_name="foxhunt-rt")
+    except SystemExit as ending:
+        if not ending.code:
+            streams.check_output(needs_reader=False)
         raise
 
 

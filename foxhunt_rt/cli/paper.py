@@ -1,10 +1,8 @@
 """`foxhunt-rt paper`: a JSON line out for each JSON line in. All else goes to standard error."""
 
 import json
-import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +11,7 @@ from typing import Any, BinaryIO
 from foxhunt_rt.agent.agent import Agent, unwrap
 from foxhunt_rt.agent.reuse import adjusted
 from foxhunt_rt.cli.options import Reading
+from foxhunt_rt.cli.streams import check_output
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.readers.limits import LINE_BYTES
 from foxhunt_rt.market.universe import Universe
@@ -26,20 +25,17 @@ def run(
     loaded = Agent.load(agent, "cpu")
     adjusted(loaded.config, settings)  # or `--set history=...` would pass for an argument
     read = replace(reading, signals=None, signal_lag=None).of(history)
-    with (
-        _warnings_shown(),
-        PaperTrader(
-            loaded,
-            state,
-            partial(_history, read, loaded, reading) if history else None,
-            symbols=",".join(reading.symbols or ()) or reading.last_symbol,
-            signals=reading.signals,
-            signal_lag=reading.signal_lag,
-            timezone=reading.timezone,
-            stamped=reading.stamped,
-            **settings,
-        ) as trader,
-    ):
+    with PaperTrader(
+        loaded,
+        state,
+        partial(_history, read, loaded, reading) if history else None,
+        symbols=",".join(reading.symbols or ()) or reading.last_symbol,
+        signals=reading.signals,
+        signal_lag=reading.signal_lag,
+        timezone=reading.timezone,
+        stamped=reading.stamped,
+        **settings,
+    ) as trader:
         print("Ready for bars on standard input.", _standing(trader), file=sys.stderr)
         try:
             _serve(trader)
@@ -54,7 +50,7 @@ def _history(read: Callable[..., Universe], agent: Agent, reading: Reading) -> U
 
 
 def _serve(trader: PaperTrader) -> None:
-    for number, line in enumerate(_lines(sys.stdin.buffer), 1):
+    for number, line in enumerate(_lines(sys.stdin.buffer) if sys.stdin else (), 1):
         if line.isspace() and len(line) <= LINE_BYTES:
             continue
         reply: Mapping[str, object]
@@ -63,7 +59,7 @@ def _serve(trader: PaperTrader) -> None:
         except InputError as problem:
             reply = {"error": str(problem), "line": number}
         sys.stdout.write(json.dumps(reply, allow_nan=False) + "\n")
-        sys.stdout.flush()
+        check_output(needs_reader=True)
 
 
 def _lines(stream: BinaryIO) -> Iterator[bytes]:
@@ -86,17 +82,6 @@ def _parse(line: bytes) -> Any:
         raise InputError(
             f"The line is not JSON ({problem}). Send each bar as one object on one line."
         ) from None
-
-
-@contextmanager
-def _warnings_shown() -> Iterator[None]:
-    log, handler = logging.getLogger("foxhunt_rt"), logging.StreamHandler(sys.stderr)
-    handler.setFormatter(logging.Formatter("Warning: %(message)s"))
-    log.addHandler(handler)
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)
 
 
 def _standing(trader: PaperTrader) -> str:
