@@ -15,7 +15,7 @@ from foxhunt_rt.report import arms, contributions, forecast, learning, provenanc
 from foxhunt_rt.report.markup import Content, Html, absent, pair, tag
 from foxhunt_rt.report.tested import Tested
 from foxhunt_rt.results import outputs
-from foxhunt_rt.results.reading import StoredSeed, tables_in, tests_in
+from foxhunt_rt.results.reading import StoredSeed, check_results, tables_in, tests_in
 from foxhunt_rt.results.summary import Provenance, StudySummary, trader_of, verdicts
 from foxhunt_rt.results.upgrade import read_study, read_summary
 
@@ -36,6 +36,7 @@ def write_report(folder: Path) -> Path:
 
 def _page_of(folder: Path) -> Html:
     if (folder / outputs.STUDY).exists():
+        check_results(folder / outputs.STUDY)
         study = read_study(folder)
         kind = f"Study of {len(study['arms']):,} arms and {counted(study['seeds'], 'seed')}"
         return _page(kind, study, _study(folder, study), "Before each arm's own.")
@@ -46,6 +47,7 @@ def _page_of(folder: Path) -> Html:
             f"{folder} holds no finished results: it has no {outputs.SUMMARY} or {outputs.STUDY}. "
             "Give the --out of a train, a backtest or a study."
         )
+    check_results(folder / outputs.SUMMARY)
     summary = read_summary(folder)
     kind = f"Simulation of {summary['targets']}" if "targets" in summary else "Backtest"
     if "folds" in summary:

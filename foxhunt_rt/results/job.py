@@ -1,8 +1,6 @@
 """What a finished job leaves in its fold's folder, and how a later process knows it for whole."""
 
-import hashlib
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +10,7 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.figures import FoldSummary
 from foxhunt_rt.results import outputs
+from foxhunt_rt.results.checksums import unsound, write_vouching
 from foxhunt_rt.results.outputs import FORMAT_VERSION
 from foxhunt_rt.results.tables import Tables
 
@@ -36,32 +35,14 @@ class JobResult:
             self.agent.save(folder / outputs.AGENT)
             names.append(outputs.AGENT)
         (folder / outputs.RESCUED).unlink(missing_ok=True)  # of an attempt that this one replaces
-        stored = {
-            "format_version": FORMAT_VERSION,
-            "device": self.device,
-            "summary": self.summary,
-            "summary_sha256": _checksum(self.summary),
-            "sha256": _checksums(folder, names),
-        }
-        outputs.write_json(folder / outputs.JOB, stored)
+        stored = {"format_version": FORMAT_VERSION, "device": self.device, "summary": self.summary}
+        write_vouching(folder / outputs.JOB, stored, (folder / name for name in names))
 
 
 def is_finished(folder: Path) -> bool:
     """A job with a missing or damaged file is not, and so is run again."""
+    job = folder / outputs.JOB
     try:
-        stored = outputs.read_json(folder / outputs.JOB)
-        return (
-            "device" in stored
-            and stored["summary_sha256"] == _checksum(stored["summary"])
-            and stored["sha256"] == _checksums(folder, stored["sha256"])
-        )
-    except (InputError, OSError, KeyError, TypeError):
+        return "device" in outputs.read_json(job) and not any(unsound(job))
+    except InputError:
         return False
-
-
-def _checksum(summary: FoldSummary) -> str:
-    return hashlib.sha256(json.dumps(summary).encode()).hexdigest()
-
-
-def _checksums(folder: Path, names: Iterable[str]) -> dict[str, str]:
-    return {name: hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in names}

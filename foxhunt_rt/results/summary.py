@@ -3,17 +3,18 @@
 from collections.abc import Mapping
 from importlib.metadata import version
 from itertools import chain
-from typing import Any, TypedDict
+from typing import Any
 
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.figures import FoldSummary, TestFigures
 from foxhunt_rt.evaluation.study.summary import ArmSummary, Comparison, Failure
 from foxhunt_rt.market.description import describe
 from foxhunt_rt.market.universe import Universe
+from foxhunt_rt.results.checksums import Checksums
 from foxhunt_rt.results.outputs import FORMAT_VERSION
 
 
-class Provenance(TypedDict):
+class Provenance(Checksums):
     format_version: int
     version: str
     device: str

@@ -32,6 +32,7 @@ from foxhunt_rt.market.times import Time, window_between
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.report import write_report
 from foxhunt_rt.results import outputs
+from foxhunt_rt.results.checksums import write_vouching
 from foxhunt_rt.results.summary import BacktestSummary, provenance
 from foxhunt_rt.results.tables import Tables, write_equity
 from foxhunt_rt.results.tabulate import tabulate
@@ -111,5 +112,6 @@ def write_test(out: Path, tables: Tables, summary: Mapping[str, Any]) -> None:
     with written_together(out / outputs.SUMMARY) as draft:
         tables.write(draft)
         write_equity(draft, tables.accounts)
-        outputs.write_json(draft / outputs.SUMMARY, summary)
+        tabled = (draft / name for name in (*outputs.TABLES, outputs.EQUITY))
+        write_vouching(draft / outputs.SUMMARY, summary, tabled)
         write_report(draft)

@@ -32,6 +32,7 @@ from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.report import write_report
 from foxhunt_rt.results import inputs, outputs
+from foxhunt_rt.results.checksums import unsound, write_vouching
 from foxhunt_rt.results.job import JobResult, is_finished
 from foxhunt_rt.results.joining import continued, end_to_end, following
 from foxhunt_rt.results.reading import tables_in
@@ -91,7 +92,7 @@ def _run(
     observer.began(choice.reason, work_of(tasks, universe))
     if kept := len(folds) - len(waiting):
         observer.resumed(kept, len(folds))
-    if not waiting and (out / outputs.SUMMARY).exists():
+    if not waiting and (out / outputs.SUMMARY).exists() and not any(unsound(out / outputs.SUMMARY)):
         with outputs.reading(out):
             stored: RunSummary = read_summary(out)
             warn(stored["warnings"])
@@ -141,7 +142,8 @@ def _run(
         "folds": finished,
     }
     write_equity(out, tables.accounts)
-    outputs.write_json(out / outputs.SUMMARY, summary)
+    jobs = (outputs.fold_folder(out, fold["fold"]) / outputs.JOB for fold in finished)
+    write_vouching(out / outputs.SUMMARY, summary, [out / outputs.EQUITY, *jobs])
     return summary
 
 

@@ -124,6 +124,18 @@ def test_finished_work_is_refused_without_the_flag_and_unchanged_with_it(
     assert (folds_trained, files_of(out)) == ([], files_of(undisturbed(command)))
 
 
+@pytest.mark.parametrize("name", ["summary.json", "equity.parquet"])
+def test_a_finished_run_remakes_a_changed_file_from_its_folds(
+    undisturbed, tmp_path, folds_trained, name
+):
+    out = shutil.copytree(undisturbed("train"), tmp_path / "out")
+    folds_trained.clear()
+    (out / name).write_bytes(changed := (out / name).read_bytes().replace(b"flat", b"flit"))
+    assert changed != (undisturbed("train") / name).read_bytes()
+    perform("train", out, resume=True)
+    assert (folds_trained, files_of(out)) == ([], files_of(undisturbed("train")))
+
+
 def test_a_finished_run_keeps_its_summary_when_its_bars_come_from_elsewhere(
     undisturbed, data, tmp_path
 ):

@@ -79,6 +79,13 @@ def test_a_stored_test_gets_a_report_in_money_and_is_left_as_it_was(stored, kind
     assert before.items() < files_of(stored).items()
 
 
+@pytest.mark.parametrize("table", ["run/fold-0/trades.csv", "study/arm-1/seed-4/fold-0/trades.csv"])
+def test_a_changed_table_of_a_stored_fold_is_named(stored, table):
+    (stored / table).write_text((stored / table).read_text().replace(".", "0.", 1))
+    done = foxhunt("report", stored / table.partition("/")[0])
+    assert (done.status, f"{table} is changed" in done.stderr) == (2, True)
+
+
 def test_a_stored_study_gets_a_report_in_money(stored):
     first, second = (
         np.mean([total_return(fold) for fold in stored.glob(f"study/arm-{arm}/*/fold-0")])

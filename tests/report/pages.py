@@ -11,6 +11,7 @@ from foxhunt_rt import Config
 from foxhunt_rt.evaluation.account import as_points
 from foxhunt_rt.evaluation.baselines import TRADING
 from foxhunt_rt.report import write_report
+from foxhunt_rt.results.checksums import Checksums
 from foxhunt_rt.results.tables import Tables
 
 HOSTILE = "</title></style><script>document.title='run'</script><img src=x>\"&amp;"
@@ -46,8 +47,13 @@ def path_of(panel, style):
     return panel.find(f".//path[@class='{style}']").get("d")
 
 
+def without_checksums(summary):
+    """As the first releases stored it, so that planted figures do not count as damage."""
+    return {key: value for key, value in summary.items() if key not in Checksums.__annotations__}
+
+
 def rewrite(path, change):
-    content = json.loads(path.read_text())
+    content = without_checksums(json.loads(path.read_text()))
     change(content)
     path.write_text(json.dumps(content))
 
@@ -84,5 +90,5 @@ def write_backtest(folder, like, returns, trades=200, **columns):
     agent, baselines = tables.accounts
     figures = agent.earnings(365) | {key: each.earnings(365) for key, each in baselines.items()}
     sound = {"bars": count, "trades": trades, "out_of_sample": True, "warnings": []}
-    (folder / "summary.json").write_text(json.dumps(like | figures | sound))
+    (folder / "summary.json").write_text(json.dumps(without_checksums(like) | figures | sound))
     return folder

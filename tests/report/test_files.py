@@ -1,4 +1,7 @@
+import shutil
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from cli.shell import foxhunt
@@ -64,7 +67,7 @@ def drop_a_line(path):
         ("run", "summary.json", halve, "damaged"),
         ("run", "summary.json", lambda path: rewrite(path, lambda s: s.pop("test")), "damaged"),
         ("run", "fold-1/bars.parquet", halve, "damaged"),
-        ("backtest", "trades.csv", drop_a_line, "should have"),
+        ("backtest", "trades.csv", drop_a_line, "trades.csv is changed or damaged"),
         ("backtest", "hindsight.parquet", lambda path: path.unlink(), "missing"),
         ("study", "study.json", lambda path: path.unlink(), "unfinished"),
         ("study", "arm-1/seed-5/fold-1/job.json", halve, "damaged"),
@@ -78,6 +81,62 @@ def test_damage_exits_2_with_one_message_and_keeps_the_old_report(copy, kind, fi
     assert (status, stdout, stderr.count("\n")) == (2, "", 1)
     assert words in stderr
     assert (folder / "report.html").read_bytes() == before
+
+
+def double_the_cash(path):
+    """It still parses, and has as many rows."""
+    frame = pd.read_csv(path) if path.suffix == ".csv" else pd.read_parquet(path)
+    frame.loc[:, frame.columns.str.contains("cash|equity")] *= 2
+    (frame.to_csv if path.suffix == ".csv" else frame.to_parquet)(path, index=False)
+
+
+def change_a_figure(path):
+    path.write_text(path.read_text().replace('"trades": ', '"trades": 1', 1))
+
+
+def take_another_seeds(path):
+    shutil.copytree(path.parents[2] / "seed-4/fold-0", path.parent, dirs_exist_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "file", "change"),
+    [
+        ("run", "fold-1/bars.parquet", double_the_cash),
+        ("run", "fold-0/agent.safetensors", halve),
+        ("run", "fold-0/job.json", change_a_figure),
+        ("run", "equity.parquet", double_the_cash),
+        ("run", "summary.json", change_a_figure),
+        ("backtest", "hindsight.parquet", double_the_cash),
+        ("backtest", "summary.json", change_a_figure),
+        ("study", "arm-1/seed-5/fold-1/trades.csv", double_the_cash),
+        ("study", "arm-0/seed-3/fold-0/job.json", take_another_seeds),
+        ("study", "study.json", change_a_figure),
+    ],
+)
+def test_a_changed_file_is_named(copy, kind, file, change):
+    change(path := copy(kind) / file)
+    status, _, stderr = foxhunt("report", str(path).removesuffix(file))
+    assert (status, f": {path} is changed or damaged. " in stderr) == (2, True)
+
+
+def test_of_many_changed_files_the_first_are_named_and_the_rest_counted(copy):
+    for path in (folder := copy("study")).glob("arm-1/*/*/bars.parquet"):
+        halve(path)
+    stderr = foxhunt("report", folder).stderr
+    assert (stderr.count("bars.parquet"), "and 5 more" in stderr) == (5, True)
+
+
+def test_files_that_the_report_does_not_read_may_be_moved_away(copy):
+    folder = copy("run")
+    for name in ("fold-0/agent.safetensors", "equity.parquet"):
+        (folder / name).unlink()
+    assert foxhunt("report", folder).status == 0
+
+
+def test_without_checksums_a_table_that_lacks_a_row_is_still_found(copy):
+    rewrite((folder := copy("backtest")) / "summary.json", lambda summary: None)
+    drop_a_line(folder / "trades.csv")
+    assert "should have" in foxhunt("report", folder).stderr
 
 
 def test_a_folder_that_does_not_exist_is_refused_and_not_made(tmp_path):

@@ -11,7 +11,7 @@ from cli.shell import foxhunt
 from foxhunt_rt import InputError
 from foxhunt_rt.market.features import compute_features, compute_sigma
 from foxhunt_rt.market.synthetic import planted_market
-from report.pages import Page
+from report.pages import Page, without_checksums
 from support.runs import market, with_another_future
 
 BARS = market()
@@ -136,9 +136,8 @@ def test_the_command_writes_a_backtests_files_and_speaks_of_no_agent(tmp_path):
     assert done.status == 0, done.stderr
     names = "bars.parquet equity.parquet hindsight.parquet report.html summary.json trades.csv"
     assert sorted(path.name for path in out.iterdir()) == names.split()
-    assert json.loads((out / "summary.json").read_text()) == foxhunt_rt.simulate(
-        targets, data, cost_bps=2
-    )
+    stored = json.loads((out / "summary.json").read_text())
+    assert without_checksums(stored) == foxhunt_rt.simulate(targets, data, cost_bps=2)
 
     page = Page.of(out)
     assert page.headline in " ".join(done.stdout.split())

@@ -39,6 +39,7 @@ from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.report import write_report
 from foxhunt_rt.results import inputs, outputs
+from foxhunt_rt.results.checksums import write_vouching
 from foxhunt_rt.results.job import JobResult, is_finished
 from foxhunt_rt.results.reading import StoredSeed
 from foxhunt_rt.results.summary import StudySummary, provenance
@@ -101,7 +102,8 @@ def run_study(
         for warning in summary["warnings"]:
             observer.warned(warning)
         summary["warnings"][:0] = warnings
-        outputs.write_json(out / outputs.STUDY, summary)
+        done = (job.folder(out) / outputs.JOB for job in jobs if job not in failures)
+        write_vouching(out / outputs.STUDY, summary, done)
         write_report(out)
     return summary
 
