@@ -57,7 +57,7 @@ def written_together(last: Path) -> Iterator[Path]:
         draft.mkdir()
     try:
         yield draft
-        names = sorted(os.listdir(draft), key=lambda name: name == last.name)
+        names = sorted((path.name for path in draft.iterdir()), key=lambda name: name == last.name)
         with written_whole(draft / _MANIFEST) as manifest:
             manifest.write_text(json.dumps({name: checksum(draft / name) for name in names}))
         for name in names:

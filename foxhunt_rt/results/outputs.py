@@ -76,7 +76,7 @@ def claimed(out: Path, command: Command | None = None, resume: bool = False) -> 
 
 
 def is_unfinished(out: Path, command: Command) -> bool:
-    return _has_begun(out, command) and not os.path.exists(out / _ENDS[command][1])
+    return _has_begun(out, command) and not _is_seen(out / _ENDS[command][1])
 
 
 def _locked(out: Path) -> AbstractContextManager[None]:
@@ -84,7 +84,12 @@ def _locked(out: Path) -> AbstractContextManager[None]:
 
 
 def _has_begun(out: Path, command: Command | None) -> bool:
-    return command is not None and os.path.exists(out / _ENDS[command][0])
+    return command is not None and _is_seen(out / _ENDS[command][0])
+
+
+def _is_seen(path: Path) -> bool:
+    """`Path.exists` would raise in a folder that may not be entered."""
+    return os.path.exists(path)  # noqa: PTH110
 
 
 def _refuse_results(out: Path, command: Command | None, resume: bool) -> None:

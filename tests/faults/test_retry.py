@@ -1,7 +1,5 @@
 """Commands that have no --resume, killed as they write and then run again."""
 
-import os
-
 import pytest
 
 from cli.shell import foxhunt
@@ -25,7 +23,7 @@ def test_the_retry_of_a_killed_test_gives_the_same_files(line, tmp_path, name):
     assert foxhunt("report", out).status == 2
     assert foxhunt(*line, "--out", out).status == 0
     assert files_of(out) == files_of(whole)
-    assert sorted(os.listdir(out)) == sorted(os.listdir(whole))
+    assert {path.name for path in out.iterdir()} == {path.name for path in whole.iterdir()}
 
 
 def test_a_users_file_in_the_place_of_one_that_a_kill_left_is_kept(line, tmp_path):
