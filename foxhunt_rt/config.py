@@ -21,6 +21,7 @@ from typing_extensions import TypedDict  # pydantic takes the standard one only 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.layout import MAX_ACTIONS, MAX_POSITION
 from foxhunt_rt.moments import Moment
+from foxhunt_rt.spelling import folded
 
 MOST_FOLDS = 1000
 RISK_CAPITAL = 1_000_000.0
@@ -301,7 +302,7 @@ class Config(BaseModel):
             isinstance(table, Mapping) for table in tables.values()
         ):
             raise ValueError("write it like instruments.ES.point_value=50")
-        if len({str(name).upper() for name in tables}) < len(tables):
+        if len({folded(str(name)) for name in tables}) < len(tables):
             raise ValueError("each instrument may be listed once")
         if any(isinstance(value, bool) for table in tables.values() for value in table.values()):
             raise ValueError("none of them is a switch")
@@ -346,8 +347,8 @@ def stated(config: Config) -> dict[str, Any]:
 
 def terms_of(config: Config, names: Iterable[str], term: str) -> list[float]:
     """One of the `Terms`, for each of those instruments."""
-    own: dict[str, Any] = {name.upper(): terms for name, terms in config.instruments.items()}
-    return [own.get(name.upper(), {}).get(term, getattr(config, term)) for name in names]
+    own: dict[str, Any] = {folded(name): terms for name, terms in config.instruments.items()}
+    return [own.get(folded(name), {}).get(term, getattr(config, term)) for name in names]
 
 
 def _nested(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -357,7 +358,7 @@ def _nested(settings: Mapping[str, Any]) -> dict[str, Any]:
         tables = result.get("instruments", {})
         if (match := re.fullmatch(r"instruments\.(.+)\.(\w+)", key)) and isinstance(tables, dict):
             name, term = match[1].strip("\"'"), match[2]
-            name = next((known for known in tables if str(known).upper() == name.upper()), name)
+            name = next((known for known in tables if folded(str(known)) == folded(name)), name)
             if isinstance(table := tables.get(name, {}), dict):
                 result["instruments"] = tables | {name: table | {term: settings[key]}}
         else:

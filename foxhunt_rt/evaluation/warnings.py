@@ -18,6 +18,7 @@ from foxhunt_rt.market.notes import listing
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.market.volatility import FEWEST_MOVES, patience
+from foxhunt_rt.spelling import folded
 
 FEW_TRADES = 100  # with fewer, a win rate's interval is more than ten points to either side
 FEW_DAYS = 30  # with fewer, an annualised Sharpe ratio has a standard error above three
@@ -38,8 +39,8 @@ def about_terms(names: Sequence[str], config: Config) -> Iterator[str]:
             f"Costs are zero{which}, so these results are better than any real trading would be. "
             "Set cost_bps or cost_per_unit."
         )
-    known = {name.upper() for name in names}
-    if absent := [name for name in config.instruments if name.upper() not in known]:
+    known = {folded(name) for name in names}
+    if absent := [name for name in config.instruments if folded(name) not in known]:
         yield (
             f"The settings of {listing(absent, _NAMED)} were not used, as the instruments here are "
             f"{listing(names, _NAMED)}."

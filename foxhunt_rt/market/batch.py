@@ -31,6 +31,7 @@ from foxhunt_rt.market.readers.sources.names import UNNAMED, instrument_names, n
 from foxhunt_rt.market.readers.sources.stored import Stored
 from foxhunt_rt.market.readers.too_few import AmbiguousDatesError, EmptyFileError, TooFewBarsError
 from foxhunt_rt.market.ticks.files import TickFile
+from foxhunt_rt.spelling import folded
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Bars
 Data: TypeAlias = Source | Sequence[Source]
@@ -78,7 +79,7 @@ class Batch:
         return names.pop() if len(names) == 1 else UNNAMED
 
     def notes_of(self, instrument: str) -> Notes:
-        return self._own_notes[instrument.upper()] if self.sorts else self.notes
+        return self._own_notes[folded(instrument)] if self.sorts else self.notes
 
     def read(self) -> None:
         for source in self._sources:
@@ -102,7 +103,7 @@ class Batch:
             except AmbiguousDatesError as error:
                 if self.sorts and columns.has_symbols:
                     raise
-                self.unread[sheet.instrument.upper() if self.sorts else ""] = error
+                self.unread[folded(sheet.instrument) if self.sorts else ""] = error
 
     def _sheets(self) -> Iterator[Sheet]:
         files = Files(self.notes, subfolders=self.sorts)

@@ -27,11 +27,11 @@ def front_month(
 
     by_contract = np.argsort(contract, kind="stable")
     rows_of = np.split(by_contract, np.cumsum(np.bincount(contract))[:-1])
-    adjustment = values["adjustment"][series]
+    adjustment, is_priced = values["adjustment"][series], values["close"] > 0
     for bar in np.flatnonzero(np.diff(contract[series])) + 1:
         last, first = series[bar - 1], series[bar]
         both = rows_of[contract[last]], rows_of[contract[first]]
-        old, new = (rows[time[rows] < time[first]] for rows in both)
+        old, new = (rows[(time[rows] < time[first]) & is_priced[rows]] for rows in both)
         _, in_old, in_new = np.intersect1d(time[old], time[new], True, return_indices=True)
         if len(in_old):
             adjustment[bar] = values["close"][new[in_new[-1]]] - values["close"][old[in_old[-1]]]

@@ -17,6 +17,7 @@ from foxhunt_rt.market.readers.too_few import TooFewBarsError
 from foxhunt_rt.market.resample import bar_starts, resample
 from foxhunt_rt.market.ticks.files import Tallies, TickTallies
 from foxhunt_rt.market.ticks.flow import common_grid, rows_of, starts_among, with_flow
+from foxhunt_rt.spelling import folded
 
 Loaded = dict[str, Bars | TooFewBarsError]  # by instrument
 
@@ -87,7 +88,7 @@ class _Builder:
 
     def _from_rows(self, instrument: Instrument, parts: Sequence[Rows]) -> Bars:
         source, notes = self._source(instrument), self.batch.notes_of(instrument.name)
-        if error := self.batch.unread.get(instrument.name.upper()):
+        if error := self.batch.unread.get(folded(instrument.name)):
             raise InputError(str(error)) if parts else error
         if not parts:
             raise TooFewBarsError(
@@ -100,7 +101,7 @@ class _Builder:
 
     def _with_ticks(self, loaded: Loaded) -> Iterator[tuple[str, Bars | TooFewBarsError]]:
         batch, seconds = self.batch, self.options.seconds
-        known = {name.upper(): bars for name, bars in loaded.items() if isinstance(bars, Bars)}
+        known = {folded(name): bars for name, bars in loaded.items() if isinstance(bars, Bars)}
         if not known and seconds is None:
             if not batch.sorts:  # there may be bars too, of which no symbol was picked
                 batch.picker.check(batch.source)
@@ -110,7 +111,7 @@ class _Builder:
 
         for instrument in batch.picker.instruments():
             name, notes = instrument.name, batch.notes_of(instrument.name)
-            if (bars := known.get(name.upper())) is not None:
+            if (bars := known.get(folded(name))) is not None:
                 tallies = ticks.of(instrument, partial(starts_among, bars), notes)
             elif not ticks.has(instrument):
                 yield name, loaded.get(name, TooFewBarsError(f"{name} has no trades or quotes."))

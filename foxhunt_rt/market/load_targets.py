@@ -30,6 +30,7 @@ from foxhunt_rt.market.readers.timestamps.dates import Calendar
 from foxhunt_rt.market.readers.timestamps.times import read_times
 from foxhunt_rt.market.readers.timestamps.zones import to_utc
 from foxhunt_rt.market.targets import Targets
+from foxhunt_rt.spelling import folded, meant_by
 
 TargetSource: TypeAlias = OwnSource
 
@@ -64,7 +65,7 @@ def load_targets(
     table = whole(sheet, stamps.plus({TARGET + name: at for name, at in positions.items()}))
     series = _series(table, list(positions), reading) if table else {}
     if symbol is not None and (len(series) > 1 or (series and stamps.has_symbols)):
-        series = _picked(series, str(symbol).strip().upper(), sheet.name)
+        series = _picked(series, meant_by(str(symbol).strip(), series), sheet.name)
     if not (series := {name: own for name, own in series.items() if len(own.time)}):
         raise InputError(f"There is no target in {sheet.name}. Check the strategy that made it.")
     return Targets(sheet.name, series, len(positions) > 1, reading.notes.warnings)
@@ -79,7 +80,7 @@ def _target_columns(sheet: Sheet, stamps: Columns, by_time: bool) -> dict[str, i
     titles = [sheet.titles[at].strip() for at in others]
     if len(titles) == 1 and not titles[0].isupper() and by_time:  # perhaps just "signal", or 0
         return {"" if titles == ["0"] else titles[0].lower(): others[0]}
-    names = list(map(str.upper, titles))
+    names = list(map(folded, titles))
     is_wide = len(set(names)) == len(names) > 1 or (len(titles) == 1 and titles == names)
     if stamps.has_symbols or not is_wide:
         raise needs_one(sheet, "target", _SHAPE)

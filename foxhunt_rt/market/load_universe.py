@@ -22,6 +22,7 @@ from foxhunt_rt.market.resample import duration
 from foxhunt_rt.market.signals_join import with_signals
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.market.volatility import DAY_SECONDS
+from foxhunt_rt.spelling import folded, meant_by
 
 __all__ = ["Instruments", "Lag", "Names", "SignalSources", "load_universe"]
 
@@ -104,14 +105,14 @@ def _wanted(symbols: Names | None) -> list[str] | None:
 
 
 def _picked(data: Mapping[str, Data], wanted: Sequence[str] | None) -> dict[str, Data]:
-    keys = {str(key).strip().upper(): key for key in data}
+    keys = {folded(str(key).strip()): key for key in data}
     if len(keys) < len(data) or "" in keys:
         raise InputError("Each key of the dict must be a name, and differ in more than its case.")
     if not keys:
         raise InputError("The dict of instruments is empty. Give it a name and its bars.")
-    if unknown := [name for name in wanted or () if name.upper() not in keys]:
+    if unknown := [name for name in wanted or () if meant_by(name, keys) not in keys]:
         raise no_such_symbols("The dict", unknown, sorted(map(str, data)))
-    chosen = (keys[name.upper()] for name in wanted or keys)
+    chosen = (keys[meant_by(name, keys)] for name in wanted or keys)
     return {str(key).strip(): data[key] for key in chosen}
 
 

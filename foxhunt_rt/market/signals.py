@@ -12,6 +12,7 @@ from foxhunt_rt.market.bars import DAY, NANOSECONDS, Floats, Indices, Nanosecond
 from foxhunt_rt.market.readers.series.stamped import Stamped
 from foxhunt_rt.market.readers.series.steps import SHORTEST_STEP
 from foxhunt_rt.market.readers.timestamps.zones import clock_of, find_zone, first_passing
+from foxhunt_rt.spelling import folded
 
 _NOTHING = Stamped(np.empty(0, np.int64), np.empty(0))
 _MONTH = range(29 * DAY, 31 * DAY + 1)
@@ -34,7 +35,7 @@ class Signal:
     by_day: bool
 
     def of(self, symbol: str) -> Stamped:
-        return self.series.get("", self.series.get(symbol.upper(), _NOTHING))
+        return self.series.get("", self.series.get(folded(symbol), _NOTHING))
 
     def rows_at(self, symbol: str, closes: Nanoseconds) -> Indices:
         """The latest row whose stamp plus lag is at or before each close, or -1."""

@@ -9,6 +9,7 @@ from foxhunt_rt.market.bars import NANOSECONDS, Bars, Indices, Mask, Nanoseconds
 from foxhunt_rt.market.notes import listing, utc
 from foxhunt_rt.market.resample import duration
 from foxhunt_rt.market.signals import Signal
+from foxhunt_rt.spelling import folded
 
 _STALE_STEPS = 5  # of a signal's own, which lets a daily one pass a long weekend
 _STALE_BARS = 3  # that have seen the same row, which lets any signal pass a night
@@ -63,7 +64,7 @@ class Gaps:
 
 
 def unmatched_symbols(signals: Sequence[Signal], names: Sequence[str]) -> Iterator[str]:
-    known = {"", *map(str.upper, names)}
+    known = {"", *map(folded, names)}
     if strays := [signal for signal in signals if signal.series.keys() - known]:
         symbols = sorted({symbol for signal in strays for symbol in signal.series} - known)
         sources = listing(list(dict.fromkeys(signal.source for signal in strays)), 3)
@@ -75,9 +76,9 @@ def unmatched_symbols(signals: Sequence[Signal], names: Sequence[str]) -> Iterat
 
 
 def named_for_instruments(signals: Sequence[Signal], names: Sequence[str]) -> Iterator[str]:
-    known = {*map(str.upper, names)}
+    known = {*map(folded, names)}
     shared = (each.name for each in signals if "" in each.series)
-    owned = [name for name in shared if {name.upper(), name.rpartition(".")[0].upper()} & known]
+    owned = [name for name in shared if {folded(name), folded(name.rpartition(".")[0])} & known]
     if len(owned) > 1:
         yield (
             f"The signals {listing(owned, 5)} are named for instruments, yet every instrument sees "

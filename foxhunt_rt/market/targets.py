@@ -9,10 +9,11 @@ import numpy as np
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats, Indices, carried_forward
 from foxhunt_rt.market.notes import grouped, listing, utc
-from foxhunt_rt.market.readers.columns.symbols import root_of
+from foxhunt_rt.market.readers.columns.symbols import listed, root_of
 from foxhunt_rt.market.readers.series.stamped import Stamped, united
 from foxhunt_rt.market.readers.timestamps.zones import TAKEN_AS_UTC
 from foxhunt_rt.market.universe import Universe, joined
+from foxhunt_rt.spelling import folded, meant_by
 
 _OTHER_CLOCK = (
     "The targets' times state no zone, and were taken as UTC. If they follow a local clock, they "
@@ -68,23 +69,23 @@ class Targets:
 
     def _symbols_of(self, universe: Universe) -> Mapping[str, list[str]]:
         """By instrument: its own name, or else those of its root or its contracts."""
-        names = {name.upper(): name for name in universe.names}
+        names = {folded(name): name for name in universe.names}
         kin = {
             symbol: name
             for name, bars in universe.instruments.items()
             for _, contract in bars.origin.symbols
-            for symbol in (contract.partition(" #")[0], root_of(contract))
+            for symbol in (listed(contract), root_of(contract))
         }
         first, *others = self.series
-        is_loose = not first or first != first.upper()
+        is_loose = not first or first != folded(first)
         if len(names) == 1 and not others and (is_loose or not (kin or universe.is_named)):
             return {universe.names[0]: [first]}
 
-        found, taken = defaultdict(list), {symbol.upper() for symbol in self.series}
+        found, taken = defaultdict(list), {folded(symbol) for symbol in self.series}
         for symbol in self.series:
-            if symbol.upper() in names:
-                found[names[symbol.upper()]].append(symbol)
-            elif (name := kin.get(symbol)) and name.upper() not in taken:
+            if (own := meant_by(symbol, names) if is_loose else symbol) in names:
+                found[names[own]].append(symbol)
+            elif (name := kin.get(symbol)) and folded(name) not in taken:
                 found[name].append(symbol)
         if found:
             return found

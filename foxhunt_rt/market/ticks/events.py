@@ -8,7 +8,7 @@ from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.readers.columns.numbers import read_numbers
 from foxhunt_rt.market.readers.columns.symbols import rows_by_contract
 from foxhunt_rt.market.readers.columns.table import Table
-from foxhunt_rt.market.readers.series.rows import Numbers, check_prices
+from foxhunt_rt.market.readers.series.rows import Numbers, price_faults
 from foxhunt_rt.market.ticks.metatrader import Standing, flagged_trades
 from foxhunt_rt.market.ticks.tally import QUOTE
 
@@ -132,7 +132,8 @@ def _is_trade(table: Table, numbers: Numbers) -> Mask:
 
 def _trades(table: Table, numbers: Numbers) -> Numbers:
     price, size = numbers["price"], numbers["size"]
-    check_prices(table, "price", price)
+    for role, rows, problem in price_faults({"price": price}):
+        table.refuse(rows, role, problem)
     table.refuse(~(size >= 0), "size", "is blank or negative. Give sizes without a sign.")
     sign = numbers["sign"] if "sign" in numbers else _signs(table)
     flow = {"volume": size, "signed": sign * size, "sided": np.abs(sign)}

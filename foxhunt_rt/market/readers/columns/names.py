@@ -22,6 +22,8 @@ _NAMES = {
     "date": _DATES,  # read only where the time column holds just a time of day
     "symbol": "symbol, ticker, pair, contract, instrument, instrument name, inst id, product id, "
     "trading symbol, ts code, security, 股票代码, 代码, тикер, name",
+    "expiry": "contract month, delivery month, expiry, expiry date, expiry dt, expiration, "
+    "expiration date, maturity, contract",
     "open": "open, open price, px open, o, eröffn, eröffnung, apertura, ouv, ouverture, abertura, "
     "otwarcie, açılış, откр, открытие, 开盘, 开盘价, 開盤價, 始値, 시가, bid open, open bid, bid o",
     "high": "high, high price, px high, h, hoch, máximo, plus haut, máxima, massimo, najwyzszy, "

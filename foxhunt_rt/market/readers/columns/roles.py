@@ -11,12 +11,13 @@ from foxhunt_rt.market.notes import listing
 from foxhunt_rt.market.readers.columns.choice import ColumnChoice
 from foxhunt_rt.market.readers.columns.names import NAMES, TERSE, plain
 from foxhunt_rt.market.readers.columns.sheet import Sheet
+from foxhunt_rt.spelling import folded
 
 ASKS = tuple(f"ask_{part}" for part in PRICES)  # beside candles of bids
 
 _COMMON = ("time", "date", "symbol")
 _ROLES = {
-    "bars": (*PRICES, "adj_close", "volume", "taker_buy_volume", "adjustment", *BOOK),
+    "bars": ("expiry", *PRICES, "adj_close", "volume", "taker_buy_volume", "adjustment", *BOOK),
     "trades": ("price", "size", "side", "buyer_maker", "venue"),
     "quotes": ("bid", "ask", "bid_size", "ask_size", "venue", "rtype"),
 }
@@ -74,7 +75,7 @@ def find_columns(sheet: Sheet, choice: ColumnChoice, ticker: str | None) -> Colu
     if TERSE.keys() <= set(titles):
         titles = [TERSE.get(title, "skip" if len(title) == 1 else title) for title in titles]
     for at, owner in enumerate(sheet.tickers):
-        if owner.upper() not in ("", ticker):
+        if folded(owner) not in ("", ticker):
             titles[at] = "skip"
     chosen = choice.positions(titles)
     names = ["skip" if at in chosen.values() else plain(title) for at, title in enumerate(titles)]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from foxhunt_rt.market.readers import limits
 from foxhunt_rt.market.readers.columns.layouts import Layout
+from foxhunt_rt.spelling import folded
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ class Sheet:
         """The positions of all but other tickers' columns."""
         if not self.tickers:
             return range(len(self.titles))
-        return [at for at, owner in enumerate(self.tickers) if owner.upper() in ("", ticker)]
+        return [at for at, owner in enumerate(self.tickers) if folded(owner) in ("", ticker)]
 
 
 def with_added_columns(titles: list[str], tickers: list[str]) -> tuple[list[str], list[str]]:

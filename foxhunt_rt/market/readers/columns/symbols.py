@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from string import digits
 
 import numpy as np
@@ -12,6 +13,7 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Indices
 from foxhunt_rt.market.notes import Notes, listing
 from foxhunt_rt.market.readers.columns.table import Table
+from foxhunt_rt.spelling import folded, meant_by
 
 _LISTED = 30
 _ONLY_IDS = " These are instrument ids: for names or a front month, download it with map_symbols."
@@ -26,6 +28,12 @@ _DERIVED = re.compile(
     rf"\w+{_EXPIRY}(?:-\w*{_EXPIRY}| [CP]-?\d).*|\w+:\w\w[: ].+|\w+ +[FO][A-Z]{{2}}\d{{4}}[-_].+"
 )
 _CONTINUOUS = re.compile(r"\w+\.[CNV]\.\d+")  # Databento's, which changes contract unannounced
+_MONTH_NAME = "(JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[A-Z]*"
+# A contract with no root: 202403, 2024-03-15, 28-MAR-2024, MAR 24 or H24.
+_DELIVERY = re.compile(
+    r"(19|20)\d\d[-/.]?(0[1-9]|1[0-2])([-/.]?\d\d)?(\.0| 00:00:00)?"
+    rf"|(\d\d?[- ]?)?{_MONTH_NAME}[- ]?(\d\d){{1,2}}|{_MONTH}(\d\d){{1,2}}"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +64,8 @@ class SymbolPicker:
 
     def __init__(self, wanted: str | int | None) -> None:
         self.notes = Notes()
-        self._wanted = None if wanted is None else str(wanted).strip().upper()
-        self._numbers = {("", ""): 0}  # by symbol or, where there is none, by instrument
+        self._typed = None if wanted is None else [str(wanted).strip()]
+        self._numbers = {("", ""): 0}  # by symbol and, where that has no root, by instrument
         self._roots: dict[str, str | None] = {}  # of every symbol seen
         self._hint = ""
 
@@ -66,44 +74,59 @@ class SymbolPicker:
         return bool(self._roots)
 
     @property
+    def _wanted(self) -> str | None:
+        """As the data that has been seen spells it."""
+        return None if self._typed is None else meant_by(self._typed[0], self._known())
+
+    @cached_property
+    def _capitals(self) -> set[str]:
+        return {name.upper() for name in self._typed or ()}
+
+    @property
     def chosen(self) -> str:
         """The instrument's root or symbol, if the data has one."""
         return (self._wanted or next(iter(self._choices()), "")) if self._roots else ""
 
     def instruments(self) -> list[Instrument]:
-        return [Instrument("", {number: symbol for (symbol, _), number in self._numbers.items()})]
+        wanted = self._wanted
+
+        def is_meant(symbol: str) -> bool:
+            return (
+                not wanted or symbol not in self._roots or wanted in (symbol, self._roots[symbol])
+            )
+
+        numbers = self._numbers.items()
+        return [Instrument("", {at: name for (name, _), at in numbers if is_meant(listed(name))})]
 
     def wants(self, instrument: str) -> bool:
         """Whether to read a table that has no symbols, and by its name is of that instrument."""
         return True
 
-    def unnamed(self, instrument: str) -> int:
+    def unnamed(self, instrument: str, delivery: str = "") -> int:
         """The number for the rows of such a table."""
-        return 0
+        return self._number(delivery)
 
     def pick_tickers(self, tickers: Iterable[str]) -> list[str]:
         """Of instruments whose columns stand side by side, those to read."""
-        return self._keep({ticker.upper() for ticker in tickers} - {""})[:1]
+        kept = self._keep({folded(ticker) for ticker in tickers} - {""})
+        return [wanted] if (wanted := self._wanted) and wanted in kept else kept[:1]
 
     def pick(self, table: Table) -> tuple[Table, Indices]:
         """The rows to keep, and the number of each one's contract."""
         for role in ("symbol", "instrument_id"):
             rows, symbols = symbols_in(table, role)
-            if any(symbols):
+            if any(symbols) and not self._are_deliveries(table, role):
                 break
         else:
-            if self._wanted is not None and not any(table.sheet.tickers):
-                self.notes.warn("--symbol was not used for data without a symbol column.")
-            table = table.only(np.full(len(table), self.wants(table.sheet.instrument)))
-            return table, np.full(len(table), self.unnamed(table.sheet.instrument))
+            return self._pick_unnamed(table)
 
         self._hint = _ONLY_IDS if role == "instrument_id" else self._hint
         kept = set(self._keep(set(symbols)))
         wanted = np.array([symbol in kept for symbol in symbols])[rows]
         table, rows = table.only(wanted), rows[wanted]
 
-        if "instrument_id" in table and any(map(_CONTINUOUS.fullmatch, kept)):
-            places, ids = table.words("instrument_id")
+        if contracts := _contracts_within(table, kept):
+            places, ids = contracts
             pairs, rows = np.unique(rows * len(ids) + places, return_inverse=True)
             symbols = [f"{symbols[pair // len(ids)]} #{ids[pair % len(ids)]}" for pair in pairs]
             kept = set(symbols)
@@ -132,6 +155,24 @@ class SymbolPicker:
             )
         self._check_roots(source, None if self._wanted is None else [self._wanted])
 
+    def _pick_unnamed(self, table: Table) -> tuple[Table, Indices]:
+        instrument = table.sheet.instrument
+        if self._wanted is not None and not any(table.sheet.tickers):
+            self.notes.warn("--symbol was not used for data without a symbol column.")
+        table = table.only(np.full(len(table), self.wants(instrument)))
+        rows, deliveries = _deliveries(table) or (np.zeros(len(table), np.intp), [""])
+        return table, np.array([self.unnamed(instrument, each) for each in deliveries])[rows]
+
+    def _are_deliveries(self, table: Table, role: str) -> bool:
+        """Whether a column titled "contract" has only months, none of which the user asks for."""
+        positions = table.columns.positions
+        if positions[role] != positions.get("expiry"):
+            return False
+        return bool(_deliveries(table)) and not any(map(_DELIVERY.fullmatch, self._capitals))
+
+    def _known(self) -> set[str]:
+        return {*self._roots, *filter(None, self._roots.values())}
+
     def _check_roots(self, source: str, wanted: Iterable[str] | None) -> None:
         members = self._members()
         for root in members if wanted is None else wanted:
@@ -159,8 +200,11 @@ class SymbolPicker:
         return sorted(self._kept(symbols))
 
     def _kept(self, symbols: set[str]) -> Iterable[str]:
-        if self._wanted is not None:
-            return (symbol for symbol in symbols if self._wanted in (symbol, self._roots[symbol]))
+        """In any case, since the very spelling that was asked for may be yet to come, or not."""
+        if self._typed is not None:
+            return (
+                s for s in symbols if not self._capitals.isdisjoint((s.upper(), self._roots[s]))
+            )
         # Mixed instruments would fail in some more confusing way before `check` could list them.
         several = len(set(self._roots.values()) - {None}) > 1
         return () if several else filter(self._roots.get, symbols)
@@ -171,13 +215,22 @@ class SymbolSorter(SymbolPicker):
 
     def __init__(self, wanted: Sequence[str] | None) -> None:
         super().__init__(None)
-        self._several = None if wanted is None else dict.fromkeys(map(str.upper, wanted))
+        self._typed = None if wanted is None else list(wanted)
         self._spellings: dict[str, str] = {}  # of the instruments that tables are named for
+
+    @property
+    def _wanted(self) -> None:
+        return None
+
+    @property
+    def _several(self) -> list[str] | None:
+        known = self._known()
+        return self._typed and list(dict.fromkeys(meant_by(name, known) for name in self._typed))
 
     def instruments(self) -> list[Instrument]:
         contracts: dict[str, dict[int, str]] = defaultdict(dict)
         for (symbol, instrument), number in self._numbers.items():
-            contracts[symbol.partition(" #")[0] or instrument][number] = symbol
+            contracts[instrument or listed(symbol)][number] = symbol
         members = self._members()
 
         def instrument_of(name: str) -> Instrument:
@@ -188,30 +241,31 @@ class SymbolSorter(SymbolPicker):
         return list(map(instrument_of, self._several or self._every()))
 
     def wants(self, instrument: str) -> bool:
-        self._spellings.setdefault(instrument.upper(), instrument)
-        return self._several is None or instrument.upper() in self._several
+        self._spellings.setdefault(folded(instrument), instrument)
+        return self._typed is None or instrument.upper() in self._capitals
 
-    def unnamed(self, instrument: str) -> int:
-        return self._number("", instrument.upper())
+    def unnamed(self, instrument: str, delivery: str = "") -> int:
+        return self._number(delivery, folded(instrument))
 
     def pick_tickers(self, tickers: Iterable[str]) -> list[str]:
-        return list(filter(self.wants, sorted({ticker.upper() for ticker in tickers} - {""})))
+        return list(filter(self.wants, sorted({folded(ticker) for ticker in tickers} - {""})))
 
     def check(self, source: str) -> None:
         """Refuse unless every instrument that was named was found."""
-        known = {*self._roots, *self._roots.values(), *self._spellings}
+        known = self._known()
         choices = [self._spellings.get(name, name) for name in self._every()]
         if unknown := [name for name in self._several or () if name not in known]:
             raise no_such_symbols(source, unknown, choices or sorted(self._roots), self._hint)
         self._check_roots(source, self._several)
 
+    def _known(self) -> set[str]:
+        return super()._known() | self._spellings.keys()
+
     def _every(self) -> list[str]:
         return sorted({*self._choices(), *self._spellings})
 
     def _kept(self, symbols: set[str]) -> Iterable[str]:
-        if (wanted := self._several) is None:
-            return filter(self._roots.get, symbols)
-        return (symbol for symbol in symbols if symbol in wanted or self._roots[symbol] in wanted)
+        return filter(self._roots.get, symbols) if self._typed is None else super()._kept(symbols)
 
 
 def no_such_symbols(
@@ -225,7 +279,9 @@ def no_such_symbols(
 
 def symbols_in(table: Table, role: str = "symbol") -> tuple[Indices, list[str]]:
     """Each row's place in a list of distinct symbols. A table without any has only ""."""
-    rows, words = table.words(role) if role in table else (np.zeros(len(table), np.intp), [""])
+    if role not in table:
+        return np.zeros(len(table), np.intp), [""]
+    rows, words = table.words(role, folded)
     named = list(dict.fromkeys(filter(None, words))) or [""]
     if len(named) == 1:
         return np.zeros_like(rows), named
@@ -233,6 +289,32 @@ def symbols_in(table: Table, role: str = "symbol") -> tuple[Indices, list[str]]:
     rows = np.array([places.get(word, -1) for word in words])[rows]
     table.refuse(rows < 0, role, "is blank. Fill in the symbol or delete the row.")
     return rows, named
+
+
+def listed(contract: str) -> str:
+    """Its symbol, without what another column adds to tell it from others of that symbol."""
+    return contract.partition(" #")[0]
+
+
+def _contracts_within(table: Table, symbols: set[str]) -> tuple[Indices, list[str]] | None:
+    """Where a symbol stands for one contract after another, the column that says which."""
+    if "instrument_id" in table and any(map(_CONTINUOUS.fullmatch, symbols)):
+        return table.words("instrument_id")
+    positions = table.columns.positions
+    if positions.get("expiry") == positions.get("symbol") or any(s != root_of(s) for s in symbols):
+        return None
+    return _deliveries(table)
+
+
+def _deliveries(table: Table) -> tuple[Indices, list[str]] | None:
+    """Each row's place among the contracts that its expiry column names, if it names any."""
+    if "expiry" not in table or not len(table):
+        return None
+    rows, words = table.words("expiry")
+    is_symbol = table.columns.positions["expiry"] == table.columns.positions.get("symbol")
+    forms = [_DELIVERY] if is_symbol else [_DELIVERY, _OUTRIGHT]
+    are_named = all(any(form.fullmatch(word[:60]) for form in forms) for word in words)
+    return (rows, words) if are_named else None
 
 
 def rows_by_contract(contract: Indices) -> dict[int, Indices]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -54,11 +54,13 @@ class Table:
         text = pd.arrays.ArrowStringArray(trimmed(self.frame[role]))
         return pd.Series(text, self.frame.index, copy=False)
 
-    def words(self, role: str) -> tuple[NDArray[np.intp], list[str]]:
-        """For a column that repeats itself: each row's place in a list of upper-case spellings."""
+    def words(
+        self, role: str, spelt: Callable[[str], str] = str.upper
+    ) -> tuple[NDArray[np.intp], list[str]]:
+        """For a column that repeats itself: each row's place in a list of spellings."""
         column = self.text(role) if self.frame[role].dtype == object else self.frame[role]
         rows, cells = pd.factorize(column, use_na_sentinel=False)
-        return rows, ["" if pd.isna(cell) else str(cell).strip().upper() for cell in cells]
+        return rows, ["" if pd.isna(cell) else spelt(str(cell).strip()) for cell in cells]
 
     def place(self, row: int) -> str:
         return f"{self.sheet.name}, row {self.frame.index[row]}"

@@ -11,7 +11,7 @@ from foxhunt_rt.market.futures import front_month
 from foxhunt_rt.market.notes import Notes, listing, utc
 from foxhunt_rt.market.readers.columns.names import SIGNAL
 from foxhunt_rt.market.readers.columns.symbols import Instrument
-from foxhunt_rt.market.readers.series.rows import Rows, outside_range, stacked
+from foxhunt_rt.market.readers.series.rows import Rows, outside_range, price_faults, stacked
 from foxhunt_rt.market.readers.series.steps import SHORTEST_STEP, find_bar_seconds, starts_of
 from foxhunt_rt.market.warnings import data_warnings
 
@@ -42,6 +42,7 @@ def merge(
         series, adjustment = front_month(pile.time, contract, pile.values, names, notes)
         pile = pile.take(series)
         pile.values["adjustment"] = adjustment
+    _check_prices(pile)
     values = pile.values
 
     if len(sunk := np.flatnonzero(values["close"][:-1] + values["adjustment"][1:] <= 0)):
@@ -73,6 +74,13 @@ def merge(
         **values,
     )
     return replace(bars, warnings=tuple(data_warnings(bars)))
+
+
+def _check_prices(pile: Rows) -> None:
+    for role, rows, problem in price_faults({role: pile.values[role] for role in PRICES}):
+        if rows.any():
+            row = int(rows.argmax())
+            raise InputError(f"{pile.place(row)}: {role} '{pile.values[role][row]}' {problem}")
 
 
 def _without_repeats(pile: Rows, notes: Notes) -> Rows:

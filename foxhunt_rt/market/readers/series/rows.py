@@ -1,6 +1,6 @@
 """One table's bars as checked numbers, not yet put in order or joined with other sources."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,7 +24,8 @@ Numbers = dict[str, Floats]
 class Rows:
     """`values` has the prices, `volume` and `adjustment`, and any order flow and signals.
 
-    Only those last two may be NaN. `instrument` is whose they are by their table's name.
+    Only those last two may be NaN, and prices, which count only in the contracts that are
+    traded. `instrument` is whose they are by their table's name.
     """
 
     name: str
@@ -123,9 +124,15 @@ def outside_range(values: Numbers) -> Mask:
     return (high < np.maximum(opens, close)) | (low > np.minimum(opens, close))
 
 
-def check_prices(table: Table, role: str, prices: Floats) -> None:
-    table.refuse(np.isnan(prices), role, "is missing or NaN. Fill in the price or delete the row.")
-    table.refuse(prices <= 0, role, "is not a positive price. Correct or delete the row.")
+def price_faults(prices: Numbers) -> Iterator[tuple[str, Mask, str]]:
+    """For each kind of fault in each column, its role, the rows that have it, and what it is."""
+    for role in sorted(prices, key=lambda role: role != "close"):  # which flat bars copy
+        yield (
+            role,
+            np.isnan(prices[role]),
+            "is missing or NaN. Fill in the price or delete the row.",
+        )
+        yield role, prices[role] <= 0, "is not a positive price. Correct or delete the row."
 
 
 def _check_venue(table: Table) -> None:
@@ -145,14 +152,14 @@ def _absent(cells: Floats) -> Mask:
 
 def _prices(table: Table, numbers: Numbers, notes: Notes) -> Numbers:
     close = numbers["close"]
-    check_prices(table, "close", close)
     flat = np.all([_absent(numbers[role]) for role in ("open", "high", "low")], axis=0)
     notes.repaired("Rows that have only a close became flat bars", flat, table.place)
     prices = {role: np.where(flat, close, numbers[role]) for role in PRICES}
-    for role in PRICES:
-        check_prices(table, role, prices[role])
+    if not (table.columns.has_symbols or "expiry" in table):  # or the row may never be traded
+        for role, rows, problem in price_faults(prices):
+            table.refuse(rows, role, problem)
 
-    if "adj_close" in numbers and (np.abs(numbers["adj_close"] / close - 1) > ROUNDING).any():
+    if "adj_close" in numbers and (np.abs(numbers["adj_close"] - close) > ROUNDING * close).any():
         notes.warn(
             f"{table.title('close')} was taken, and {table.title('adj_close')} differs from it. "
             "Returns leave out dividends, and a split shows as a jump unless it was adjusted for."
@@ -192,7 +199,7 @@ def _runs_from_close_to_open(time: Nanoseconds, prices: Numbers) -> bool:
 def _follows_the_close(values: Numbers) -> bool:
     """Whether the volume moves as the close does, like an adjusted close."""
     volume, close = values["volume"], values["close"]
-    if len(close) < _SIZEABLE or not volume.all():
+    if len(close) < _SIZEABLE or not (volume.all() and (close > 0).all()):
         return False
     moves, own = np.diff(np.log(close)), np.diff(np.log(volume))
     return bool(np.mean(np.abs(own - moves) < np.abs(moves) / 10) > 0.5)

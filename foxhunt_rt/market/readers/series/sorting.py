@@ -10,6 +10,7 @@ from foxhunt_rt.market.bars import BOOK
 from foxhunt_rt.market.notes import Notes, listing
 from foxhunt_rt.market.readers.columns.symbols import Instrument, rows_by_contract
 from foxhunt_rt.market.readers.series.rows import Rows, stacked
+from foxhunt_rt.spelling import folded
 
 _ORDER_FLOW = ("taker_buy_volume", *BOOK)
 _OTHER_LEVEL = 0.1  # the logarithm of a price ratio, from one file's bar to another's next
@@ -18,7 +19,9 @@ _OTHER_LEVEL = 0.1  # the logarithm of a price ratio, from one file's bar to ano
 def sort_rows(parts: Sequence[Rows], instruments: Sequence[Instrument]) -> list[list[Rows]]:
     """Each instrument's parts."""
     parts = [part for part in parts if len(part.time)]
-    if len(instruments) == 1:
+    if len(instruments) == 1 and all(
+        np.isin(part.contract, [*instruments[0].contracts]).all() for part in parts
+    ):
         return [parts]
     whole: dict[int, list[Rows]] = defaultdict(list)
     mixed: dict[tuple[str, ...], list[Rows]] = defaultdict(list)
@@ -40,7 +43,7 @@ def sort_rows(parts: Sequence[Rows], instruments: Sequence[Instrument]) -> list[
 
 def note_strangers(parts: Sequence[Rows], notes: Notes) -> None:
     """Warn if files that are joined have the names or the prices of different instruments."""
-    names = list(dict.fromkeys(part.instrument.upper() for part in parts))
+    names = list(dict.fromkeys(folded(part.instrument) for part in parts))
     if len(names) < 2:
         return
     shown = list(dict.fromkeys(part.instrument for part in parts))
@@ -53,7 +56,7 @@ def note_strangers(parts: Sequence[Rows], notes: Notes) -> None:
 
 def _change_level(parts: Sequence[Rows], names: Sequence[str]) -> bool:
     numbers = {name: number for number, name in enumerate(names)}
-    owners = [numbers[part.instrument.upper()] for part in parts]
+    owners = [numbers[folded(part.instrument)] for part in parts]
     order = np.concatenate([part.time for part in parts]).argsort(kind="stable")
     owner = np.repeat(owners, [len(part.time) for part in parts])[order]
     close = np.concatenate([part.values["close"] for part in parts])[order]
