@@ -29,6 +29,8 @@ PERIOD = re.compile(r"([1-9][0-9]{0,2}) ?(y|mo|w|d|h)")
 
 OF_BRACKETS = {"target_multiple", "stop_multiple", "time_limit"}
 GUARDS = {"hurdle", "select_features"}  # of realised rewards, which to give either selects
+# What things were like before each of these settings was there to choose.
+BEFORE_THEIR_TIME: dict[str, Any] = {"dividends": False}
 
 # A forecast's rewards hold no noise, so values can travel fast and far, whatever the agent did.
 # Small batches do as well as large ones.
@@ -102,6 +104,10 @@ class Config(BaseModel):
     cost_per_unit: CostPerUnit = _setting(0.0, "Further cost of each unit, in price points.")
     point_value: PointValue = _setting(
         1.0, "Money a price point of one unit, such as 50 for ES. It changes no decision."
+    )
+    dividends: bool = _setting(
+        True,
+        "Count the dividends and splits that the data has: longs receive them, and shorts pay.",
     )
     instruments: dict[str, Terms] = _setting(
         {}, "Each instrument's own cost_bps, cost_per_unit and point_value, all in one currency."
@@ -334,6 +340,11 @@ def fitted(config: Config, bar_seconds: int, instruments: int) -> Config:
     values["sizing"] = values.get("sizing") or ("risk" if instruments > 1 else "units")
     chosen = config.model_fields_set - (set() if config.sizing else {"sizing"})
     return Config.model_construct(chosen, **dict(config) | values)
+
+
+def as_stored(settings: Mapping[str, Any]) -> Config:
+    """The settings in a file, which is older than any that it lacks."""
+    return Config(**BEFORE_THEIR_TIME | dict(settings))
 
 
 def defaulting(config: Config, **defaults: Any) -> Config:

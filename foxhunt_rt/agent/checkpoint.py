@@ -13,7 +13,7 @@ from safetensors.numpy import save
 
 from foxhunt_rt.agent.bridge import refuse_leak
 from foxhunt_rt.agent.market import Market
-from foxhunt_rt.config import Config
+from foxhunt_rt.config import Config, as_stored
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import written_whole
 from foxhunt_rt.forecast.forecaster import Forecast, Forecaster
@@ -23,7 +23,7 @@ from foxhunt_rt.market.features.slots import SignalSlot, input_names
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.ops.tensors import flatten, unflatten
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 # safetensors writes several metadata keys in varying order, so all metadata goes under one.
 _METADATA_KEY = "foxhunt_rt"
@@ -78,7 +78,7 @@ class Checkpoint:
     def load(cls, path: Path) -> "Checkpoint":
         tensors, metadata = _read(path)
         try:
-            config, order_flow = Config(**metadata["config"]), str(metadata["order_flow"])
+            config, order_flow = as_stored(metadata["config"]), str(metadata["order_flow"])
             features, bar_seconds = metadata["feature_names"], metadata["bar_seconds"]
             first, last = metadata["seen"]
             earlier_bars = int(metadata.get("earlier_bars", WARMUP_BARS))

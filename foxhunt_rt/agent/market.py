@@ -13,6 +13,7 @@ from foxhunt_rt.market.features import WARMUP_BARS, Features, FeatureStream, com
 from foxhunt_rt.market.features.rolling import Rolling
 from foxhunt_rt.market.features.slots import SignalSlot, fill_slots, input_names, place_signals
 from foxhunt_rt.market.labels import trade_outcomes
+from foxhunt_rt.market.payouts import with_payouts
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.market.universe import Universe, Window, joined
 from foxhunt_rt.market.volatility import yearly_volatility
@@ -72,10 +73,17 @@ class Market:
         return Scaler.fit(*parts, signals=[each.slot for each in self.signals])
 
 
+def view_of(config: Config) -> tuple[object, ...]:
+    """The settings that `visible` depends on."""
+    return config.order_flow, config.dividends
+
+
 def visible(universe: Universe, config: Config) -> Universe:
-    """Without what the config hides from the agent."""
-    is_hidden = config.order_flow == "hidden"
-    return universe.without(("taker_buy_volume", *BOOK)) if is_hidden else universe
+    """With its payouts in its prices, if they count, and without what is hidden from the agent."""
+    hidden = ("taker_buy_volume", *BOOK) if config.order_flow == "hidden" else ()
+    if config.dividends:
+        universe = universe.map(with_payouts)
+    return universe.without(("payout_factor", *hidden))
 
 
 def plan_outcomes(window: Window, sigma: Floats, config: Config) -> tuple[np.ndarray, np.ndarray]:

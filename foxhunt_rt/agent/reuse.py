@@ -19,6 +19,7 @@ ADJUSTABLE = (
     "cost_bps",
     "cost_per_unit",
     "point_value",
+    "dividends",
     "instruments",
     "capital",
     "sizing",

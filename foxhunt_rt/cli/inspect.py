@@ -61,6 +61,8 @@ def _show_one(data: Mapping[str, Any]) -> None:
     for roll in data["rolls"]:
         contracts = f" from {roll['from']} to {roll['to']}," if roll["to"] else ""
         say(f"Roll: {minute(roll['time'])} UTC,{contracts} by {roll['adjustment']:+.10g}")
+    if paid := data["dividends"]:
+        say(f"Dividends: {len(paid):,}, of {sum(each['amount'] for each in paid):.6g} in all")
     for repair in data["repairs"] or ["none"]:
         say(f"Repairs: {repair}", "yellow" if data["repairs"] else None)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     import pandas as pd
 
+    from foxhunt_rt.market.timetable import Timetable
+
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -19,9 +22,13 @@ Nanoseconds = NDArray[np.int64]  # since 1970
 
 NANOSECONDS = 1_000_000_000  # in a second
 DAY = 86_400 * NANOSECONDS
+WEEK = 7 * DAY
 PRICES = ("open", "high", "low", "close")
 BOOK = ("order_flow_imbalance", "quoted_spread", "queue_imbalance")
 COLUMNS = ("time", *PRICES, "volume", "adjustment", "taker_buy_volume", *BOOK)
+SELDOM = ("lead_seconds", "payout_factor")  # columns that only some instruments of a universe have
+ROLL_TOTALS = ("roll_count", "roll_total")
+LEVELS = (*ROLL_TOTALS, "payout_factor", "adj_close")  # of which only the changes mean anything
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,13 @@ class Origin:
     signed_by_trades: bool = False
     name: str = ""  # the instrument's
     unused: tuple[str, ...] = ()  # the titles of the numeric columns that were not read
+    rolls: tuple[tuple[int, float], ...] = ()  # the time and the adjustment of each, as read
+    options: tuple[tuple[str, str], ...] = ()  # those that bore on the reading, by name
+    zone: str | None = None  # the likeliest for the offset that their times stated
+    timetable: Timetable | None = None  # if the bars were made of shorter ones, or of ticks
+    # So that a feed can go on from the end of the data:
+    last_part: tuple[int, int] | None = None  # the time and the seconds of the last shorter bar
+    last_levels: tuple[tuple[str, float], ...] = ()  # the last row's `LEVELS`, by name
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +55,8 @@ class Bars:
     """Bars of one size, oldest first, with prices as traded. `load_bars` makes and checks them.
 
     Attributes:
-        time: The start of each bar in UTC, as datetime64[ns].
+        time: The start of each bar in UTC, as datetime64[ns]. A trading day that starts before
+            midnight UTC has that midnight instead, and so keeps its date.
         adjustment: What to add to the previous bar's prices to put them in this bar's terms.
             It is zero except at a futures roll.
         taker_buy_volume: The part of `volume` that buyers initiated, or None if it is not known.
@@ -53,6 +68,10 @@ class Bars:
         warnings: What was assumed or repaired in reading.
         source: Where the bars came from, for messages.
         signals: The user's own inputs by name, as known at each close. NaN is not known.
+        lead_seconds: How long before its `time` each such day starts, or None.
+        payout_factor: It steps up with each dividend and split, so that `close` times it moves as
+            the total return does. It is None if there are none.
+        dividend: Internal: the cash that `adjustment` holds, once payouts have been put into it.
     """
 
     time: NDArray[np.datetime64]
@@ -71,6 +90,16 @@ class Bars:
     source: str = "bars"
     origin: Origin = Origin()
     signals: Mapping[str, Floats] = field(default_factory=dict)
+    lead_seconds: Floats | None = None
+    payout_factor: Floats | None = None
+    dividend: Floats | None = None
+
+    @property
+    def starts(self) -> NDArray[np.datetime64]:
+        """When each bar really starts."""
+        if self.lead_seconds is None:
+            return self.time
+        return np.asarray(self.time - (self.lead_seconds * NANOSECONDS).astype("m8[ns]"))
 
     @property
     def has_book(self) -> bool:
@@ -90,9 +119,9 @@ class Bars:
         """A run of consecutive bars that shares this one's memory."""
         if not isinstance(window, slice) or window.step not in (None, 1):
             raise TypeError("Bars take a slice without a step, such as bars[10:20]")
-        columns = {name: column[window] for name, column in self._columns().items()}
+        columns = {name: column[window] for name, column in self._columns("dividend").items()}
         signals = {name: column[window] for name, column in self.signals.items()}
-        return replace(self, **columns, signals=signals)
+        return replace(self, **columns, signals=signals, origin=self._origin_of_parts)
 
     def __repr__(self) -> str:
         return f"<Bars: {len(self):,} of {self.bar_seconds} s from {self.source}>"
@@ -101,18 +130,54 @@ class Bars:
         """A copy as a DataFrame with a UTC `time` column, which `load_bars` reads back.
 
         Signals come last. One that has the name of a column of bars gains the prefix `signal_`.
+        Futures also get `roll_count` and `roll_total`, the rolls so far and the sum of their
+        adjustments, from which `load_bars` restores any whose rows were filtered out.
         """
         import pandas as pd
 
-        titles = [f"signal_{name}" if name.lower() in COLUMNS else name for name in self.signals]
-        frame = pd.DataFrame(
-            self._columns() | dict(zip(titles, self.signals.values(), strict=True))
-        )
+        taken = (*COLUMNS, *SELDOM, *ROLL_TOTALS)
+        titles = [f"signal_{name}" if name.lower() in taken else name for name in self.signals]
+        signals = dict(zip(titles, self.signals.values(), strict=True))
+        frame = pd.DataFrame(self._columns() | self._roll_totals() | signals)
         frame["time"] = frame["time"].dt.tz_localize("UTC")
         return frame
 
-    def _columns(self) -> dict[str, Any]:
-        return {name: column for name in COLUMNS if (column := getattr(self, name)) is not None}
+    def _columns(self, *more: str) -> dict[str, Any]:
+        names = (*COLUMNS, *SELDOM, *more)
+        return {name: column for name in names if (column := getattr(self, name)) is not None}
+
+    @cached_property
+    def _origin_of_parts(self) -> Origin:
+        """It has the rolls of the whole, even if that was made by hand."""
+        if self.origin.rolls or not np.any(self.adjustment):
+            return self.origin
+        return replace(self.origin, rolls=rolls_in(self._nanoseconds, self.adjustment))
+
+    @property
+    def _nanoseconds(self) -> Nanoseconds:
+        return np.asarray(self.time, "M8[ns]").view(np.int64)
+
+    def _roll_totals(self) -> dict[str, Floats]:
+        """A roll counts as a half on its own bar, which shows that this bar is not gone."""
+        time = self._nanoseconds
+        own, rolls = rolls_in(time, self.adjustment), self.origin.rolls
+        if not {at for at, _ in own} <= {at for at, _ in rolls}:  # the bars were changed by hand
+            rolls = own
+        if not rolls:
+            return {}
+        times, gaps = zip(*sorted((dict(rolls) | dict(own)).items()), strict=True)
+        before, through = (np.searchsorted(times, time, side) for side in ("left", "right"))
+        totals = (before + through) / 2, np.cumsum([0, *gaps])[through]
+        return dict(zip(ROLL_TOTALS, totals, strict=True))
+
+
+def rolls_in(time: Nanoseconds, adjustment: Floats) -> tuple[tuple[int, float], ...]:
+    return tuple((int(time[bar]), float(adjustment[bar])) for bar in np.flatnonzero(adjustment))
+
+
+def weekday(time: Nanoseconds) -> Nanoseconds:
+    """In UTC, from 0 for Monday."""
+    return (time // DAY + 3) % 7
 
 
 def divide(part: Floats, whole: Floats, otherwise: float) -> Floats:

@@ -19,17 +19,24 @@ from foxhunt_rt.market.readers.columns.choice import ColumnChoice
 from foxhunt_rt.market.readers.columns.names import SIGNAL
 from foxhunt_rt.market.readers.columns.roles import Columns, find_columns, is_symbology
 from foxhunt_rt.market.readers.columns.sheet import Sheet
-from foxhunt_rt.market.readers.columns.symbols import SymbolPicker, SymbolSorter
+from foxhunt_rt.market.readers.columns.symbols import (
+    SYMBOL_UNUSED,
+    SymbolPicker,
+    SymbolSorter,
+    listed,
+)
 from foxhunt_rt.market.readers.columns.table import in_memory
 from foxhunt_rt.market.readers.formats.frames import frame_sheet
 from foxhunt_rt.market.readers.formats.suffixes import file_sheet
 from foxhunt_rt.market.readers.options import Options
 from foxhunt_rt.market.readers.reading import Reading
 from foxhunt_rt.market.readers.series.rows import Rows, read_rows
+from foxhunt_rt.market.readers.series.steps import starts_of
 from foxhunt_rt.market.readers.sources.files import Files
 from foxhunt_rt.market.readers.sources.names import UNNAMED, instrument_names, name_of
 from foxhunt_rt.market.readers.sources.stored import Stored
 from foxhunt_rt.market.readers.too_few import AmbiguousDatesError, EmptyFileError, TooFewBarsError
+from foxhunt_rt.market.reloading import had_no_zone, moved, of_contract, still_to_apply
 from foxhunt_rt.market.ticks.files import TickFile
 from foxhunt_rt.spelling import folded
 
@@ -158,25 +165,49 @@ class Batch:
         for timed in reading.at_once(sheet, columns, likely):
             self.parts.append(read_rows(*timed, reading.notes))
 
-    def _add_bars(self, bars: Bars) -> None:
+    def _add_bars(self, given: Bars) -> None:
         """`Bars` can be made by hand, so they are checked like any table."""
-        name = bars.origin.name or UNNAMED
-        if not self.picker.wants(name):
+        if (bars := self._picked(given)) is None:
             return
-        notes = self.notes_of(name)
-        notes.inherit(bars)
-        frame = bars.to_frame()
+        name, options = bars.origin.name or UNNAMED, self._options
+        notes, new = self.notes_of(name), set[str]()
+        if not self.has_tables:  # or the options are those tables'
+            new = still_to_apply(bars, options.given)
+        if "columns" in new:
+            notes.warn("--columns was not used: bars that are loaded already know their columns.")
+        if options.reading.date_format and not self.has_tables and "date-format" not in new:
+            options.reading.date_format.used = True
+
+        frame, zone = bars.to_frame(), options.reading.zone if "timezone" in new else None
+        if is_localised := zone is not None and had_no_zone(bars):
+            frame["time"] = frame["time"].dt.tz_localize(None)
         width = frame.shape[1] - len(bars.signals)
         columns = find_columns(
             frame_sheet(bars.source, frame.iloc[:, :width]), ColumnChoice(), None
         )
         columns = columns.plus({SIGNAL + each: at for at, each in enumerate(bars.signals, width)})
-        self._options.signals.found.update(bars.signals)
+        options.signals.found.update(bars.signals)
         sheet = replace(frame_sheet(bars.source, frame), instrument=name)
-        plainly = Reading(SymbolPicker(None), None, None, notes)
+        plainly = Reading(SymbolPicker(None), zone, None, notes)
         for table, time, contract in plainly.at_once(sheet, columns):
+            time = starts_of(time, bars.bar_seconds) if "stamped" in new else time
             rows = read_rows(table, time, contract + self.picker.unnamed(name), notes)
             self.parts.append(replace(rows, bar_seconds=bars.bar_seconds))
+            notes.inherit(moved(bars, time, is_localised))
+
+    def _picked(self, bars: Bars) -> Bars | None:
+        """Those of them that were asked for."""
+        name, wanted = bars.origin.name or UNNAMED, self.picker.wanted
+        if wanted is None:
+            return bars if self.picker.wants(name) else None
+        if not bars.origin.symbols:
+            if wanted.upper() != name.upper():
+                self.notes.warn(SYMBOL_UNUSED)
+            return bars
+        if (own := of_contract(bars, wanted)) is not None:
+            return own if self.picker.pick_tickers([own.origin.name]) else None
+        contracts = {listed(symbol) for _, symbol in bars.origin.symbols}
+        return bars if self.picker.pick_tickers(contracts) else None
 
     def _notes_for(self, sheet: Sheet, columns: Columns) -> Notes:
         return self.notes if columns.has_symbols else self.notes_of(sheet.instrument)

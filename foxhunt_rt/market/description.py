@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from foxhunt_rt.market.bars import NANOSECONDS, Bars
+from foxhunt_rt.market.payouts import with_payouts
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.market.universe import Universe
 
@@ -78,7 +79,15 @@ def _describe(bars: Bars) -> dict[str, Any]:
         "order_flow": bars.order_flow,
         **{name: None if flow is None else float(flow.sum()) for name, flow in flows.items()},
         "rolls": _rolls(bars),
+        "dividends": _dividends(with_payouts(bars)),
     }
+
+
+def _dividends(bars: Bars) -> list[dict[str, Any]]:
+    paid = np.zeros(0) if bars.dividend is None else bars.dividend
+    return [
+        {"time": iso(bars.time[bar]), "amount": float(paid[bar])} for bar in np.flatnonzero(paid)
+    ]
 
 
 def _gaps(bars: Bars) -> dict[str, Any]:
@@ -95,7 +104,8 @@ def _rolls(bars: Bars) -> list[dict[str, Any]]:
     """Where the data has an adjustment, or the contract changes, which it may do at no gap."""
     since = [time for time, _ in bars.origin.symbols]
     symbols = [None, *(symbol for _, symbol in bars.origin.symbols)]
-    time = bars.time.view(np.int64)
+    time = bars.starts.view(np.int64)
+    gaps = bars.adjustment if bars.dividend is None else bars.adjustment + bars.dividend
     changes = np.searchsorted(time + bars.bar_seconds * NANOSECONDS, since[1:], side="right")
 
     def held(bar: int) -> str | None:
@@ -105,9 +115,9 @@ def _rolls(bars: Bars) -> list[dict[str, Any]]:
     return [
         {
             "time": iso(bars.time[bar]),
-            "adjustment": float(bars.adjustment[bar]),
+            "adjustment": float(gaps[bar]),
             "from": held(bar - 1) if bar in changed else None,
             "to": held(bar) if bar in changed else None,
         }
-        for bar in sorted({*np.flatnonzero(bars.adjustment), *changed})
+        for bar in sorted({*np.flatnonzero(gaps), *changed})
     ]

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from foxhunt_rt.market.bars import COLUMNS, Bars
+from foxhunt_rt.market.bars import COLUMNS, SELDOM, Bars
 from foxhunt_rt.market.batch import Batch, Data
 from foxhunt_rt.market.load_instruments import load_instruments
 from foxhunt_rt.market.readers.columns.choice import ColumnsOption
@@ -70,7 +70,7 @@ def is_as_loaded(data: object) -> TypeGuard[Bars]:
 
 
 def _checksum(bars: Bars) -> list[int]:
-    columns = (*(getattr(bars, name) for name in COLUMNS), *bars.signals.values())
+    columns = (*(getattr(bars, name) for name in (*COLUMNS, *SELDOM)), *bars.signals.values())
     return [
         zlib.crc32(np.ascontiguousarray(each).view(np.uint8).data)
         for each in columns

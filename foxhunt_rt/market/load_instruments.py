@@ -1,7 +1,7 @@
 """From batches of sources to each instrument's bars. One instrument is read as many are."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from foxhunt_rt.errors import InputError
@@ -14,9 +14,16 @@ from foxhunt_rt.market.readers.series.rows import Rows
 from foxhunt_rt.market.readers.series.sorting import note_strangers, sort_rows
 from foxhunt_rt.market.readers.series.steps import shown_bar_seconds
 from foxhunt_rt.market.readers.too_few import TooFewBarsError
-from foxhunt_rt.market.resample import bar_starts, resample
+from foxhunt_rt.market.resample import resample
 from foxhunt_rt.market.ticks.files import Tallies, TickTallies
-from foxhunt_rt.market.ticks.flow import common_grid, rows_of, starts_among, with_flow
+from foxhunt_rt.market.ticks.flow import (
+    common_grid,
+    finest_seconds,
+    rows_of,
+    starts_among,
+    with_flow,
+)
+from foxhunt_rt.market.timetable import Timetable
 from foxhunt_rt.spelling import folded
 
 Loaded = dict[str, Bars | TooFewBarsError]  # by instrument
@@ -79,7 +86,7 @@ class _Builder:
         def noted(name: str, bars: Bars) -> Bars:
             notes = batch.notes_of(name)
             notes.share_layouts(batch.notes)
-            return notes.attach(bars, name or batch.picker.chosen or batch.name)
+            return notes.attach(bars, name or batch.picker.chosen or batch.name, self.options.given)
 
         return {
             name: noted(name, bars) if isinstance(bars, Bars) else bars
@@ -97,7 +104,7 @@ class _Builder:
         bars = merge(parts, self.options.stamped_at_end, instrument, source, notes, self.usual)
         if not any(instrument.contracts.values()):
             note_strangers(parts, notes)
-        return resample(bars, self.options.seconds or bars.bar_seconds)
+        return resample(bars, self.options.seconds or bars.bar_seconds, self.options.reading.zone)
 
     def _with_ticks(self, loaded: Loaded) -> Iterator[tuple[str, Bars | TooFewBarsError]]:
         batch, seconds = self.batch, self.options.seconds
@@ -119,15 +126,20 @@ class _Builder:
             elif seconds is None:
                 raise self._needs_bar_size(self._source(instrument))
             else:
-                tallies = ticks.of(instrument, partial(bar_starts, seconds=seconds), notes)
-                bars = self._from_ticks(instrument, tallies, seconds)
+                time, zone = ticks.times(instrument), batch.reading.zone
+                timetable = Timetable.evident(seconds, time, finest_seconds(seconds), zone)
+                for warning in timetable.about(time):
+                    notes.warn(warning)
+                tallies = ticks.of(instrument, timetable.starts, notes)
+                bars = self._from_ticks(instrument, tallies, timetable)
             yield name, with_flow(bars, tallies, instrument, notes)
 
-    def _from_ticks(self, instrument: Instrument, tallies: Tallies, seconds: int) -> Bars:
+    def _from_ticks(self, instrument: Instrument, tallies: Tallies, timetable: Timetable) -> Bars:
         source, notes = self._source(instrument), self.batch.notes_of(instrument.name)
         if self.options.stamped_at_end:
             notes.warn("--stamped end was not used: a trade or a quote has only one time.")
-        return merge([rows_of(tallies, seconds, source, notes)], False, instrument, source, notes)
+        bars = merge([rows_of(tallies, timetable, source, notes)], False, instrument, source, notes)
+        return replace(bars, origin=replace(bars.origin, timetable=timetable))
 
     def _source(self, instrument: Instrument) -> str:
         return f"{instrument.name} in {self.batch.source}" if instrument.name else self.batch.source

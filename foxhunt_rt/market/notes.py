@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from foxhunt_rt.market.bars import Bars, Mask, Origin
+from foxhunt_rt.market.bars import Bars, Mask, Origin, rolls_in
 
 Place = Callable[[int], str]  # says where a position in some array came from
 
@@ -63,9 +64,14 @@ class Notes:
         self._unused += bars.origin.unused
         self._inherited.append(bars.origin)
 
-    def attach(self, bars: Bars, name: str) -> Bars:
+    def attach(self, bars: Bars, name: str, given: Mapping[str, str]) -> Bars:
         origins = [bars.origin, *self._inherited]
         repairs = [repair for origin in origins for repair in origin.repairs] + self._repairs
+        options = {key: value for origin in origins for key, value in origin.options} | {**given}
+        latest: dict[str, Any] = {
+            key: next(filter(None, (getattr(origin, key) for origin in origins)), None)
+            for key in ("zone", "timetable", "last_part")
+        }
         origin = Origin(
             layouts=_once(self._layouts),
             repairs=_once(repairs),
@@ -73,6 +79,10 @@ class Notes:
             signed_by_trades=any(origin.signed_by_trades for origin in origins),
             name=name,
             unused=_once(self._unused),
+            rolls=rolls_in(bars.time.view(np.int64), bars.adjustment),
+            options=tuple(options.items()),
+            last_levels=bars.origin.last_levels,
+            **latest,
         )
         warnings = _once([*self._warnings, *repairs, *bars.warnings])
         return replace(bars, warnings=warnings, origin=origin)

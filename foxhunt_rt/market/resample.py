@@ -3,15 +3,16 @@
 import re
 from dataclasses import replace
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats, Nanoseconds
+from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats
+from foxhunt_rt.market.timetable import Timetable
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _LONGEST = 53 * _UNIT_SECONDS["w"]
-_FIRST_MONDAY = 4 * 86_400 * NANOSECONDS
 
 
 def parse_bar_size(text: str) -> int:
@@ -33,14 +34,8 @@ def duration(seconds: int) -> str:
     return f"{seconds // _UNIT_SECONDS[unit]}{unit}"
 
 
-def bar_starts(time: Nanoseconds, seconds: int) -> Nanoseconds:
-    """The start of the bar that holds each time. Days start at midnight UTC, weeks on Monday."""
-    origin = 0 if seconds % _UNIT_SECONDS["w"] else _FIRST_MONDAY
-    return time - (time - origin) % (seconds * NANOSECONDS)
-
-
-def resample(bars: Bars, seconds: int) -> Bars:
-    """Each new bar holds the bars that start within it, and exists only if there are some."""
+def resample(bars: Bars, seconds: int, zone: ZoneInfo | None = None) -> Bars:
+    """On the timetable that the bars show. `zone` is the likeliest for their session."""
     if seconds == bars.bar_seconds:
         return bars
     if seconds % bars.bar_seconds:
@@ -48,9 +43,28 @@ def resample(bars: Bars, seconds: int) -> Bars:
             f"{bars.source} has {bars.bar_seconds}-second bars, which cannot make {seconds}-second "
             "ones. Choose a --bar that is a whole multiple of the data's."
         )
-    time = bars.time.view(np.int64)
-    starts = bar_starts(time, seconds)
-    firsts = np.append(0, np.flatnonzero(np.diff(starts)) + 1)
+    time, shorter = bars.time.view(np.int64), bars.bar_seconds
+    timetable = Timetable.evident(seconds, time, shorter, zone or likeliest_zone(bars))
+    (left,) = timetable.left(time[-1:]) - shorter * NANOSECONDS
+    straddle = timetable.times(time) != timetable.times(time + shorter * NANOSECONDS - 1)
+    cautions = {
+        f"Some bars straddle the boundaries of the {seconds}-second bars, and were counted where "
+        "they start.": straddle.any(),
+        f"The data ends partway through its last {seconds}-second bar.": left > 0,
+    }
+    warnings = (*timetable.about(time), *(text for text, applies in cautions.items() if applies))
+    return replace(combined(bars, timetable), warnings=(*bars.warnings, *warnings))
+
+
+def likeliest_zone(bars: Bars) -> ZoneInfo | None:
+    name = dict(bars.origin.options).get("timezone", bars.origin.zone)
+    return ZoneInfo(name) if name else None
+
+
+def combined(bars: Bars, timetable: Timetable) -> Bars:
+    """Each new bar holds the bars that start within it, and exists only if there are some."""
+    times = timetable.times(bars.time.view(np.int64))
+    firsts = np.append(0, np.flatnonzero(np.diff(times)) + 1)
     lasts = np.append(firsts[1:], len(bars)) - 1
 
     # A bar that spans a futures roll is priced in the contract that it ends on.
@@ -68,15 +82,11 @@ def resample(bars: Bars, seconds: int) -> Bars:
     def last(values: Floats | None) -> Any:
         return None if values is None else values[last_quoted]
 
-    overrun = time - starts - (seconds - bars.bar_seconds) * NANOSECONDS
-    cautions = {
-        f"Some bars straddle the boundaries of the {seconds}-second bars, and were counted where "
-        "they start.": overrun.max() > 0,
-        f"The data ends partway through its last {seconds}-second bar.": overrun[-1] < 0,
-    }
+    last_part = int(bars.time.view(np.int64)[-1]), bars.bar_seconds
+    lead = timetable.lead_seconds(times[firsts])
     return replace(
         bars,
-        time=starts[firsts].view("datetime64[ns]"),
+        time=times[firsts].view("datetime64[ns]"),
         open=(bars.open + to_last)[firsts],
         high=np.maximum.reduceat(bars.high + to_last, firsts),
         low=np.minimum.reduceat(bars.low + to_last, firsts),
@@ -88,6 +98,8 @@ def resample(bars: Bars, seconds: int) -> Bars:
         quoted_spread=last(bars.quoted_spread),
         queue_imbalance=last(bars.queue_imbalance),
         signals={name: values[lasts] for name, values in bars.signals.items()},
-        bar_seconds=seconds,
-        warnings=(*bars.warnings, *(text for text, applies in cautions.items() if applies)),
+        lead_seconds=lead if bars.lead_seconds is None else bars.lead_seconds[firsts],
+        payout_factor=None if bars.payout_factor is None else bars.payout_factor[lasts],
+        bar_seconds=timetable.seconds,
+        origin=replace(bars.origin, timetable=timetable, last_part=last_part),
     )

@@ -37,7 +37,7 @@ def with_signals(
 
     instruments, gaps = dict(universe.instruments), Gaps()
     for name, bars in universe.instruments.items() if lags or columns else ():
-        closes, known = closes_of(bars.time, bars.bar_seconds, timezone), dict(bars.signals)
+        closes, known = closes_of(bars.starts, bars.bar_seconds, timezone), dict(bars.signals)
         for signal in tables:
             rows = signal.rows_at(name, closes)
             known[signal.name] = signal.values_in(name, rows)

@@ -110,6 +110,10 @@ class Targets:
         if np.array_equal(starts[first : first + len(time)], time):
             return slice(first, first + len(time)), []
 
+        if bars.lead_seconds is not None:  # a day may be stamped with its date or with its start
+            dates, starts = starts, bars.starts.view(np.int64)
+            at = dates.searchsorted(time).clip(max=len(bars) - 1)
+            time = np.where(dates[at] == time, starts[at], time)
         at = starts.searchsorted(time)
         astray = starts.take(at, mode="clip") != time
         within = astray & (at > 0) & (time < starts[at - 1] + length)

@@ -4,7 +4,7 @@ A *step* counts the calendar: the times at which any instrument has a bar. A *ro
 bars, with each instrument's after those of the one before.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -149,8 +149,11 @@ class Universe:
 
     def without(self, columns: Iterable[str]) -> Self:
         gone: dict[str, Any] = dict.fromkeys(columns)
-        kept = {name: replace(bars, **gone) for name, bars in self.instruments.items()}
-        return replace(self, instruments=kept)
+        return self.map(lambda bars: replace(bars, **gone))
+
+    def map(self, change: Callable[[Bars], Bars]) -> Self:
+        changed = {name: change(bars) for name, bars in self.instruments.items()}
+        return replace(self, instruments=changed)
 
 
 def joined(parts: Iterable[np.ndarray]) -> np.ndarray:

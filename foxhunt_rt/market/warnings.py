@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.dating import about_dates
 from foxhunt_rt.market.notes import utc
+from foxhunt_rt.market.payouts import with_payouts
 
 _HOUR, _DAY = 3600, 86_400
 _LONGEST_CLOSURE = 7 * _DAY
@@ -18,6 +20,7 @@ _ROLL = 0.005  # between bars that the market hardly paused between
 _UNUSUAL = 15  # times the usual move of that price
 
 _LONG_RUN = 50  # steps
+_SHORTEST_HALT = 3  # bars
 _MOST_FILLER = 0.1  # of the bars; weekends are over a quarter
 
 
@@ -39,7 +42,16 @@ def data_warnings(bars: Bars) -> Iterator[str]:
     def count(steps: NDArray[np.bool_]) -> str:
         return f"{steps.sum():,}, first at {utc(bars.time.view(np.int64)[steps.argmax() + 1])}"
 
-    if (jumps := _jumps(bars)).any():
+    yield from about_dates(bars)
+    filler = _filler(bars) & bars.volume.any()
+    halted = _halts(filler) if filler.mean() <= _MOST_FILLER else np.zeros_like(filler)
+    if halted.any():
+        yield (
+            f"Bars in a likely halt, with no volume and an unchanged price: {count(halted)}. No "
+            "real order could be filled in them, but the simulator's are. Delete them to be sure "
+            "that none is."
+        )
+    if (jumps := _jumps(with_payouts(bars)) & ~np.append(False, halted[:-1])).any():
         yield (
             "One-bar price jumps that look like an unadjusted split, an unmarked futures roll or a "
             f"bad tick: {count(jumps)}. They count as profit or loss. Unless they are real, use "
@@ -55,7 +67,7 @@ def data_warnings(bars: Bars) -> Iterator[str]:
             f"Bars that come in long runs at a longer step than {bars.bar_seconds} seconds: "
             f"{count(slower)}. The data may mix bar sizes: load one size at a time."
         )
-    if bars.volume.any() and (filler := _filler(bars)).mean() > _MOST_FILLER:
+    if filler.mean() > _MOST_FILLER:
         yield (
             f"Bars with no volume that only repeat the last close: {count(filler)}. The agent can "
             "trade on them. If the market was closed then, delete them or export without flats."
@@ -65,6 +77,15 @@ def data_warnings(bars: Bars) -> Iterator[str]:
 def _filler(bars: Bars) -> NDArray[np.bool_]:
     still = (bars.high[1:] == bars.close[:-1]) & (bars.low[1:] == bars.close[:-1])
     return np.asarray(still & (bars.volume[1:] == 0))
+
+
+def _halts(filler: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Runs of filler too long to be a quiet minute or two."""
+    runs = np.flatnonzero(np.diff(filler, prepend=False, append=False)).reshape(-1, 2)
+    halted = np.zeros_like(filler)
+    for start, stop in runs[runs[:, 1] - runs[:, 0] >= _SHORTEST_HALT]:
+        halted[start:stop] = True
+    return halted
 
 
 def _steps(time: NDArray[np.datetime64]) -> Floats:

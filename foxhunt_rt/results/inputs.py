@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from foxhunt_rt.config import Config, defaulting, fitted
+from foxhunt_rt.config import BEFORE_THEIR_TIME, Config, defaulting, fitted
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import COLUMNS
 from foxhunt_rt.market.times import iso
@@ -22,10 +22,11 @@ _CHANGES_NAMED = 4
 
 
 def fitted_for(path: Path, config: Config, universe: Universe) -> Config:
-    """With the defaults that the work began with: format 1 had none for daily bars, and rewards
-    were realised until format 3."""
+    """With the defaults that the work began with: format 1 had none for daily bars, rewards were
+    realised until format 3, and dividends were left out until format 4."""
     begun = outputs.read_json(path)["format_version"] if path.exists() else FORMAT_VERSION
     config = defaulting(config, reward="per_bar") if begun < 3 else config
+    config = defaulting(config, **BEFORE_THEIR_TIME) if begun < 4 else config
     bar_seconds = universe.first.bar_seconds if begun > 1 else 0
     return fitted(config, bar_seconds, len(universe.instruments))
 
@@ -68,6 +69,8 @@ def _fingerprint(universe: Universe) -> dict[str, Any]:
     columns |= {
         f"signal {name}": [bars.signals[name] for bars in members] for name in first.signals
     }
+    if factors := [bars.payout_factor for bars in members if bars.payout_factor is not None]:
+        columns["payout_factor"] = factors
     named = {"instruments": universe.names if len(members) > 1 else [], "signals": [*first.signals]}
     return {
         "bar_seconds": first.bar_seconds,
@@ -94,8 +97,12 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
         return  # and its settings may have other names
     if others := sorted(set(new["hardware"]) - set(old["hardware"])):
         yield f"the device {' and '.join(old['hardware'])}, not {' and '.join(others)}"
-    if old["data"] != new["data"]:
-        yield f"other data ({_data_change(old['data'], new['data'])})"
+    data = new["data"]
+    if old["format_version"] < 4:  # which read no payouts
+        digests = {name: each for name, each in data["sha256"].items() if name != "payout_factor"}
+        data = data | {"sha256": digests}
+    if old["data"] != data:
+        yield f"other data ({_data_change(old['data'], data)})"
     yield from _differences(old["settings"], new["settings"])
 
 
@@ -104,7 +111,8 @@ def _data_change(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
         key for key in {**new, **old} if key != "sha256" and old.get(key) != new.get(key)
     ]:
         return "; ".join(f"{key}={old.get(key)}, not {new.get(key)}" for key in outline)
-    columns = (name for name, digest in new["sha256"].items() if old["sha256"][name] != digest)
+    were, are = old["sha256"], new["sha256"]
+    columns = (name for name in are | were if were.get(name) != are.get(name))
     return f"other values of {', '.join(columns)}"
 
 
@@ -112,7 +120,7 @@ def _differences(old: Any, new: Any, *keys: str) -> Iterator[str]:
     name = ".".join(keys) or "settings"
     if isinstance(new, Config):  # a setting that is newer than the file had its default
         new = new.model_dump(mode="json")
-        old = Config(sizing="units").model_dump(mode="json") | old
+        old = Config(sizing="units", **BEFORE_THEIR_TIME).model_dump(mode="json") | old
     if not isinstance(new, Mapping):
         if old != new:
             yield f"{name}={old}, not {new}"

@@ -67,10 +67,12 @@ def _hold_throughout(tables: Tables, data: Mapping[str, Any]) -> None:
     hindsight, instruments = tables.hindsight, instruments_in(data)
     cash = hindsight["buy_and_hold_cash"].to_numpy(copy=True)
     for name, own in hindsight[["time", "close"]].groupby(hindsight["symbol"], observed=True):
-        gaps = {
-            pd.Timestamp(roll["time"]): roll["adjustment"] for roll in instruments[name]["rolls"]
-        }
+        rolls, paid = instruments[name]["rolls"], instruments[name].get("dividends", ())
+        gaps = {pd.Timestamp(roll["time"]): roll["adjustment"] for roll in rolls}
+        cash_paid = {pd.Timestamp(each["time"]): each["amount"] for each in paid}
         moves = own["close"].diff() - own["time"].map(gaps).fillna(0)
+        if tables.config.dividends:
+            moves += own["time"].map(cash_paid).fillna(0)
         held = own.index[2:-1]  # the rest are the purchase and the sale
         cash[held] = moves[held] * tables.point_values[held]
     hindsight["buy_and_hold_cash"] = cash

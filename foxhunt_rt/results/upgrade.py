@@ -8,7 +8,7 @@ from itertools import chain, starmap
 from pathlib import Path
 from typing import Any, cast
 
-from foxhunt_rt.config import Config
+from foxhunt_rt.config import Config, as_stored
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.account import Accounts, Money
 from foxhunt_rt.evaluation.baselines import BASELINES
@@ -116,7 +116,7 @@ def _add_money(figures: Any, accounts: Accounts, data: dict[str, Any]) -> None:
 
 def _settings(holder: dict[str, Any]) -> Config:
     try:
-        return Config(**holder["config"])
+        return as_stored(holder["config"])
     except InputError as problem:  # of the file, and not of what the user asked for
         raise ValueError(problem) from None
 

@@ -6,6 +6,7 @@ from foxhunt_rt.evaluation.foresight import about_leaks
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.features import compute_features, feature_names
+from foxhunt_rt.market.payouts import with_payouts
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.results.tables import in_utc
 
@@ -13,7 +14,7 @@ from foxhunt_rt.results.tables import in_utc
 def feature_table(universe: Universe, observer: Observer) -> pd.DataFrame:
     for warning in (*universe.warnings, *about_leaks(universe)):
         observer.warned(warning)
-    tables = {name: _table(bars) for name, bars in universe.instruments.items()}
+    tables = {name: _table(with_payouts(bars)) for name, bars in universe.instruments.items()}
     return pd.concat(tables, names=["symbol"]) if len(tables) > 1 else tables.popitem()[1]
 
 

@@ -14,17 +14,20 @@ MONTHLY = "exports/investing_Bitcoin_monthly.csv"
 REPEATED_ROWS = {"eurusd_1m/HISTDATA_COM_ASCII_EURUSD_M12019.zip": 60}
 
 
-def test_the_bitcoin_folder_is_one_clean_year(market_data):
+def test_the_bitcoin_folder_is_one_year_that_is_clean_but_for_one_halt(market_data):
     bars = load_bars(market_data / "btcusdt_5m")
     assert (len(bars), bars.close[0], bars.close[-1]) == (105_120, 93648.4, 87608.2)
-    assert (bars.bar_seconds, bars.order_flow, bars.warnings) == (300, "taker_buy_volume", ())
+    assert (bars.bar_seconds, bars.order_flow) == (300, "taker_buy_volume")
+    (warning,) = bars.warnings
+    assert "halt, with no volume and an unchanged price: 3, first at 2025-08-29T06:20" in warning
 
 
 def test_every_file_of_bars_has_the_manifests_figures(market_data):
     manifest = pd.read_csv(market_data / "manifest.tsv", sep="\t")
     for entry in manifest[~manifest.file.str.match(f"es_nq_1m|ticks|{MONTHLY}")].itertuples():
         bars = load_bars(market_data / entry.file)
-        assert len(list(data_warnings(bars))) == (entry.volume == 0), entry.file
+        is_odd = entry.volume == 0 or entry.file.endswith("5m-2025-08.csv.gz")
+        assert len(list(data_warnings(bars))) == is_odd, entry.file
         for alarm in ("misaligned", "mix bar sizes", "a hole", "price jumps"):
             assert not has_warning(bars, alarm), entry.file
         span = pd.to_datetime([entry.start, entry.end], utc=True).tz_localize(None)

@@ -7,6 +7,7 @@ import pytest
 from foxhunt_rt.market.bars import PRICES
 from foxhunt_rt.market.load import load_bars
 from foxhunt_rt.market.synthetic import planted_market
+from market.samples import table_of
 
 BARS = planted_market("noise", 1000, 0).bars
 AT_BAR_288 = "1, first at 2020-01-02T00:00:00 UTC"
@@ -87,3 +88,11 @@ def test_swapped_or_shifted_prices_are_called_misaligned(frame):
 def test_made_up_highs_and_lows_still_load(frame):
     made_up = frame.assign(high=frame["close"] * 1.0001, low=frame["close"] * 0.9999)
     assert "and the close in 0%" in said(made_up)
+
+
+def test_a_halt_is_named_and_its_reopening_is_no_bad_tick():
+    frame = table_of(200, step="min")
+    frame.loc[50:59, ["open", "high", "low", "close", "volume"]] = [frame.close[49]] * 4 + [0]
+    frame.loc[60:, ["open", "high", "low", "close"]] *= 0.7
+    (warning,) = load_bars(frame).warnings
+    assert "likely halt" in warning and "10, first at 2024-01-01T00:50" in warning

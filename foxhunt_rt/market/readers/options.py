@@ -1,6 +1,6 @@
 """How the user says that bars are to be read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self, TypeAlias
 from zoneinfo import ZoneInfo
@@ -23,6 +23,7 @@ class Options:
     seconds: int | None
     choice: ColumnChoice
     signals: SignalColumns
+    given: Mapping[str, str]  # those that say how a table is read, as text, if they were given
     several: bool = False
 
     @classmethod
@@ -39,10 +40,18 @@ class Options:
         if stamped not in ("start", "end"):
             raise InputError(f"--stamped must be start or end, not {stamped!r}.")
         asked = [] if signal_columns is None else names_in(signal_columns, "--signal-columns")
+        reading, choice = Reading.of(timezone, date_format), ColumnChoice(columns)
+        given = {
+            "timezone": reading.zone and reading.zone.key,
+            "stamped": stamped == "end" and stamped,
+            "date-format": date_format,
+            "columns": str(choice),
+        }
         return cls(
+            given={name: value for name, value in given.items() if value},
             seconds=None if bar is None else parse_bar_size(bar),
-            choice=ColumnChoice(columns),
-            reading=Reading.of(timezone, date_format),
+            choice=choice,
+            reading=reading,
             stamped_at_end=stamped == "end",
             signals=SignalColumns(asked, welcome),
         )

@@ -9,13 +9,19 @@ import numpy as np
 
 from foxhunt_rt.market.bars import Indices, Nanoseconds
 from foxhunt_rt.market.notes import Notes
+from foxhunt_rt.market.readers.columns.names import OFFSET
 from foxhunt_rt.market.readers.columns.roles import Columns
 from foxhunt_rt.market.readers.columns.sheet import Sheet
 from foxhunt_rt.market.readers.columns.symbols import SymbolPicker
 from foxhunt_rt.market.readers.columns.table import Table, chunks_of, joined, whole
 from foxhunt_rt.market.readers.timestamps.dates import Calendar, DateFormat
 from foxhunt_rt.market.readers.timestamps.times import clock_digits, distinct_dates, read_times
-from foxhunt_rt.market.readers.timestamps.zones import ends_in_repeated_hour, find_zone, to_utc
+from foxhunt_rt.market.readers.timestamps.zones import (
+    ends_in_repeated_hour,
+    find_zone,
+    offsets,
+    to_utc,
+)
 
 Timed = tuple[Table, Nanoseconds, Indices]  # rows, with each one's time in UTC and its contract
 
@@ -69,4 +75,7 @@ class Reading:
             while ends_in_repeated_hour(stamps, self.zone) and (more := next(picked, None)):
                 table, contract = joined([table, more[0]]), np.append(contract, more[1])
                 stamps = read_times(table, calendar)
-            yield table, to_utc(table, stamps, contract, self.zone, self.notes), contract
+            time = to_utc(table, stamps, contract, self.zone, self.notes)
+            if "bars" in table.columns.kinds and (ahead := offsets(stamps, time, self.zone)).any():
+                table = table.with_cells(OFFSET, ahead)
+            yield table, time, contract

@@ -63,6 +63,12 @@ class TickTallies:
     def has(self, instrument: Instrument) -> bool:
         return any(self._spans[number] for number in instrument.contracts)
 
+    def times(self, instrument: Instrument) -> Nanoseconds:
+        """That of a tick in each part of the grid that has any: of trades, if there are some."""
+        spans = [span for number in instrument.contracts for span in self._spans[number]]
+        spans = [span for span in spans if span.kind == "trades"] or spans
+        return np.concatenate([span.bars["first"].to_numpy() for span in spans])
+
     def of(self, instrument: Instrument, grid: Grid, notes: Notes) -> Tallies:
         """Its tallies, on the grid of its own bars."""
         groups: dict[tuple[str, int], list[_Span]] = defaultdict(list)

@@ -1,5 +1,6 @@
 """Bars from tallies, and the order flow that tallies give to any bars."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,52 +11,63 @@ from foxhunt_rt.market.bars import NANOSECONDS, PRICES, Bars, Indices, Mask, Nan
 from foxhunt_rt.market.notes import Notes, Place, utc
 from foxhunt_rt.market.readers.columns.symbols import Instrument
 from foxhunt_rt.market.readers.series.rows import Rows
-from foxhunt_rt.market.resample import bar_starts
+from foxhunt_rt.market.sessions import SLOT_SECONDS
 from foxhunt_rt.market.ticks.files import Grid, Tallies
 from foxhunt_rt.market.ticks.tally import KEY, QUOTE, flow_into
+from foxhunt_rt.market.timetable import Timetable
 
 _MOST_DISAGREEMENT = 0.01  # between a vendor's volume and that of the trades in its bar
 
 
-def rows_of(tallies: Tallies, seconds: int, source: str, notes: Notes) -> Rows:
+def rows_of(tallies: Tallies, timetable: Timetable, source: str, notes: Notes) -> Rows:
     """A bar wherever there are trades or, if there are none at all, wherever there are quotes."""
     if "trades" not in tallies:
         notes.warn("There are no trades, so the bars are of mid prices.")
     tally = tallies["trades" if "trades" in tallies else "quotes"]
     tally = tally.assign(adjustment=0.0, volume=tally.get("volume", 0.0))
     values = {role: tally[role].to_numpy() for role in (*PRICES, "volume", "adjustment")}
-    contract, time = (tally[name].to_numpy() for name in KEY)
-    return Rows(source, lambda row: f"{source}, row {row}", time, contract, values, seconds)
+    contract, time = tally["contract"].to_numpy(), timetable.times(tally["first"].to_numpy())
+    if (lead := timetable.lead_seconds(time)) is not None:
+        values["lead_seconds"] = lead
+    return Rows(
+        source, lambda row: f"{source}, row {row}", time, contract, values, timetable.seconds
+    )
 
 
 def common_grid(bars: Sequence[Bars], seconds: int | None) -> Grid:
-    """One that cuts wherever any of these bars, or one of that size, starts or ends."""
+    """One that cuts wherever any of these bars starts or ends, or one of that size might."""
+    finest = seconds and Timetable(finest_seconds(seconds))
     edges = np.unique(
         np.concatenate(
             [[np.iinfo(np.int64).min]]
-            + [each.time.view(np.int64) for each in bars]
-            + [each.time.view(np.int64) + each.bar_seconds * NANOSECONDS for each in bars]
+            + [each.starts.view(np.int64) for each in bars]
+            + [each.starts.view(np.int64) + each.bar_seconds * NANOSECONDS for each in bars]
         )
     )
 
     def grid(time: Nanoseconds) -> Nanoseconds:
         edge = edges[edges.searchsorted(time, "right") - 1]
-        return edge if seconds is None else np.maximum(edge, bar_starts(time, seconds))
+        return np.maximum(edge, finest.times(time)) if finest else edge
 
     return grid
+
+
+def finest_seconds(seconds: int) -> int:
+    """The size of the bars that make up those of this size, whenever the session opens."""
+    return math.gcd(seconds, SLOT_SECONDS)
 
 
 def starts_among(bars: Bars, time: Nanoseconds) -> Nanoseconds:
     """The start of the bar that holds each time or, between bars, the end of the one before."""
     length = bars.bar_seconds * NANOSECONDS
-    known = bars.time.view(np.int64)
+    known = bars.starts.view(np.int64)
     before = np.searchsorted(known, time, side="right") - 1
     start = np.where(before < 0, known[0] - 2 * length, known[before])
     return np.where(time - start < length, start, start + length)
 
 
 def with_flow(bars: Bars, tallies: Tallies, instrument: Instrument, notes: Notes) -> Bars:
-    time = bars.time.view(np.int64)
+    time = bars.starts.view(np.int64)
     key = pd.MultiIndex.from_arrays([_contracts(bars, instrument), time])
 
     def place(bar: int) -> str:
@@ -80,7 +92,7 @@ def with_flow(bars: Bars, tallies: Tallies, instrument: Instrument, notes: Notes
 def _contracts(bars: Bars, instrument: Instrument) -> Indices:
     """The contract that each bar ends on."""
     since, names = zip(*bars.origin.symbols or ((0, ""),), strict=True)
-    ends = bars.time.view(np.int64) + bars.bar_seconds * NANOSECONDS
+    ends = bars.starts.view(np.int64) + bars.bar_seconds * NANOSECONDS
     known = {symbol: number for number, symbol in instrument.contracts.items()}
     numbers = np.array([known[name] for name in names])
     return instrument.settled(numbers[np.searchsorted(since[1:], ends)], bars.source)

@@ -7,45 +7,66 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
 from foxhunt_rt.errors import InputError
+from foxhunt_rt.market.bars import DAY, NANOSECONDS, Nanoseconds
+from foxhunt_rt.market.dating import dated
+from foxhunt_rt.market.readers.series.steps import SHORTEST_STEP, starts_of
 from foxhunt_rt.market.readers.timestamps.dates import YEARS
 from foxhunt_rt.market.readers.timestamps.zones import find_zone
+from foxhunt_rt.market.resample import duration
+from foxhunt_rt.market.sessions import SLOT_SECONDS, clocks_changed
 
 _LONGEST_CLOSURE = timedelta(days=7)
 _UNIX = datetime(1970, 1, 1, tzinfo=UTC)
 _EPOCH = re.compile(r"\d{9,19}(\.\d+)?|\d(\.\d+)?E\+1[6-8]")
-_SHORTEST_STEP = 0.9  # of a bar, which allows for the day on which the clocks go forward
-_SESSION_GRID = 15 * 60  # sessions and time zones start on a quarter of an hour
+_HOUR = 3600
 
 
 class Clock:
-    """Reads times as `load_bars` does with the same `timezone` and `stamped`."""
+    """Reads times as `load_bars` does with the same `timezone` and `stamped`.
 
-    def __init__(self, bar_seconds: int, timezone: str | ZoneInfo | None, stamped: str) -> None:
+    `builds` says that the feed's lines may be shorter than a bar.
+    """
+
+    def __init__(
+        self, bar_seconds: int, timezone: str | ZoneInfo | None, stamped: str, builds: bool = False
+    ) -> None:
         if stamped not in ("start", "end"):
             raise InputError(f"--stamped must be start or end, not {stamped!r}.")
-        self.bar_seconds = bar_seconds
+        self.bar_seconds, self.builds, self.stamped_at_end = bar_seconds, builds, stamped == "end"
         self.length = timedelta(seconds=bar_seconds)
         self.longest_pause = max(_LONGEST_CLOSURE, 2 * self.length)
-        self._zone = find_zone(str(timezone or "UTC"))
+        self.zone = find_zone(str(timezone or "UTC"))
         self.assumes_utc = timezone is None
-        self._lag = self.length if stamped == "end" else timedelta()
-        self.options = {"timezone": self._zone.key, "stamped": stamped}
+        self.options = {"timezone": self.zone.key, "stamped": stamped}
+        self.options |= {"bar": duration(bar_seconds)} if builds else {}
 
-    def starts(self, stamp: datetime) -> list[datetime]:
-        """When the bar starts in UTC: two times, if the clocks went back over its stamp."""
+    def instants(self, stamp: datetime) -> list[datetime]:
+        """The stamp in UTC: two times, if the clocks went back over it."""
         if stamp.tzinfo:
-            return [stamp.astimezone(UTC) - self._lag]
-        first, second = (stamp.replace(tzinfo=self._zone, fold=n).astimezone(UTC) for n in (0, 1))
+            return [stamp.astimezone(UTC)]
+        first, second = (stamp.replace(tzinfo=self.zone, fold=n).astimezone(UTC) for n in (0, 1))
         if first > second:
             raise InputError(
-                f"The time {stamp} never happened in {self._zone}, where the clocks skipped it. "
+                f"The time {stamp} never happened in {self.zone}, where the clocks skipped it. "
                 "Check --timezone."
             )
-        return sorted({first - self._lag, second - self._lag})
+        return sorted({first, second})
 
-    def check_follows(self, start: datetime, last: datetime) -> None:
-        """Any later bar may, except one that is out of step or would shut out the real ones."""
+    def dated(self, stamp: datetime, instant: datetime, seconds: int) -> tuple[datetime, float]:
+        """The `time` and the `lead_seconds` of a bar of that size, stamped at that instant."""
+        start = as_nanoseconds(instant)
+        if self.stamped_at_end:
+            is_month = seconds * NANOSECONDS > 28 * DAY  # one stamp cannot show four weeks
+            start = starts_of(start, seconds) if is_month else start - seconds * NANOSECONDS
+        ahead = stamp.utcoffset() or instant.astimezone(self.zone).utcoffset() or timedelta()
+        time = dated(start, np.array([int(ahead.total_seconds()) * NANOSECONDS]), seconds)
+        return as_datetime(time), (time - start).item() / NANOSECONDS
+
+    def check_later(self, start: datetime, last: datetime) -> None:
+        """Any later time will do, except one that would shut out the real ones."""
         this, previous = start.isoformat(), last.isoformat()
         if start == last:
             raise InputError(
@@ -57,19 +78,48 @@ class Clock:
                 f"The bar of {this} is older than the last one, of {previous}. Send only later "
                 "bars."
             )
-        step = seconds_between(last, start)
-        grid = math.gcd(self.bar_seconds, _SESSION_GRID)
-        if step < _SHORTEST_STEP * self.bar_seconds or step % grid:
-            raise InputError(
-                f"The bar of {this} starts {step} seconds after the last one, and the agent was "
-                f"trained on {self.bar_seconds}-second bars. Send bars of that size, on the same "
-                "grid of times."
-            )
         if start > max(last, datetime.now(UTC)) + self.longest_pause:
             raise InputError(
                 f"The bar of {this} is in the future, and long after the last one, of {previous}. "
                 "Check its time."
             )
+
+    def check_in_step(self, start: datetime, last: datetime, last_step: int) -> None:
+        """Refuse a bar of a shorter size, or one that leaves a grid which the last bar was on."""
+        step, grid = seconds_between(last, start), math.gcd(self.bar_seconds, SLOT_SECONDS)
+        was_on_grid = not self._roundness(last) % grid or (last_step and not last_step % grid)
+        is_astray = was_on_grid and step % grid and self._roundness(start) % grid
+        is_short = step < SHORTEST_STEP * self.bar_seconds and not self._cut_short(last, start)
+        if is_astray or is_short:
+            raise InputError(
+                f"The bar of {start.isoformat()} starts {step} seconds after the last one, and the "
+                f"agent was trained on {self.bar_seconds}-second bars. Send bars of that size, on "
+                f"the same grid of times, or pass --bar {duration(self.bar_seconds)} to build them."
+            )
+
+    def _cut_short(self, last: datetime, start: datetime) -> bool:
+        """Whether a holiday, a clock change or a late open explains a step of less than a bar."""
+        if self.length >= timedelta(weeks=1):
+            days = last.date(), start.date()
+            if self.length == timedelta(weeks=1):
+                return days[0].isocalendar()[:2] != days[1].isocalendar()[:2]
+            return days[0].month != days[1].month and self.length > timedelta(days=28)
+        is_an_hour_short = seconds_between(last, start) == self.bar_seconds - _HOUR
+        if is_an_hour_short and clocks_changed(last - self.length, start, self.zone):
+            return True
+        return self._roundness(start) > self._roundness(last)
+
+    def _roundness(self, time: datetime) -> int:
+        """The longest part of a bar of which the time is a whole number."""
+        return math.gcd(math.floor(time.timestamp()), self.bar_seconds)
+
+
+def as_nanoseconds(time: datetime) -> Nanoseconds:
+    return np.array([time.replace(tzinfo=None)], "M8[ns]").view(np.int64)
+
+
+def as_datetime(time: Nanoseconds) -> datetime:
+    return _UNIX + timedelta(microseconds=time.item() // 1000)
 
 
 def seconds_between(earlier: datetime, later: datetime) -> int:

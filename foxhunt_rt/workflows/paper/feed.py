@@ -1,18 +1,22 @@
 """From what a feed sends to one checked bar."""
 
+from __future__ import annotations
+
 import math
 import reprlib
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, Self
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import BOOK, PRICES, Bars
+from foxhunt_rt.market.bars import BOOK, PRICES, ROLL_TOTALS, Bars
+from foxhunt_rt.market.payouts import payouts_in
 from foxhunt_rt.market.readers.columns.names import NAMES, plain, role_of
 from foxhunt_rt.market.readers.columns.numbers import ROUNDING
+from foxhunt_rt.market.readers.series.entitlements import restored_adjustment
 from foxhunt_rt.market.times import iso
 
 ORDER_FLOW = ("taker_buy_volume", *BOOK)
@@ -27,20 +31,66 @@ _RANGES = {
     "order_flow_imbalance": (-_HUGE, _HUGE),
     "quoted_spread": (-_HUGE, _HUGE),
     "queue_imbalance": (-1, 1),
+    "lead_seconds": (-86_400, 86_400),
 }
+_PAYOUTS = ("payout_factor", "adj_close", "dividend", "split")
+
+Sent = dict[str, float]  # the signals that came with a bar; NaN is no new value
+
+
+class Closed(NamedTuple):
+    """A bar to trade. `payout` is what its dividends and splits multiply a holding by."""
+
+    bar: Bar
+    payout: float
+    signals: Sent
 
 
 @dataclass(frozen=True)
 class Bar:
     time: datetime  # its start, in UTC
-    values: dict[str, float]  # the prices, `volume`, `adjustment` and any order flow
+    values: dict[str, float]  # the prices, `volume`, `adjustment`, and any order flow and payouts
 
     @classmethod
     def last_of(cls, bars: Bars) -> Self:
-        values = {name: getattr(bars, name) for name in _RANGES}
+        columns = {name: getattr(bars, name) for name in _RANGES}
+        values = {name: column[-1].item() for name, column in columns.items() if column is not None}
         return cls(
-            datetime.fromisoformat(iso(bars.time[-1])),
-            {name: column[-1].item() for name, column in values.items() if column is not None},
+            datetime.fromisoformat(iso(bars.time[-1])), values | dict(bars.origin.last_levels)
+        )
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        values = {name: value for name, value in stored.items() if name != "time"}
+        return cls(datetime.fromisoformat(stored["time"]), values)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"time": self.time.isoformat(), **self.values}
+
+    @property
+    def start(self) -> datetime:
+        return self.time - timedelta(seconds=self.values.get("lead_seconds", 0))
+
+    def is_repeated_by(self, other: Bar) -> bool:
+        """A state of format 1 or 2 holds a day that starts early under that start."""
+        undated = {name: value for name, value in other.values.items() if name != "lead_seconds"}
+        return self in (other, Bar(other.start, undated))
+
+    def after(self, last: Bar, signals: Sent, pays_stated: bool) -> Closed:
+        """With what passed between the two, found as it is between two rows of a file."""
+        names = self.values.keys() - (set() if pays_stated else {"dividend"})
+        pair = {
+            name: np.array([last.values.get(name, np.nan), self.values[name]]) for name in names
+        }
+        adjustment = float(restored_adjustment(pair)[1])
+        if last.values["close"] + adjustment <= 0:
+            raise InputError(
+                "The adjustment takes the previous close to zero or below. It must be the new "
+                "contract's price less the old one's."
+            )
+        payout = payouts_in(pair).steps.item() if names & {*_PAYOUTS} else 1
+        return Closed(
+            replace(self, values=self.values | {"adjustment": adjustment}), payout, signals
         )
 
     @property
@@ -49,14 +99,16 @@ class Bar:
         low, high = self.values["low"], self.values["high"]
         return not all(low <= self.values[name] <= high for name in PRICES)
 
-    def as_bars(self, bar_seconds: int) -> Bars:
-        """With its range widened to contain its open and close, as `load_bars` does."""
-        prices = [self.values[name] for name in PRICES]
-        values = self.values | {"high": max(prices), "low": min(prices)}
-        columns: dict[str, Any] = dict.fromkeys(ORDER_FLOW)
-        columns |= {name: np.array([value]) for name, value in values.items()}
-        time = np.array([self.time.replace(tzinfo=None)], "datetime64[ns]")
-        return Bars(time=time, bar_seconds=bar_seconds, **columns)
+
+def as_one(bars: Sequence[Bar], bar_seconds: int) -> Bars:
+    """With each range widened to contain its open and close, as `load_bars` does."""
+    columns: dict[str, Any] = dict.fromkeys(ORDER_FLOW)
+    for name in _RANGES.keys() & bars[-1].values.keys():
+        columns[name] = np.array([bar.values.get(name, 0.0) for bar in bars])
+    prices = [columns[name] for name in PRICES]
+    columns |= {"high": np.max(prices, axis=0), "low": np.min(prices, axis=0)}
+    time = np.array([bar.time.replace(tzinfo=None) for bar in bars], "datetime64[ns]")
+    return Bars(time=time, bar_seconds=bar_seconds, **columns)
 
 
 class Message:
@@ -90,11 +142,14 @@ class Message:
             raise InputError(f"The bar has no {name}. {_remedy(name)}")
         return self._content[keys[0]]
 
-    def values(self, required: Collection[str]) -> dict[str, float]:
+    def values(self, required: Collection[str], with_payouts: bool) -> dict[str, float]:
         """The prices and `required`, with a `volume` and an `adjustment` that may be absent."""
         optional = dict.fromkeys(("volume", "adjustment"), 0.0)
         names = (*PRICES, *required, *(name for name in optional if name in self))
         values = optional | {name: _number(name, self[name], *_RANGES[name]) for name in names}
+        for name in ("lead_seconds", *ROLL_TOTALS, *(_PAYOUTS if with_payouts else ())):
+            if name in self and not _is_blank(self[name]):
+                values[name] = _number(name, self[name], *_RANGES.get(name, (-_HUGE, _HUGE)))
         if values["high"] < values["low"]:
             raise InputError(
                 f"The high, {values['high']}, is below the low, {values['low']}. Correct the bar."
@@ -113,10 +168,14 @@ class Message:
         holders = [self._content.get("signals")] + [self._given] * (role_of(name) is None)
         for holder in holders:
             if holder is not None and hasattr(holder, "items") and name in holder:
-                value = holder[name]
-                is_blank = value is None or (isinstance(value, float) and math.isnan(value))
-                return math.nan if is_blank else _number(f"signal {name}", value, -_HUGE, _HUGE)
+                if _is_blank(value := holder[name]):
+                    return math.nan
+                return _number(f"signal {name}", value, -_HUGE, _HUGE)
         return None
+
+
+def _is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def _number(name: str, value: Any, least: float, most: float) -> float:

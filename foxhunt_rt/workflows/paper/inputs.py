@@ -10,7 +10,7 @@ from foxhunt_rt.market.load_signals import Lag, Needed, SignalSources, load_sign
 from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.signals import closes_of
 from foxhunt_rt.market.signals_warnings import has_ended
-from foxhunt_rt.workflows.paper.feed import Message
+from foxhunt_rt.workflows.paper.feed import Message, Sent
 from foxhunt_rt.workflows.paper.warnings import Warnings
 
 
@@ -31,31 +31,31 @@ class Inputs:
 
     def over(self, symbol: str, history: Bars) -> dict[str, Floats]:
         """At each of the history's closes."""
-        closes = closes_of(history.time, history.bar_seconds, self._timezone)
+        closes = closes_of(history.starts, history.bar_seconds, self._timezone)
         tabled = {name: table.at(symbol, closes) for name, table in self._tables.items()}
         return {**history.signals, **tabled}
 
-    def known(
-        self, message: Message, symbol: str, bar: Bars, latest: Mapping[str, float]
-    ) -> dict[str, float]:
-        """At the bar's close. `latest` is what was known at the one before."""
-        values = {name: message.signal(name) for name in self._needed}
-        close = closes_of(bar.time, bar.bar_seconds, self._timezone)
-        for name in self._tables.keys() & {name for name in values if values[name] is None}:
-            values[name] = self._tables[name].at(symbol, close).item()
-        if missing := [name for name, value in values.items() if value is None]:
+    def sent(self, message: Message) -> Sent:
+        """The signals that came with a bar, which must be all that no table gives."""
+        sent = {name: x for name in self._needed if (x := message.signal(name)) is not None}
+        if missing := [name for name in self._needed if name not in {*sent, *self._tables}]:
             raise InputError(
                 f"The agent needs the signal{'s' * (len(missing) > 1)} {', '.join(missing)}. Send "
                 f'each with the bar, like "signals": {{"{missing[0]}": 1.5}}, or give --signals.'
             )
-        new = {name: v for name, v in values.items() if v is not None and not math.isnan(v)}
-        return {**latest, **new}
+        return sent
 
-    def doubts(
-        self, message: Message, symbol: str, bar: Bars, known: Mapping[str, float]
-    ) -> Warnings:
-        close = closes_of(bar.time, bar.bar_seconds, self._timezone)
-        tabled = (table for name, table in self._tables.items() if message.signal(name) is None)
+    def known(
+        self, sent: Sent, symbol: str, bar: Bars, latest: Mapping[str, float]
+    ) -> dict[str, float]:
+        """At the bar's close. `latest` is what was known at the one before."""
+        close = closes_of(bar.starts, bar.bar_seconds, self._timezone)
+        tabled = {name: table.at(symbol, close).item() for name, table in self._tables.items()}
+        return {**latest, **{name: x for name, x in (tabled | sent).items() if not math.isnan(x)}}
+
+    def doubts(self, sent: Sent, symbol: str, bar: Bars, known: Mapping[str, float]) -> Warnings:
+        close = closes_of(bar.starts, bar.bar_seconds, self._timezone)
+        tabled = (table for name, table in self._tables.items() if name not in sent)
         if ended := [table.name for table in tabled if has_ended(table, symbol, close.item())]:
             warning = (
                 f"Bars came long after the last rows of {', '.join(ended)}, which are stale. Start "

@@ -5,7 +5,6 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,9 +17,10 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import written_whole
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.workflows.paper.book import Book, Held
+from foxhunt_rt.workflows.paper.building import Building
 from foxhunt_rt.workflows.paper.feed import Bar
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 4
 STATE = "state.safetensors"
 
 _METADATA_KEY = "foxhunt_rt.paper"
@@ -28,7 +28,7 @@ _REMEDY = "Restore it from a copy, or start flat in another --state folder."
 
 # What the file holds of each, by name. To change any is to change the format.
 _STATE_KEYS = ("agent", "settings", "clock", "warnings")
-_TRACK_KEYS = ("required", "held", "total_pnl", "pace", "signals")
+_TRACK_KEYS = ("required", "held", "total_pnl", "pace", "signals", "pays_stated")
 _STEP_KEYS = ("close", "sigma", "account", "pnl", "net_return", "target", "p_up", "q")
 _BOOK_KEYS = ("totals", "holdings", "accounts", "time", "closes")
 
@@ -46,6 +46,8 @@ class Track:
     # The seconds between the last two bars, and how many steps in a row were that long.
     pace: dict[str, int] = field(default_factory=lambda: {"seconds": 0, "steps": 0})
     signals: dict[str, float] = field(default_factory=dict)  # the latest known of each
+    pays_stated: bool = True  # False if its closes have the dividends beside them in them already
+    building: Building | None = None  # with --bar
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +74,8 @@ class State:
             "instruments": {
                 name: {
                     **_picked(track, _TRACK_KEYS),
-                    "bar": track.bar and {"time": track.bar.time.isoformat(), **track.bar.values},
+                    "bar": track.bar and track.bar.to_json(),
+                    "building": track.building and track.building.to_json(),
                     "step": track.step and _picked(track.step, _STEP_KEYS),
                     "features": {key: array.shape for key, array in sorted(track.features.items())},
                 }
@@ -90,14 +93,16 @@ class State:
             content = _from_format_1(content)
         tracks = {}
         for name, track in content["instruments"].items():
-            bar, step, features = track["bar"], track["step"], {}
+            track = {"pays_stated": True, "building": None} | track  # before format 4
+            bar, step, building, features = track["bar"], track["step"], track["building"], {}
             for key, shape in track["features"].items():
                 array, values = np.split(values, [math.prod(shape)])
                 features[key] = array.reshape(shape)
             tracks[name] = Track(
                 **{key: track[key] for key in _TRACK_KEYS},
                 features=features,
-                bar=bar and Bar(datetime.fromisoformat(bar.pop("time")), bar),
+                bar=bar and Bar.from_json(bar),
+                building=building and Building.from_json(building),
                 step=step and Step(**{key: step[key] for key in _STEP_KEYS}),
             )
         book = content["book"] and Book(**{key: content["book"][key] for key in _BOOK_KEYS})

@@ -18,6 +18,7 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.warnings import why_flat
 from foxhunt_rt.files import clear_drafts, locked, user_path
 from foxhunt_rt.jobs.observer import Observer
+from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.load_universe import (
     Instruments,
     Lag,
@@ -26,6 +27,7 @@ from foxhunt_rt.market.load_universe import (
     load_universe,
 )
 from foxhunt_rt.market.readers.options import names_in
+from foxhunt_rt.market.resample import duration, parse_bar_size
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.workflows.paper.clock import Clock
 from foxhunt_rt.workflows.paper.feed import Message
@@ -59,6 +61,15 @@ class Answer(TypedDict):
     orders: dict[str, float]
 
 
+class Waiting(TypedDict):
+    """The reply to a line that completes no bar."""
+
+    time: str
+    symbol: str
+    waiting: bool
+    orders: dict[str, float]
+
+
 class PaperTrader:
     """Trades on the CPU one bar at a time, exactly as a backtest would. It places no orders.
 
@@ -69,12 +80,14 @@ class PaperTrader:
         state: A new folder, to start flat; or this agent's, to go on where it stopped.
         history: Earlier bars to warm up the features: what `train` takes, or a function that gives
             that. Only a new state reads it.
+        symbol: The one instrument to trade. Bars that name another are refused.
         symbols: Which of the history's instruments to trade. With no history, those named here or
             else those that the agent was trained on.
         signals: Tables of the agent's signals, for bars that do not bring their own.
         signal_lag: For those tables, in place of the agent's own.
         timezone: The zone of times that state none, in the history and in later bars.
         stamped: Whether those times are each bar's "start" or "end".
+        bar: The agent's bar size, such as "1h", to build its bars from shorter ones.
         settings: On top of the agent's own. Only those may change that a backtest may change, and
             only for a new state.
 
@@ -88,24 +101,26 @@ class PaperTrader:
         state: str | os.PathLike[str],
         history: History = None,
         *,
+        symbol: str | int | None = None,
         symbols: Names | None = None,
         signals: SignalSources | None = None,
         signal_lag: Lag | None = None,
         timezone: str | ZoneInfo | None = None,
         stamped: str = "start",
+        bar: str | None = None,
         **settings: Any,
     ) -> None:
         checkpoint, _ = unwrap(agent)
         config = adjusted(checkpoint.config, settings)
-        clock = Clock(int(checkpoint.bar_seconds), timezone, stamped)
+        clock = Clock(int(checkpoint.bar_seconds), timezone, stamped, builds=bar is not None)
+        if bar is not None and parse_bar_size(bar) != clock.bar_seconds:
+            size = duration(clock.bar_seconds)
+            raise InputError(f"The agent was trained on {size} bars, not {bar}. Pass --bar {size}.")
+        self._asked = _asked(symbol, symbols)
         folder = user_path(state, "state").absolute()
         inputs = Inputs(checkpoint.needed, signals, signal_lag, timezone)
         read = partial(
-            load_universe,
-            symbols=symbols,
-            timezone=timezone,
-            stamped=stamped,
-            needed=inputs.beside_bars,
+            load_universe, symbol=symbol, symbols=symbols, bar=bar, needed=inputs.beside_bars
         )
         self._idle_bars = 0  # since it was opened, of a state that has never traded
         self._path = folder / STATE
@@ -118,8 +133,8 @@ class PaperTrader:
                 clear_drafts(folder)
                 is_new = not self._path.exists()
             stored = None if is_new else State.load(self._path)
-            past = None if stored else _load(history, read)
-            names = list(stored.tracks) if stored else _names(past, symbols, checkpoint)
+            past = None if stored else _load(history, read, timezone=timezone, stamped=stamped)
+            names = list(stored.tracks) if stored else _names(past, self._asked, checkpoint)
             self._config = fitted(config, clock.bar_seconds, len(names))
             self._trading = Trading(checkpoint, self._config, clock, inputs)
             self._state = stored or self._trading.begin(names, past)
@@ -131,13 +146,15 @@ class PaperTrader:
             self._held: ExitStack | None = held.pop_all()
         _log(self.warnings, known=())
 
-    def step(self, bar: Mapping[str, Any]) -> Answer:
+    def step(self, bar: Mapping[str, Any]) -> Answer | Waiting:
         """Trade one closed bar, save the state, and answer. The last bar again changes nothing.
+
+        Only with `bar=` is there a `Waiting` reply, to a line that completes no bar.
 
         Args:
             bar: Its `time`, `open`, `high`, `low`, `close` and `volume`; any order flow that the
-                history had; at a futures roll, its `adjustment`; in a portfolio, its `symbol`;
-                and any `signals` that no table gives.
+                history had; at a futures roll, its `adjustment`; any `dividend`; in a portfolio,
+                its `symbol`; and any `signals` that no table gives.
 
         Raises:
             InputError: The bar is malformed, or cannot follow the last one. Nothing has changed.
@@ -146,13 +163,16 @@ class PaperTrader:
         with self._stepping:
             if self._held is None:
                 raise RuntimeError("This PaperTrader is closed. Open its folder again to go on.")
-            name = instrument_of(self._state, message := Message(bar), self._known)
+            name = instrument_of(self._state, message := Message(bar), self._known, self._asked)
             state = self._trading.advance(self._state, name, message)
             if state is not self._state:
                 state.save(self._path)
                 known, self._state = self.warnings, state
                 _log(self.warnings, known)
                 self._note_idleness()
+            building = state.tracks[name].building
+            if building and building.line and not building.is_answered:
+                return _waiting(state, name, building.line.time)
             return _answer(state, name, self._config)
 
     @property
@@ -197,16 +217,30 @@ class PaperTrader:
             )
 
 
-def _load(history: History, read: Callable[[Instruments], Universe]) -> Universe | None:
+def _load(history: History, read: Callable[..., Universe], **of_times: Any) -> Universe | None:
+    """Beside bars that are loaded already, the options `of_times` are the feed's alone."""
     data = history() if callable(history) else history
-    return data if data is None or isinstance(data, Universe) else read(data)
+    if data is None or isinstance(data, Universe):
+        return data
+    sources = (
+        data.values()
+        if isinstance(data, Mapping)
+        else data
+        if isinstance(data, list | tuple)
+        else [data]
+    )
+    return read(data, **{} if all(isinstance(each, Bars) for each in sources) else of_times)
 
 
-def _names(history: Universe | None, symbols: Names | None, agent: Checkpoint) -> list[str]:
-    if history:
-        return history.names
+def _asked(symbol: str | int | None, symbols: Names | None) -> list[str]:
+    if symbol is not None:
+        return [str(symbol).strip()]
     named = [] if symbols is None else names_in(symbols, "--symbols")
-    return list(agent.instruments or ["data"]) if named in ([], ["all"]) else named
+    return [] if named == ["all"] or str(symbols).strip().lower() == "all" else named
+
+
+def _names(history: Universe | None, asked: list[str], agent: Checkpoint) -> list[str]:
+    return history.names if history else asked or list(agent.instruments or ["data"])
 
 
 def _log(warnings: tuple[str, ...], known: tuple[str, ...]) -> None:
@@ -224,6 +258,11 @@ def _refusing_unwritable(folder: Path) -> Iterator[None]:
             f"Cannot write in {folder}: {problem.strerror}. Make room or allow writing "
             "there, or choose another --state folder."
         ) from None
+
+
+def _waiting(state: State, name: str, time: datetime) -> Waiting:
+    orders = {key: each.held["order"] for key, each in state.tracks.items() if each.held}
+    return {"time": time.isoformat(), "symbol": name, "waiting": True, "orders": orders}
 
 
 def _answer(state: State, name: str, config: Config) -> Answer:

@@ -2,8 +2,10 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from itertools import chain
 
 import numpy as np
@@ -21,15 +23,20 @@ from foxhunt_rt.market.features import Features, FeatureStream
 from foxhunt_rt.market.features.rolling import Rolling
 from foxhunt_rt.market.features.slots import fill_slots
 from foxhunt_rt.market.notes import listing
+from foxhunt_rt.market.payouts import with_payout
 from foxhunt_rt.market.readers.columns.symbols import root_of
+from foxhunt_rt.market.readers.series.entitlements import ALREADY_ADJUSTED
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.market.volatility import seconds_of, yearly_volatility
+from foxhunt_rt.spelling import folded, meant_by
 from foxhunt_rt.workflows.paper import warnings
 from foxhunt_rt.workflows.paper.book import Book, Sizing, close_of
+from foxhunt_rt.workflows.paper.building import Building
 from foxhunt_rt.workflows.paper.clock import Clock, read_stamp, seconds_between
-from foxhunt_rt.workflows.paper.feed import ORDER_FLOW, Bar, Message
+from foxhunt_rt.workflows.paper.feed import ORDER_FLOW, Bar, Closed, Message, as_one
 from foxhunt_rt.workflows.paper.inputs import Inputs
+from foxhunt_rt.workflows.paper.intake import take
 from foxhunt_rt.workflows.paper.state import State, Track, in_units
 
 _TRADING_SETTINGS = {*ADJUSTABLE, "positions", "horizon", "bridge", "order_flow"}
@@ -54,22 +61,18 @@ class Trading:
         found = dict(warnings.about_warm_up(self._checkpoint, history))
         if history:
             check_bar_size(self._checkpoint, history.first)
-            history = visible(history, self._config)
+            history = visible(history.map(_with_last_factor), self._config)
             found = dict(warnings.about_source(self._checkpoint, self._config, history)) | found
             for name, bars in history.instruments.items():
-                known = self._inputs.over(name, bars)
-                memory, _, _, volatility = self._roll({}, bars, known)
-                required = ["volume"] if bars.volume.any() else []
-                required += [key for key in ORDER_FLOW if getattr(bars, key) is not None]
-                signals = {key: float(x[-1]) for key, x in known.items() if not np.isnan(x[-1])}
-                tracks[name] = Track(required, memory, Bar.last_of(bars), signals=signals)
-                latest[name] = float(seconds_of(bars.time[-1:])[0]), volatility
+                tracks[name], latest[name] = self._warmed(name, bars)
+                found |= warnings.about_session(tracks[name].building, bars, self._clock)
         kept = _TRADING_SETTINGS - (set() if self._is_sized else {"capital"})
         return State(
             agent=_digest(self._checkpoint),
             settings=self._config.model_dump(mode="json", include=kept),
             tracks=tracks,
             book=Book.new(self._config, latest) if self._is_sized else None,
+            clock=self._clock.options if self._clock.builds else {},
             warnings=found,
         )
 
@@ -82,9 +85,9 @@ class Trading:
             )
         now = self._config.model_dump(mode="json") | self._clock.options
         if changes := [
-            f"{key}={value} (now {now[key]})"
+            f"{key}={value} (now {now.get(key)})"
             for key, value in (state.settings | state.clock).items()
-            if now[key] != value
+            if now.get(key) != value
         ]:
             raise InputError(
                 f"{name} was started with {', '.join(changes)}. Go on with the same, or choose "
@@ -92,17 +95,36 @@ class Trading:
             )
 
     def advance(self, state: State, name: str, message: Message) -> State:
-        """The state after a bar, which is `state` itself if that bar was its instrument's last."""
+        """The state after a line, which is `state` itself if that was its instrument's last."""
         clock, offered, track = self._clock, self._offered(message), state.tracks.get(name, Track())
-        required = track.required if track.bar else offered
-        stamp, values = read_stamp(message["time"]), message.values(required)
-        readings = [Bar(start, values) for start in clock.starts(stamp)]
-        if track.step and track.bar in readings:
+        required = track.required if track.bar or track.building else offered
+        stamp, values = (
+            read_stamp(message["time"]),
+            message.values(required, self._config.dividends),
+        )
+        if (taken := take(track, clock, stamp, values, self._inputs.sent(message))) is None:
             return state
-        bar = self._following(track.bar, readings) if track.bar else readings[0]
+        building, closed = taken
 
-        bars = bar.as_bars(clock.bar_seconds)
-        signals = self._inputs.known(message, name, bars, track.signals)
+        found = dict(warnings.about_message(stamp, clock, offered, values))
+        found |= warnings.about_building(track, building)
+        news = warnings.of_instrument(name, state, found)
+        tracks = state.tracks | {name: replace(track, required=required, building=building)}
+        state = replace(state, clock=clock.options, tracks=tracks, warnings=state.warnings | news)
+        due = [(name, bar) for bar in closed]
+        if state.book and closed:  # which sizes the bars in order of time
+            state, others = _overtaken(state, closed[-1].bar.time)
+            due = sorted(due + others, key=lambda each: each[1].bar.time)
+        for owner, bar in due:
+            state = self._trade(state, owner, bar)
+        return state
+
+    def _trade(self, state: State, name: str, closed: Closed) -> State:
+        clock, track, bar = self._clock, state.tracks[name], closed.bar
+        bars = as_one([bar], clock.bar_seconds)
+        if track.bar and closed.payout != 1:
+            bars = with_payout(bars, track.bar.values["close"], closed.payout)
+        signals = self._inputs.known(closed.signals, name, bars, track.signals)
         memory, features, forecast, volatility = self._roll(track.features, bars, signals)
         rules = trading_rules(self._config, [name])
         step = self._stepper.step(track.step, bars, features, forecast, rules)
@@ -114,23 +136,49 @@ class Trading:
             book, held = self._sizing.add(book, name, _in_turn(bars, book), close)
 
         pace, total = _pace(track, bar), track.total_pnl + held[name]["pnl"]
-        moved = Track(required, memory, bar, step, None, total, pace, signals)
+        moved = replace(
+            track, features=memory, bar=bar, step=step, total_pnl=total, pace=pace, signals=signals
+        )
         tracks = state.tracks | {name: moved}
         tracks |= {each: replace(tracks[each], held=money) for each, money in held.items()}
 
-        source = Universe(dict.fromkeys(tracks, bars), "the feed")
+        source, sigma = (
+            Universe(dict.fromkeys(tracks, bars), "the feed"),
+            (track.step or step).sigma,
+        )
         found = chain(
-            warnings.about_step(track.bar, bar, (track.step or step).sigma, pace["steps"], clock)
+            warnings.about_step(track.bar, Bar.last_of(bars), sigma, pace["steps"], clock)
             if track.bar
             else warnings.about_source(self._checkpoint, self._config, source),
-            warnings.about_bar(self._checkpoint, bar),
-            warnings.about_message(stamp, clock, offered, bar),
-            self._inputs.doubts(message, name, bars, signals),
+            warnings.about_bar(self._checkpoint, closed, track.pays_stated),
+            self._inputs.doubts(closed.signals, name, bars, signals),
         )
         news = warnings.of_instrument(name, state, dict(found))
-        return replace(
-            state, clock=clock.options, tracks=tracks, book=book, warnings=state.warnings | news
+        return replace(state, tracks=tracks, book=book, warnings=state.warnings | news)
+
+    def _warmed(self, name: str, bars: Bars) -> tuple[Track, tuple[float, float]]:
+        """After that history; and the time and the volatility of its last whole bar."""
+        required = ["volume"] if bars.volume.any() else []
+        required += [key for key in ORDER_FLOW if getattr(bars, key) is not None]
+        building = Building.after(bars, self._clock) if self._clock.builds else None
+        if building and building.bar:
+            bars = bars[:-1]
+        if not len(bars):
+            raise InputError(f"The history of {name} has no whole bar. Give more of it, or none.")
+
+        known = self._inputs.over(name, bars)
+        memory, _, _, volatility = self._roll({}, bars, known)
+        last_step = np.diff(bars.time[-2:].astype("M8[s]").view(np.int64)).sum()
+        track = Track(
+            required,
+            memory,
+            Bar.last_of(bars),
+            pace={"seconds": int(last_step), "steps": 0},
+            signals={key: float(x[-1]) for key, x in known.items() if not np.isnan(x[-1])},
+            pays_stated=ALREADY_ADJUSTED not in bars.warnings,
+            building=building,
         )
+        return track, (float(seconds_of(bars.time[-1:])[0]), volatility)
 
     def _roll(
         self, memory: dict[str, Floats], bars: Bars, signals: Mapping[str, ArrayLike]
@@ -154,29 +202,56 @@ class Trading:
         whole = (group for group in groups if all(name in message for name in group))
         return list(chain.from_iterable(whole))
 
-    def _following(self, last: Bar, readings: list[Bar]) -> Bar:
-        """Of the two passes of an hour that the clocks repeat, the nearer to the bar now due."""
-        due = last.time + self._clock.length
-        bar = min(readings, key=lambda reading: abs(reading.time - due))
-        self._clock.check_follows(bar.time, last.time)
-        if last.values["close"] + bar.values["adjustment"] <= 0:
-            raise InputError(
-                "The adjustment takes the previous close to zero or below. It must be the new "
-                "contract's price less the old one's."
-            )
-        return bar
 
+def instrument_of(
+    state: State, message: Message, trained_on: Sequence[str], asked: Sequence[str]
+) -> str:
+    """A contract stands for its root. `asked` are the only symbols to trade, if any were named.
 
-def instrument_of(state: State, message: Message, trained_on: Sequence[str]) -> str:
-    """A contract stands for its root. A lone one takes every bar, unless it is a portfolio's."""
+    Otherwise a lone instrument takes every bar, unless it is a portfolio's.
+    """
     first, *others = state.tracks
-    if not others and not (len(trained_on) > 1 and first in trained_on and "symbol" in message):
+    symbol = str(message["symbol"]).strip() if "symbol" in message else ""
+    spellings = [folded(symbol), root_of(folded(symbol)) or ""]
+    known = {_bare(folded(name)): name for name in state.tracks}
+    wanted = {_bare(folded(name)) for name in asked}
+    wanted |= {meant_by(name, known) for name in wanted}
+    if symbol and asked and wanted.isdisjoint(map(_bare, spellings)):
+        raise InputError(
+            f"The bar is of {symbol[:60]}, and was left out: only {listing(asked, 12)} "
+            f"{'are' if asked[1:] else 'is'} traded."
+        )
+    if not others and (asked or not (len(trained_on) > 1 and first in trained_on and symbol)):
         return first
-    if "symbol" not in message or not (symbol := str(message["symbol"]).strip()):
+    if not symbol:
         names = listing(list(state.tracks), 12)
         raise InputError(f"The bar has no symbol. Say which it is of: {names}.")
-    known = {name.upper(): name for name in state.tracks}
-    return known.get(symbol.upper()) or known.get(root_of(symbol.upper()) or "") or symbol
+    exact = {folded(name): name for name in state.tracks}
+    return (
+        exact.get(spellings[0]) or exact.get(spellings[1]) or known.get(_bare(spellings[0]), symbol)
+    )
+
+
+def _bare(symbol: str) -> str:
+    """A feed may call BTCUSDT BTC/USDT."""
+    return re.sub(r"[\W_]", "", symbol)
+
+
+def _overtaken(state: State, time: datetime) -> tuple[State, list[tuple[str, Closed]]]:
+    """The bars that still wait for their last lines, though a later one is about to be traded."""
+    tracks, overtaken = dict(state.tracks), []
+    for name, track in state.tracks.items():
+        if track.building and (bar := track.building.bar) and bar.bar.time < time:
+            tracks[name] = replace(track, building=replace(track.building, bar=None))
+            overtaken.append((name, bar))
+    return replace(state, tracks=tracks), overtaken
+
+
+def _with_last_factor(bars: Bars) -> Bars:
+    """The feed may go on with the rows of their `to_frame`."""
+    own = {} if bars.payout_factor is None else {"payout_factor": float(bars.payout_factor[-1])}
+    levels = own | dict(bars.origin.last_levels)
+    return replace(bars, origin=replace(bars.origin, last_levels=tuple(levels.items())))
 
 
 def _in_turn(bar: Bars, book: Book) -> float:

@@ -10,14 +10,19 @@ from foxhunt_rt.agent import reuse
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.warnings import about_inputs
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.payouts import is_split
+from foxhunt_rt.market.sessions import SLOT_SECONDS
 from foxhunt_rt.market.universe import Universe
+from foxhunt_rt.workflows.paper.building import Building
 from foxhunt_rt.workflows.paper.clock import Clock
-from foxhunt_rt.workflows.paper.feed import Bar
-from foxhunt_rt.workflows.paper.state import State
+from foxhunt_rt.workflows.paper.feed import Bar, Closed
+from foxhunt_rt.workflows.paper.state import State, Track
 
 Warnings = Iterator[tuple[str, str]]
 
-_OWN = ("new", "jump", "hole", "size", "adjustment")
+_OWN = ("new", "jump", "hole", "size", "adjustment", "split", "late")
+_BOTH_SEASONS = np.timedelta64(250, "D")
 _SLOW_RUN = 10  # equal steps, each longer than a bar; a thin market's steps vary
 
 # A jump must be both large, as the logarithm of a ratio of prices, and unusual, in sigmas.
@@ -56,16 +61,59 @@ def about_warm_up(checkpoint: Checkpoint, history: Universe | None) -> Warnings:
         yield "warm-up", warning
 
 
-def about_bar(checkpoint: Checkpoint, bar: Bar) -> Warnings:
-    remedy = "Start a new state with bars after"
+def about_bar(checkpoint: Checkpoint, closed: Closed, pays_stated: bool) -> Warnings:
+    bar, remedy = closed.bar, "Start a new state with bars after"
     for warning in reuse.about_span(checkpoint, bar.time, bar.time, remedy):
         yield "seen", warning
     if bar.is_narrow:
         yield "narrow", "Some bars' high or low was widened to contain the open and close."
+    if is_split(closed.payout):
+        warning = (
+            f"The bar of {bar.time.isoformat()} has a split. It was paid as cash, so the PnL is "
+            "right, but positions and brackets keep their old sizes. Start a new state."
+        )
+        yield "split", warning
+    if bar.values.get("dividend") and not pays_stated:
+        warning = (
+            "The feed's dividends were not paid, since the history's closes were adjusted for "
+            "theirs. If the feed's are as traded, start a new state with a history that is too."
+        )
+        yield "dividend", warning
 
 
-def about_message(stamp: datetime, clock: Clock, offered: Collection[str], bar: Bar) -> Warnings:
-    """`offered` is what the feed sent besides prices, and `bar` what was made of it."""
+def about_session(building: Building | None, history: Bars, clock: Clock) -> Warnings:
+    """A history that spans no clock change cannot show whether the session follows one."""
+    session = building and building.timetable.session
+    is_short = history.time[-1] - history.time[0] < _BOTH_SEASONS
+    if session and session.zone == "UTC" and clock.assumes_utc and is_short:
+        warning = (
+            f"Bars are built from {session} all year. If the exchange changes its clocks, start "
+            "a new state with its --timezone."
+        )
+        yield "session", warning
+
+
+def about_building(track: Track, building: Building | None) -> Warnings:
+    if not building:
+        return
+    if building.late > (track.building.late if track.building else 0):
+        warning = (
+            "Lines came after their bar had been traded, and were left out. Send lines of one "
+            "size, and all the instruments' in order of time."
+        )
+        yield "late", warning
+    if not (track.bar or track.building) and SLOT_SECONDS % building.timetable.seconds:
+        warning = (
+            "Bars are built from midnight UTC, since there is no history to show a session. If "
+            "the market has one, start a new state with --history."
+        )
+        yield "session", warning
+
+
+def about_message(
+    stamp: datetime, clock: Clock, offered: Collection[str], taken: Collection[str]
+) -> Warnings:
+    """`offered` is what the feed sent besides prices."""
     if clock.assumes_utc and not stamp.tzinfo:
         warning = (
             "The feed's times have no time zone, and were taken as UTC. If they are not, start a "
@@ -74,7 +122,7 @@ def about_message(stamp: datetime, clock: Clock, offered: Collection[str], bar: 
         yield "zone", warning
     if "volume" not in offered:
         yield "volume", "The feed has no volume, so it was taken as zero."
-    if unused := [name for name in offered if name not in bar.values]:
+    if unused := [name for name in offered if name not in taken]:
         yield "unused", f"Earlier bars had no {', '.join(unused)}, so the feed's is left out."
 
 

@@ -28,7 +28,9 @@ def test_a_line_past_the_limit(write, before):
 
 def test_columns_up_to_the_limit_and_past_it(write):
     def widened(columns):
-        extra = pd.DataFrame(np.zeros((3, columns - 8), np.int8)).add_prefix("x")
+        extra = pd.DataFrame(np.zeros((3, columns - BARS.to_frame().shape[1]), np.int8)).add_prefix(
+            "x"
+        )
         return pd.concat([BARS[:3].to_frame(), extra], axis="columns")
 
     assert_same_bars(load_bars(write("a.csv", widened(10_000).to_csv(index=False))), BARS[:3])

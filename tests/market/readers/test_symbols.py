@@ -9,7 +9,7 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.load import load_bars
 from foxhunt_rt.market.load_targets import load_targets
 from foxhunt_rt.market.load_universe import load_universe
-from tests.market.samples import assert_refused, table_of
+from market.samples import assert_refused, table_of
 
 
 def tickers(**levels):

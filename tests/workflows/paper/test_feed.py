@@ -127,8 +127,8 @@ def test_a_session_of_hourly_bars_may_open_on_the_half_hour(agent, folder, feed)
     with PaperTrader(altered(agent, bar_seconds=3600), folder) as trader:
         trader.step(feed[0] | {"time": "2025-03-03T15:00Z"})
         trader.step(feed[1] | {"time": "2025-03-04T09:30Z"})
-        with pytest.raises(InputError, match="starts 1800 seconds after"):
-            trader.step(feed[2] | {"time": "2025-03-04T10:00Z"})
+        with pytest.raises(InputError, match=r"starts 900 seconds after .* pass --bar 1h"):
+            trader.step(feed[2] | {"time": "2025-03-04T09:45Z"})
 
 
 def test_local_end_stamps_are_read_alike_in_history_and_feed(agent, bars, folder, expected):

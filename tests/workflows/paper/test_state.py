@@ -161,9 +161,9 @@ def test_a_flipped_bit_that_only_respells_a_number_is_refused(agent, folder):
 
 
 def test_a_newer_format_is_refused_as_such(agent, stopped):
-    metadata = {"foxhunt_rt.paper": json.dumps({"format_version": 3})}
+    metadata = {"foxhunt_rt.paper": json.dumps({"format_version": 99})}
     save_file({"other": np.zeros(1)}, stopped / STATE, metadata)
-    assert_refused(stopped, "has format 3, .* Upgrade", agent)
+    assert_refused(stopped, "has format 99, .* Upgrade", agent)
 
 
 def test_a_pickle_is_refused_without_being_run(agent, stopped, tmp_path):
@@ -181,7 +181,7 @@ def test_every_figure_of_an_account_is_carried():
     assert set(ACCOUNT.names) - spare == {"bar", "bars_left", "instrument", *CARRIED}
 
 
-def test_format_2_keeps_its_names_and_those_of_format_1(stopped, bars):
+def test_the_format_keeps_its_names_and_those_of_older_ones(stopped, bars):
     """The stream starts afresh whatever it cannot find, so a renamed array would pass unseen."""
     with safe_open(stopped / STATE, "np") as file:
         content = json.loads(file.metadata()["foxhunt_rt.paper"])
@@ -191,6 +191,6 @@ def test_format_2_keeps_its_names_and_those_of_format_1(stopped, bars):
     quoted = FeatureStream()
     quoted.push(with_quotes(bars))
     names += sorted(quoted.state.keys() - track["features"].keys())
-    old, new = (Path(__file__).with_name(f"format_{k}.txt").read_text().split() for k in (1, 2))
+    *old, new = (Path(__file__).with_name(f"format_{k}.txt").read_text().split() for k in (1, 2, 4))
     assert names == new
-    assert set(old) <= set(new)
+    assert set().union(*old) <= set(new)

@@ -42,6 +42,10 @@ class ColumnChoice:
         if not named or not all(self._columns.values()):
             raise InputError(f"--columns lacks a column. {_USAGE}")
 
+    def __str__(self) -> str:
+        pairs = (f"{role}={column}" for role, column in sorted(self._columns.items()))
+        return ",".join([title or "skip" for title in self.order] or pairs)
+
     @property
     def titles(self) -> list[str]:
         """Those that a header is expected to have."""

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from foxhunt_rt.market.bars import BOOK, PRICES
+from foxhunt_rt.market.bars import BOOK, PRICES, ROLL_TOTALS, SELDOM
 
 TIME_INDEX = "time index"  # what a DataFrame's DatetimeIndex is called once it is a column
+OFFSET = "offset"  # a column that reading adds: how far the clock was ahead of UTC
 # The roles of a user's own numbers begin with these, and go on with a name.
 SIGNAL, TARGET = "signal:", "target:"
 
@@ -34,7 +35,9 @@ _NAMES = {
     "schlusskurs, último, cierre, dernier, clôture, ultimo, chiusura, fechamento, zamkniecie, "
     "şimdi, kapanış, закрытие, цена, 收盘, 收盘价, 收盤價, 終値, 종가, bid close, close bid, bid c",
     **{f"ask_{part}": f"ask {part}, {part} ask, ask {part[0]}" for part in PRICES},
-    "adj_close": "adj close, adjusted close",
+    "adj_close": "adj close, adjusted close, close adj",
+    "dividend": "dividend, dividends, dividend amount, div cash, ex dividend",
+    "split": "stock splits, split coefficient, split factor, split ratio",
     # Binance's coin-margined klines count contracts, and give a base asset volume beside them.
     "volume": "base volume, volume base, volume, base asset volume, px volume, vol, real volume, "
     "total volume, v, volumen, wolumen, hac, объём, объем, 成交量, 出来高, 거래량, shares traded, "
@@ -45,7 +48,7 @@ _NAMES = {
     "taker_buy_volume": "taker buy volume, taker buy base asset volume, taker buy base volume, "
     "taker buy base",
     "adjustment": "adjustment",
-    **{role: role for role in BOOK},
+    **{role: role for role in (*BOOK, *SELDOM, *ROLL_TOTALS)},
     "price": "price, trade price, px, last",
     "size": "size, qty, quantity, trade size, last size, last qty, sz, volume real, volume, vol, "
     "amount",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import BOOK, PRICES
+from foxhunt_rt.market.bars import BOOK, PRICES, ROLL_TOTALS, SELDOM
 from foxhunt_rt.market.notes import listing
 from foxhunt_rt.market.readers.columns.choice import ColumnChoice
 from foxhunt_rt.market.readers.columns.names import NAMES, TERSE, plain
@@ -17,7 +17,10 @@ ASKS = tuple(f"ask_{part}" for part in PRICES)  # beside candles of bids
 
 _COMMON = ("time", "date", "symbol")
 _ROLES = {
-    "bars": ("expiry", *PRICES, "adj_close", "volume", "taker_buy_volume", "adjustment", *BOOK),
+    "bars": (
+        *("expiry", *PRICES, "adj_close", "volume", "taker_buy_volume", "adjustment", *BOOK),
+        *("dividend", "split", *SELDOM, *ROLL_TOTALS),
+    ),
     "trades": ("price", "size", "side", "buyer_maker", "venue"),
     "quotes": ("bid", "ask", "bid_size", "ask_size", "venue", "rtype"),
 }
@@ -105,6 +108,8 @@ def find_columns(sheet: Sheet, choice: ColumnChoice, ticker: str | None) -> Colu
             positions["running_volume"] = found["running_volume"][0]
         else:
             positions |= _volumes(sheet, found.get("volume", []), names)
+        if "dividend" in chosen:
+            positions["cash_dividend"] = positions.pop("dividend")
         if "bid" in names[positions["close"]] and found.keys() >= set(ASKS):
             positions |= {role: found[role][0] for role in ASKS}
         if changes := [at for at, title in enumerate(titles) if title.endswith("%")]:

@@ -15,6 +15,8 @@ from foxhunt_rt.market.notes import Notes, listing
 from foxhunt_rt.market.readers.columns.table import Table
 from foxhunt_rt.spelling import folded, meant_by
 
+SYMBOL_UNUSED = "--symbol was not used for data without a symbol column."
+
 _LISTED = 30
 _ONLY_IDS = " These are instrument ids: for names or a front month, download it with map_symbols."
 
@@ -74,8 +76,8 @@ class SymbolPicker:
         return bool(self._roots)
 
     @property
-    def _wanted(self) -> str | None:
-        """As the data that has been seen spells it."""
+    def wanted(self) -> str | None:
+        """The one symbol that was asked for, as the data that has been seen spells it."""
         return None if self._typed is None else meant_by(self._typed[0], self._known())
 
     @cached_property
@@ -85,10 +87,10 @@ class SymbolPicker:
     @property
     def chosen(self) -> str:
         """The instrument's root or symbol, if the data has one."""
-        return (self._wanted or next(iter(self._choices()), "")) if self._roots else ""
+        return (self.wanted or next(iter(self._choices()), "")) if self._roots else ""
 
     def instruments(self) -> list[Instrument]:
-        wanted = self._wanted
+        wanted = self.wanted
 
         def is_meant(symbol: str) -> bool:
             return (
@@ -109,7 +111,7 @@ class SymbolPicker:
     def pick_tickers(self, tickers: Iterable[str]) -> list[str]:
         """Of instruments whose columns stand side by side, those to read."""
         kept = self._keep({folded(ticker) for ticker in tickers} - {""})
-        return [wanted] if (wanted := self._wanted) and wanted in kept else kept[:1]
+        return [wanted] if (wanted := self.wanted) and wanted in kept else kept[:1]
 
     def pick(self, table: Table) -> tuple[Table, Indices]:
         """The rows to keep, and the number of each one's contract."""
@@ -137,7 +139,7 @@ class SymbolPicker:
         """Refuse unless exactly one instrument was meant, and found."""
         members, choices = self._members(), self._choices()
         options = listing(choices or sorted(self._roots), _LISTED)
-        if self._wanted is None:
+        if self.wanted is None:
             if self._roots and len(choices) != 1:
                 raise InputError(
                     f"{source} has several symbols: {options}. Pick one with --symbol, or several "
@@ -148,17 +150,17 @@ class SymbolPicker:
                     f"The symbols were taken as futures of {next(iter(members))}, and its front "
                     "month was read. To read one contract, pass --symbol."
                 )
-        elif self._roots and self._wanted not in {*self._roots, *members}:
-            options = listing(members.get(root_of(self._wanted) or "", []), _LISTED) or options
+        elif self._roots and self.wanted not in {*self._roots, *members}:
+            options = listing(members.get(root_of(self.wanted) or "", []), _LISTED) or options
             raise InputError(
-                f"{source} has no {self._wanted}. Give --symbol one of: {options}.{self._hint}"
+                f"{source} has no {self.wanted}. Give --symbol one of: {options}.{self._hint}"
             )
-        self._check_roots(source, None if self._wanted is None else [self._wanted])
+        self._check_roots(source, None if self.wanted is None else [self.wanted])
 
     def _pick_unnamed(self, table: Table) -> tuple[Table, Indices]:
         instrument = table.sheet.instrument
-        if self._wanted is not None and not any(table.sheet.tickers):
-            self.notes.warn("--symbol was not used for data without a symbol column.")
+        if self.wanted is not None and not any(table.sheet.tickers):
+            self.notes.warn(SYMBOL_UNUSED)
         table = table.only(np.full(len(table), self.wants(instrument)))
         rows, deliveries = _deliveries(table) or (np.zeros(len(table), np.intp), [""])
         return table, np.array([self.unnamed(instrument, each) for each in deliveries])[rows]
@@ -219,7 +221,7 @@ class SymbolSorter(SymbolPicker):
         self._spellings: dict[str, str] = {}  # of the instruments that tables are named for
 
     @property
-    def _wanted(self) -> None:
+    def wanted(self) -> None:
         return None
 
     @property

@@ -6,13 +6,26 @@ from dataclasses import replace
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import BOOK, NANOSECONDS, PRICES, Bars, Floats, Origin, carried_forward
+from foxhunt_rt.market.bars import (
+    BOOK,
+    LEVELS,
+    NANOSECONDS,
+    PRICES,
+    ROLL_TOTALS,
+    Bars,
+    Floats,
+    Origin,
+    carried_forward,
+)
+from foxhunt_rt.market.dating import dated
 from foxhunt_rt.market.futures import front_month
 from foxhunt_rt.market.notes import Notes, listing, utc
-from foxhunt_rt.market.readers.columns.names import SIGNAL
+from foxhunt_rt.market.readers.columns.names import OFFSET, SIGNAL
 from foxhunt_rt.market.readers.columns.symbols import Instrument
+from foxhunt_rt.market.readers.series.entitlements import pop_payout_factor, restore_rolls
 from foxhunt_rt.market.readers.series.rows import Rows, outside_range, price_faults, stacked
 from foxhunt_rt.market.readers.series.steps import SHORTEST_STEP, find_bar_seconds, starts_of
+from foxhunt_rt.market.sessions import zone_with
 from foxhunt_rt.market.warnings import data_warnings
 
 
@@ -30,7 +43,8 @@ def merge(
     def settled(part: Rows) -> Rows:
         at_end = stamped_at_end and not part.bar_seconds
         time = starts_of(part.time, bar_seconds) if at_end else part.time
-        return replace(part, time=time, contract=instrument.settled(part.contract, part.name))
+        part = replace(part, time=time, contract=instrument.settled(part.contract, part.name))
+        return _dated(part, bar_seconds)
 
     pile = stacked(list(map(settled, parts)))
     _settle_flow(pile, parts, notes)
@@ -43,7 +57,10 @@ def merge(
         pile = pile.take(series)
         pile.values["adjustment"] = adjustment
     _check_prices(pile)
-    values = pile.values
+    levels = {role: float(pile.values[role][-1]) for role in LEVELS if role in pile.values}
+    restore_rolls(pile, notes)
+    payout_factor, values = pop_payout_factor(pile, notes), pile.values
+    lead = np.nan_to_num(values.pop("lead_seconds", 0.0))
 
     if len(sunk := np.flatnonzero(values["close"][:-1] + values["adjustment"][1:] <= 0)):
         raise InputError(
@@ -69,11 +86,32 @@ def merge(
         bar_seconds=bar_seconds,
         source=source,
         warnings=(),
-        origin=Origin(symbols=tuple((since, symbol) for since, symbol in held if symbol)),
+        origin=Origin(
+            symbols=tuple((since, symbol) for since, symbol in held if symbol),
+            zone=_zone_of(parts[0]),
+            last_levels=tuple(pair for pair in levels.items() if np.isfinite(pair[1])),
+        ),
         signals=signals,
+        lead_seconds=np.asarray(lead) if np.any(lead) else None,
+        payout_factor=payout_factor,
         **values,
     )
     return replace(bars, warnings=tuple(data_warnings(bars)))
+
+
+def _zone_of(part: Rows) -> str | None:
+    offsets = np.nan_to_num(part.values.get(OFFSET, np.zeros(0)))
+    return zone_with(int(offsets[0]), part.time[:1]) if offsets[:1].any() else None
+
+
+def _dated(part: Rows, bar_seconds: int) -> Rows:
+    values = dict(part.values)
+    if (offset := values.pop(OFFSET, None)) is None or "lead_seconds" in values:
+        return replace(part, values=values)
+    time = dated(part.time, np.nan_to_num(offset).astype(np.int64), bar_seconds)
+    if (lead := time - part.time).any():
+        values["lead_seconds"] = lead / NANOSECONDS
+    return replace(part, time=time, values=values)
 
 
 def _check_prices(pile: Rows) -> None:
@@ -87,7 +125,12 @@ def _without_repeats(pile: Rows, notes: Notes) -> Rows:
     repeated = np.append(False, (np.diff(pile.time) == 0) & (np.diff(pile.contract) == 0))
     if len(repeats := np.flatnonzero(repeated)) == 0:
         return pile
-    steps = [cells[repeats] - cells[repeats - 1] for cells in pile.values.values()]
+    # A running total or an adjusted close depends on when its table was made.
+    steps = [
+        cells[repeats] - cells[repeats - 1]
+        for role, cells in pile.values.items()
+        if role not in LEVELS
+    ]
     if (differs := np.nan_to_num(steps).any(axis=0)).any():
         bar = repeats[differs.argmax()]
         raise InputError(
@@ -102,6 +145,8 @@ def _without_repeats(pile: Rows, notes: Notes) -> Rows:
     once = pile.take(kept)
     for role in _signal_roles(pile):  # which only one of the rows may have
         once.values[role] = np.fmax.reduceat(pile.values[role], kept)
+    for role in once.values.keys() & ROLL_TOTALS:  # two tables' totals may not be compared
+        once.values[role][np.append(repeated[1:], False)[kept]] = np.nan
     return once
 
 

@@ -6,26 +6,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import BOOK, PRICES, Floats, Indices, Mask, Nanoseconds
+from foxhunt_rt.market.bars import BOOK, PRICES, ROLL_TOTALS, Floats, Indices, Mask, Nanoseconds
 from foxhunt_rt.market.notes import Notes, Place
-from foxhunt_rt.market.readers.columns.names import SIGNAL
-from foxhunt_rt.market.readers.columns.numbers import ROUNDING, read_numbers
+from foxhunt_rt.market.payouts import PAYOUT_ROLES
+from foxhunt_rt.market.readers.columns.names import OFFSET, SIGNAL
+from foxhunt_rt.market.readers.columns.numbers import read_numbers
 from foxhunt_rt.market.readers.columns.roles import ASKS
 from foxhunt_rt.market.readers.columns.table import Table
 from foxhunt_rt.market.readers.columns.volumes import VOLUMES, read_volumes
 
 _MOST_MISFITS = 0.1  # of a table's bars; more, and its columns are probably not what they seem
 _SIZEABLE = 50  # rows
+_ASIDE = (*PAYOUT_ROLES, *ROLL_TOTALS, "lead_seconds")  # which `merge` settles
 
 Numbers = dict[str, Floats]
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """`values` has the prices, `volume` and `adjustment`, and any order flow and signals.
+    """`values` has the prices, `volume` and `adjustment`, and any other numbers that were read.
 
-    Only those last two may be NaN, and prices, which count only in the contracts that are
-    traded. `instrument` is whose they are by their table's name.
+    Only those others may be NaN, and prices, which count only in the contracts that are traded.
+    `instrument` is whose they are by their table's name.
     """
 
     name: str
@@ -75,9 +77,8 @@ def read_rows(table: Table, time: Nanoseconds, contract: Indices, notes: Notes) 
     """Repair what has only one meaning, and refuse any other cell that cannot be right."""
     _check_venue(table)
     own = [role for role in table.columns.positions if role.startswith(SIGNAL)]
-    numbers = read_numbers(
-        table, (*PRICES, *ASKS, "adj_close", *VOLUMES, "adjustment", *BOOK, *own)
-    )
+    numbers = read_numbers(table, (*PRICES, *ASKS, *VOLUMES, "adjustment", *BOOK, *_ASIDE, *own))
+    aside = [role for role in _ASIDE if role in numbers]
     for bid, ask in zip(PRICES, ASKS, strict=True):
         if ask in numbers:
             numbers[bid] = (numbers[bid] + numbers.pop(ask)) / 2
@@ -87,7 +88,8 @@ def read_rows(table: Table, time: Nanoseconds, contract: Indices, notes: Notes) 
     if table.columns.databento:  # the legs of a spread on ICE have volume but no price
         notes.repaired("Bars with no prices were left out", empty, table.place)
     else:
-        empty &= np.all([_absent(numbers[role]) for role in numbers if role not in own], axis=0)
+        told = numbers.keys() - {*own, *aside}
+        empty &= np.all([_absent(numbers[role]) for role in told], axis=0)
         notes.repaired("Rows with a time but no prices or volume were left out", empty, table.place)
     if empty.any():
         table, time, contract = table.only(~empty), time[~empty], contract[~empty]
@@ -105,7 +107,9 @@ def read_rows(table: Table, time: Nanoseconds, contract: Indices, notes: Notes) 
     values["adjustment"] = _adjustment(table, numbers)
     if numbers.keys() >= set(BOOK):
         values |= {role: numbers[role] for role in BOOK}
-    values |= {role: numbers[role] for role in own}
+    values |= {role: numbers[role] for role in (*aside, *own)}
+    if OFFSET in table.frame:
+        values[OFFSET] = table.frame[OFFSET].to_numpy(float)
     name, index = table.sheet.name, table.frame.index  # and not the cells, which can be freed
     return Rows(
         name,
@@ -158,12 +162,6 @@ def _prices(table: Table, numbers: Numbers, notes: Notes) -> Numbers:
     if not (table.columns.has_symbols or "expiry" in table):  # or the row may never be traded
         for role, rows, problem in price_faults(prices):
             table.refuse(rows, role, problem)
-
-    if "adj_close" in numbers and (np.abs(numbers["adj_close"] - close) > ROUNDING * close).any():
-        notes.warn(
-            f"{table.title('close')} was taken, and {table.title('adj_close')} differs from it. "
-            "Returns leave out dividends, and a split shows as a jump unless it was adjusted for."
-        )
     return prices
 
 

@@ -36,7 +36,7 @@ def to_utc(
 ) -> Nanoseconds:
     """The stamps in UTC, with the local ones read in `zone`."""
     if not stamps.local.any():
-        if zone is not None and zone.key != "UTC":
+        if zone is not None and zone.key != "UTC" and (clock_of(stamps.values, zone) % DAY).any():
             notes.warn(f"--timezone {zone} was not used for times that state their own zone.")
         return stamps.values
     if zone is None:
@@ -52,6 +52,13 @@ def to_utc(
         if each >= 0:
             times[rows] = _localize(table.take(rows), times[rows], zone, notes)
     return times
+
+
+def offsets(stamps: Stamps, time: Nanoseconds, zone: ZoneInfo | None) -> Nanoseconds:
+    """How far ahead of UTC the exchange's clock was: as the stamps say, or else as `zone` does."""
+    if zone is None or np.any(stamps.offset):
+        return np.asarray(stamps.values + stamps.offset - time)
+    return clock_of(time, zone) - time
 
 
 def clock_of(time: Nanoseconds, zone: ZoneInfo) -> Nanoseconds:

@@ -1,0 +1,71 @@
+"""What passes between two bars that is no price move: a roll's gap, a dividend or a split."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from foxhunt_rt.market.bars import ROLL_TOTALS, Floats
+from foxhunt_rt.market.notes import Notes
+from foxhunt_rt.market.payouts import PAYOUT_ROLES, look_adjusted, payouts_in
+from foxhunt_rt.market.readers.columns.numbers import ROUNDING
+from foxhunt_rt.market.readers.series.rows import Rows
+
+ALREADY_ADJUSTED = (
+    "The closes look adjusted for dividends already, so their returns are total returns, and the "
+    "dividends beside them were not paid again. If the closes are as traded, name that column, "
+    "like --columns dividend=Dividends."
+)
+
+_FEW_FALLS = 2  # as where files that were downloaded on different days meet
+
+
+def restore_rolls(pile: Rows, notes: Notes) -> None:
+    """Give the gap of a roll whose row was filtered out to the next row. See `Bars.to_frame`."""
+    adjustment = restored_adjustment(values := pile.values)
+    what = "Bars that took over the adjustment of a futures roll whose own bar was left out"
+    notes.repaired(what, adjustment != values["adjustment"], pile.place)
+    values["adjustment"] = adjustment
+    for role in ROLL_TOTALS:
+        values.pop(role, None)
+
+
+def restored_adjustment(values: Mapping[str, Floats]) -> Floats:
+    if not values.keys() >= {*ROLL_TOTALS}:
+        return values["adjustment"]
+    count, total = (values[role] for role in ROLL_TOTALS)
+    lost = np.append(False, np.floor(count[1:]) > np.ceil(count[:-1]))
+    return np.where(lost, np.diff(total, prepend=0), values["adjustment"])
+
+
+def pop_payout_factor(pile: Rows, notes: Notes) -> Floats | None:
+    """None if there was no dividend or split."""
+    given = {role: pile.values.pop(role) for role in PAYOUT_ROLES if role in pile.values}
+    values = pile.values | {role: cells for role, cells in given.items() if (cells > 0).any()}
+    if values.keys() == pile.values.keys():
+        return None
+    values |= {"split": given["split"]} if "split" in given else {}
+    if look_adjusted(values):
+        notes.warn(ALREADY_ADJUSTED)
+        del values["dividend"]
+    payouts, close = payouts_in(values), values["close"]
+    dividends, splits = payouts.dividends.sum(), payouts.splits.sum()
+    if payouts.falls.sum() > max(_FEW_FALLS, dividends / 4):
+        notes.warn(
+            "The close was taken, and the adjusted close differs from it in a way that dividends "
+            "and splits do not explain. It was not used, so returns leave those out."
+        )
+        return None
+    if not dividends + splits:
+        if (np.abs(values.get("adj_close", close) - close) > ROUNDING * close).any():
+            notes.warn(
+                "The close was taken. Its Adj Close differs, but shows no dividend or split "
+                "within these bars."
+            )
+        return None
+    if "payout_factor" not in values:  # or it was said when they were first read
+        notes.warn(
+            f"Dividends in the data: {dividends:,}, and splits: {splits:,}. Longs receive them and "
+            "shorts pay, so returns are total returns, unless dividends=false, as it is for an "
+            "agent that was stored without that setting."
+        )
+    return np.cumprod(np.append(1, payouts.steps))

@@ -1,0 +1,60 @@
+"""Reading options beside bars that are loaded already: which agree, and which still apply."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from foxhunt_rt.errors import InputError
+from foxhunt_rt.market.bars import Bars, Nanoseconds
+from foxhunt_rt.market.readers.timestamps.zones import TAKEN_AS_UTC
+
+
+def still_to_apply(bars: Bars, given: Mapping[str, str]) -> set[str]:
+    """Of the options `given`, those that the bars were not read with. Others must agree."""
+    were = dict(bars.origin.options)
+    for name in given.keys() & were.keys():
+        if given[name] != were[name]:
+            raise InputError(
+                f"The bars of {bars.source} were loaded with --{name} {were[name]}, which "
+                f"--{name} {given[name]} contradicts. Leave it out, or load their source again."
+            )
+    new = given.keys() - were.keys()
+    if not bars.origin.layouts:  # made by hand, so that their times are starts by definition
+        new.discard("stamped")
+    moving = new & {"stamped", *(["timezone"] if had_no_zone(bars) else [])}
+    if moving and bars.origin.timetable:
+        name = min(moving)
+        raise InputError(
+            f"The bars of {bars.source} were made with --bar and without --{name} {given[name]}, "
+            "which would have grouped them otherwise. Load their source again with both."
+        )
+    return new
+
+
+def had_no_zone(bars: Bars) -> bool:
+    return TAKEN_AS_UTC in bars.warnings
+
+
+def of_contract(bars: Bars, symbol: str) -> Bars | None:
+    """The longest run of them in which that contract was traded, if it was one of several."""
+    since, names = zip(*bars.origin.symbols or ((0, ""),), strict=True)
+    edges = [0, *np.searchsorted(bars.time.view(np.int64), since[1:]), len(bars)]
+    runs = [at for at, name in enumerate(names) if name.upper() == symbol.upper()]
+    if not runs or len(set(names)) == 1:
+        return None
+    at = max(runs, key=lambda at: edges[at + 1] - edges[at])
+    origin = replace(bars.origin, symbols=bars.origin.symbols[at : at + 1], name=names[at])
+    return replace(bars[edges[at] : edges[at + 1]], origin=origin)
+
+
+def moved(bars: Bars, time: Nanoseconds, is_localised: bool) -> Bars:
+    """With what is known of their reading brought into line with those new times."""
+    old, symbols = bars.time.view(np.int64), bars.origin.symbols
+    if len(time) == len(old):
+        shifts = (time - old).take(old.searchsorted([at for at, _ in symbols]), mode="clip")
+        symbols = tuple(
+            (at + int(by), name) for (at, name), by in zip(symbols, shifts, strict=True)
+        )
+    warnings = tuple(text for text in bars.warnings if not (is_localised and text == TAKEN_AS_UTC))
+    return replace(bars, warnings=warnings, origin=replace(bars.origin, symbols=symbols))

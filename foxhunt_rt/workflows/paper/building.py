@@ -1,0 +1,110 @@
+"""An agent's bars from a feed's shorter lines, on the timetable that `--bar` gives a file.
+
+A bar is traded with the line that ends it. That takes the lines' size, which only their steps show,
+so until it is known, or if that line never comes, the bar waits for a line of a later one.
+"""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
+from math import isnan
+from typing import Any, Self
+
+import numpy as np
+
+from foxhunt_rt.market.bars import NANOSECONDS, Bars
+from foxhunt_rt.market.readers.series.steps import SHORTEST_STEP
+from foxhunt_rt.market.resample import combined, likeliest_zone
+from foxhunt_rt.market.sessions import Session
+from foxhunt_rt.market.timetable import Timetable
+from foxhunt_rt.workflows.paper.clock import Clock, as_datetime, as_nanoseconds
+from foxhunt_rt.workflows.paper.feed import Bar, Closed, as_one
+
+_STEPS_KEPT = 8
+_STEPS_TO_TRUST = 2
+
+
+@dataclass(frozen=True)
+class Building:
+    """One instrument's.
+
+    Attributes:
+        shown: The seconds in a line, as the history had them, or 0.
+        steps: How often each number of seconds has passed from one line to the next.
+        line: The last one, with its time as it was stamped.
+        bar: What the lines since the last traded bar add up to.
+        is_answered: Whether the last line made a bar be traded.
+        late: How many lines were left out, since their bars had been traded.
+    """
+
+    timetable: Timetable
+    shown: int = 0
+    steps: dict[str, int] = field(default_factory=dict)
+    line: Bar | None = None
+    bar: Closed | None = None
+    is_answered: bool = False
+    late: int = 0
+
+    @classmethod
+    def after(cls, history: Bars, clock: Clock) -> Self:
+        """If the history ends partway through its last bar, that is the one being built."""
+        time, seconds, origin = history.time.view(np.int64), history.bar_seconds, history.origin
+        zone = likeliest_zone(history) if clock.assumes_utc else clock.zone
+        timetable = origin.timetable or Timetable.evident(seconds, time, seconds, zone)
+        if not origin.last_part:
+            return cls(timetable)
+        start, shown = np.array(origin.last_part[:1]), origin.last_part[1]
+        if timetable.times(start) != time[-1] or timetable.left(start) <= shown * NANOSECONDS:
+            return cls(timetable, shown)
+        bar, stamp = Bar.last_of(history), start + clock.stamped_at_end * shown * NANOSECONDS
+        signals = {name: float(cells[-1]) for name, cells in history.signals.items()}
+        line = replace(bar, time=as_datetime(stamp))
+        return cls(timetable, shown, line=line, bar=Closed(bar, 1, signals))
+
+    @property
+    def line_seconds(self) -> int:
+        """0 while it is not known."""
+        steps = sorted((-count, int(seconds)) for seconds, count in self.steps.items())
+        return steps[0][1] if steps and -steps[0][0] >= _STEPS_TO_TRUST else self.shown
+
+    @property
+    def has_whole_lines(self) -> bool:
+        return self.line_seconds >= SHORTEST_STEP * self.timetable.seconds
+
+    def having_stepped(self, seconds: int) -> Self:
+        counts = Counter(self.steps) + Counter([str(seconds)])
+        if len(counts) > _STEPS_KEPT:
+            del counts[min(self.steps, key=counts.__getitem__)]
+        return replace(self, steps=dict(counts))
+
+    def time_of(self, instant: datetime) -> datetime:
+        """That of the bar that holds it."""
+        return as_datetime(self.timetable.times(as_nanoseconds(instant)))
+
+    def is_ended_by(self, start: datetime, seconds: int) -> bool:
+        return bool(self.timetable.left(as_nanoseconds(start)) <= seconds * NANOSECONDS)
+
+    def plus(self, line: Closed) -> Self:
+        """With a line of the bar being built, or the first of a new one."""
+        parts = [self.bar, line] if self.bar else [line]
+        bars = as_one([part.bar for part in parts], self.line_seconds or 1)
+        bar = Bar.last_of(combined(bars, self.timetable))
+        earlier = self.bar.signals if self.bar else {}
+        news = {name: x for name, x in line.signals.items() if name not in earlier or not isnan(x)}
+        payout = line.payout * (self.bar.payout if self.bar else 1)
+        return replace(self, bar=Closed(bar, payout, earlier | news))
+
+    def to_json(self) -> dict[str, Any]:
+        bar = self.bar and self.bar._asdict() | {"bar": self.bar.bar.to_json()}
+        return asdict(self) | {"line": self.line and self.line.to_json(), "bar": bar}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        timetable, line, bar = stored["timetable"], stored["line"], stored["bar"]
+        session = timetable["session"] and Session(**timetable["session"])
+        parts: dict[str, Any] = {
+            "timetable": Timetable(**timetable | {"session": session}),
+            "line": line and Bar.from_json(line),
+            "bar": bar and Closed(**bar | {"bar": Bar.from_json(bar["bar"])}),
+        }
+        return cls(**stored | parts)
