@@ -58,6 +58,25 @@ def test_a_stored_agent_repeats_its_test(stored):
     pd.testing.assert_frame_equal(now, then, atol=ROUNDING)
 
 
+def with_dividends(folder):
+    bars = pd.read_parquet(folder / "bars.parquet")
+    return bars.assign(adj_close=bars["close"] * 1.004 ** (bars.index // 9))
+
+
+@pytest.mark.parametrize("stored", [1, 2, 3], indirect=True)
+def test_what_was_stored_before_dividends_goes_on_without_them(stored):
+    def pnl(data, **settings):
+        result = foxhunt_rt.backtest(stored / AGENT, data, device="cpu", **settings)
+        return result.bars["pnl"].tolist()
+
+    paying = with_dividends(stored)
+    assert pnl(stored / "bars.parquet") == pnl(paying) != pnl(paying, dividends=True)
+    (stored / "run/summary.json").rename(stored / "summary.json")
+    resumed = foxhunt_rt.train(paying, stored / "run", **settings_of(stored / "summary.json"))
+    assert resumed["config"]["dividends"] is False
+    foxhunt_rt.study(paying, stored / "study", seeds=5, **settings_of(stored / "study/study.json"))
+
+
 def total_return(fold):
     """Of one unit of capital at the first close, from the tables alone."""
     pnl, close = (
@@ -227,6 +246,7 @@ def test_a_run_of_format_1_on_daily_bars_resumes_with_the_defaults_that_it_began
     days = pd.bdate_range("2000", periods=2100, tz="UTC")
     bars, small = wandering(0, days=days), TINY | {"epochs": 1, "device": "cpu"}
     del small["horizon"], small["episode_steps"]
+    small |= {"dividends": False}
     foxhunt_rt.train(bars, tmp_path, horizon=200, episode_steps=512, **small)
     with pytest.raises(foxhunt_rt.InputError, match="horizon=200, not 20"):
         foxhunt_rt.train(bars, tmp_path, resume=True, **small)

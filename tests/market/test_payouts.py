@@ -90,6 +90,12 @@ def test_closes_that_are_adjusted_already_are_not_paid_twice(decimals):
     assert load_bars(frame, columns="dividend=dividend").payout_factor is not None
 
 
+@pytest.mark.parametrize("cells", [0.62, "yes"])
+def test_a_dividend_column_that_holds_no_payments_is_not_used(cells):
+    bars = load_bars(stock().drop(columns="adj_close").assign(dividend=cells))
+    assert bars.payout_factor is None and has_warning(bars, "not used")
+
+
 def test_an_adjusted_close_that_wanders_is_not_used():
     frame = stock().drop(columns="dividend")
     bars = load_bars(frame.assign(adj_close=frame["close"] - 20))

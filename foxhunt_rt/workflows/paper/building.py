@@ -51,8 +51,8 @@ class Building:
         time, seconds, origin = history.time.view(np.int64), history.bar_seconds, history.origin
         zone = likeliest_zone(history) if clock.assumes_utc else clock.zone
         timetable = origin.timetable or Timetable.evident(seconds, time, seconds, zone)
-        if not origin.last_part:
-            return cls(timetable)
+        if not origin.last_part:  # ticks show no size
+            return cls(timetable, 0 if origin.timetable else seconds)
         start, shown = np.array(origin.last_part[:1]), origin.last_part[1]
         if timetable.times(start) != time[-1] or timetable.left(start) <= shown * NANOSECONDS:
             return cls(timetable, shown)
@@ -65,7 +65,9 @@ class Building:
     def line_seconds(self) -> int:
         """0 while it is not known."""
         steps = sorted((-count, int(seconds)) for seconds, count in self.steps.items())
-        return steps[0][1] if steps and -steps[0][0] >= _STEPS_TO_TRUST else self.shown
+        if steps and -steps[0][0] >= _STEPS_TO_TRUST:
+            return steps[0][1]
+        return min([self.shown, *(seconds for _, seconds in steps)])
 
     @property
     def has_whole_lines(self) -> bool:

@@ -46,7 +46,7 @@ class Track:
     # The seconds between the last two bars, and how many steps in a row were that long.
     pace: dict[str, int] = field(default_factory=lambda: {"seconds": 0, "steps": 0})
     signals: dict[str, float] = field(default_factory=dict)  # the latest known of each
-    pays_stated: bool = True  # False if its closes have the dividends beside them in them already
+    pays_stated: bool = True  # False if the history's dividend column was left out
     building: Building | None = None  # with --bar
 
 

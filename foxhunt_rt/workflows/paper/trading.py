@@ -25,7 +25,7 @@ from foxhunt_rt.market.features.slots import fill_slots
 from foxhunt_rt.market.notes import listing
 from foxhunt_rt.market.payouts import with_payout
 from foxhunt_rt.market.readers.columns.symbols import root_of
-from foxhunt_rt.market.readers.series.entitlements import ALREADY_ADJUSTED
+from foxhunt_rt.market.readers.series.entitlements import UNPAID
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.market.volatility import seconds_of, yearly_volatility
@@ -175,7 +175,7 @@ class Trading:
             Bar.last_of(bars),
             pace={"seconds": int(last_step), "steps": 0},
             signals={key: float(x[-1]) for key, x in known.items() if not np.isnan(x[-1])},
-            pays_stated=ALREADY_ADJUSTED not in bars.warnings,
+            pays_stated=set(UNPAID).isdisjoint(bars.warnings),
             building=building,
         )
         return track, (float(seconds_of(bars.time[-1:])[0]), volatility)

@@ -75,8 +75,8 @@ def about_bar(checkpoint: Checkpoint, closed: Closed, pays_stated: bool) -> Warn
         yield "split", warning
     if bar.values.get("dividend") and not pays_stated:
         warning = (
-            "The feed's dividends were not paid, since the history's closes were adjusted for "
-            "theirs. If the feed's are as traded, start a new state with a history that is too."
+            "The feed's dividends were not paid, as the history's were not. If its closes are as "
+            "traded, start a new state with a history whose closes are too."
         )
         yield "dividend", warning
 
@@ -98,8 +98,8 @@ def about_building(track: Track, building: Building | None) -> Warnings:
         return
     if building.late > (track.building.late if track.building else 0):
         warning = (
-            "Lines came after their bar had been traded, and were left out. Send lines of one "
-            "size, and all the instruments' in order of time."
+            "Lines came after their bar had been traded, and were left out, so that bar was not "
+            "whole. Send lines of one size, that of the history's rows, in order of time."
         )
         yield "late", warning
     if not (track.bar or track.building) and SLOT_SECONDS % building.timetable.seconds:

@@ -107,7 +107,19 @@ def test_whole_bars_are_still_taken_with_bar(agent, bars, folder):
     rows = rows_at(pd.date_range("2024-03-01", periods=60, freq="h", tz="UTC"), bars)
     hourly = altered(agent, bar_seconds=HOUR)
     built = replies(hourly, folder / "built", rows, 40, bar="1h")
-    assert built[2:] == replies(hourly, folder / "whole", rows, 40)[2:]
+    assert built == replies(hourly, folder / "whole", rows, 40)
+
+
+def test_a_feed_of_another_size_than_the_history_is_followed(agent, bars, folder):
+    hourly, rows = altered(agent, bar_seconds=HOUR), rows_at(QUARTERS, bars)
+    hours = foxhunt_rt.load_bars(rows, bar="1h").to_frame()
+    with PaperTrader(hourly, folder / "shorter", hours[:75], bar="1h") as trader:
+        traded = ["target" in trader.step(line) for line in rows[300:312].to_dict("records")]
+        assert traded == [True, False, False, False] + [False, False, False, True] * 2
+        assert any("that bar was not whole" in warning for warning in trader.warnings)
+    with PaperTrader(hourly, folder / "longer", rows[:300], bar="1h") as trader:
+        built = [trader.step(line) for line in hours[75:].to_dict("records")]
+    assert built[2:] == replies(hourly, folder / "whole", hours, 75)[2:]
 
 
 def test_a_line_again_changes_nothing_and_bar_must_stay(agent, bars, folder):

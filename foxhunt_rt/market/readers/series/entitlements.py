@@ -4,18 +4,25 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from foxhunt_rt.market.bars import ROLL_TOTALS, Floats
+from foxhunt_rt.market.bars import DAY, ROLL_TOTALS, Floats, Nanoseconds
 from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.payouts import PAYOUT_ROLES, look_adjusted, payouts_in
 from foxhunt_rt.market.readers.columns.numbers import ROUNDING
 from foxhunt_rt.market.readers.series.rows import Rows
 
-ALREADY_ADJUSTED = (
+_ALREADY_ADJUSTED = (
     "The closes look adjusted for dividends already, so their returns are total returns, and the "
     "dividends beside them were not paid again. If the closes are as traded, name that column, "
     "like --columns dividend=Dividends."
 )
+_NO_PAYMENTS = (
+    "The dividend column is filled on bar after bar, like a yield or a running figure, and was not "
+    "used. It must be the cash paid for a share on the first bar without the right to it, and zero "
+    "or blank elsewhere."
+)
+UNPAID = (_ALREADY_ADJUSTED, _NO_PAYMENTS)  # the warnings that stated dividends were left out
 
+_HIGHEST_YIELD = 0.2  # a year, of dividends that come on every bar
 _FEW_FALLS = 2  # as where files that were downloaded on different days meet
 
 
@@ -44,8 +51,11 @@ def pop_payout_factor(pile: Rows, notes: Notes) -> Floats | None:
     if values.keys() == pile.values.keys():
         return None
     values |= {"split": given["split"]} if "split" in given else {}
+    if "dividend" in values and _is_no_payment(values["dividend"] / values["close"], pile.time):
+        notes.warn(_NO_PAYMENTS)
+        del values["dividend"]
     if look_adjusted(values):
-        notes.warn(ALREADY_ADJUSTED)
+        notes.warn(_ALREADY_ADJUSTED)
         del values["dividend"]
     payouts, close = payouts_in(values), values["close"]
     dividends, splits = payouts.dividends.sum(), payouts.splits.sum()
@@ -69,3 +79,10 @@ def pop_payout_factor(pile: Rows, notes: Notes) -> Floats | None:
             "agent that was stored without that setting."
         )
     return np.cumprod(np.append(1, payouts.steps))
+
+
+def _is_no_payment(shares: Floats, time: Nanoseconds) -> bool:
+    """`shares` is each bar's dividend over its close."""
+    paid, years = shares > 0, np.ptp(time) / (365 * DAY)
+    is_repeated = 2 * np.count_nonzero(paid[1:] & paid[:-1]) > np.count_nonzero(paid)
+    return bool(is_repeated and shares[paid].sum() > _HIGHEST_YIELD * years)

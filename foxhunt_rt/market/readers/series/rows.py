@@ -77,7 +77,12 @@ def read_rows(table: Table, time: Nanoseconds, contract: Indices, notes: Notes) 
     """Repair what has only one meaning, and refuse any other cell that cannot be right."""
     _check_venue(table)
     own = [role for role in table.columns.positions if role.startswith(SIGNAL)]
-    numbers = read_numbers(table, (*PRICES, *ASKS, *VOLUMES, "adjustment", *BOOK, *_ASIDE, *own))
+    roles = (*PRICES, *ASKS, *VOLUMES, "adjustment", *BOOK, *_ASIDE, *own)
+    try:
+        numbers = read_numbers(table, roles)
+    except InputError as problem:  # those two titles may head words, which spoil no bar
+        numbers = read_numbers(table, [role for role in roles if role not in ("dividend", "split")])
+        notes.warn(f"Stated dividends and splits were not used. {problem}")
     aside = [role for role in _ASIDE if role in numbers]
     for bid, ask in zip(PRICES, ASKS, strict=True):
         if ask in numbers:
