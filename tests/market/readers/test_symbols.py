@@ -79,6 +79,12 @@ def test_a_change_of_contract_month_is_a_roll(months, title, symbol, symbols):
     assert bars.adjustment[20] == frame["open"].iloc[20] - frame["close"].iloc[19]
 
 
+def test_a_blank_contract_month_is_refused_rather_than_losing_the_rolls():
+    frame = stitched("Mar 24", "Jun 24", "expiry")
+    frame.loc[5, "expiry"] = None
+    assert_refused(frame, "row 5: expiry", "no contract")
+
+
 def test_one_contract_month_can_still_be_picked():
     assert load_bars(stitched(202403, 202406), symbol=202406).close.min() == 110
 

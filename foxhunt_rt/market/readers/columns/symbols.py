@@ -315,8 +315,11 @@ def _deliveries(table: Table) -> tuple[Indices, list[str]] | None:
     rows, words = table.words("expiry")
     is_symbol = table.columns.positions["expiry"] == table.columns.positions.get("symbol")
     forms = [_DELIVERY] if is_symbol else [_DELIVERY, _OUTRIGHT]
-    are_named = all(any(form.fullmatch(word[:60]) for form in forms) for word in words)
-    return (rows, words) if are_named else None
+    is_named = np.array([any(form.fullmatch(word[:60]) for form in forms) for word in words])[rows]
+    if is_named.mean() <= 0.5:
+        return None
+    table.refuse(~is_named, "expiry", "is no contract like the others. Correct or delete the row.")
+    return rows, words
 
 
 def rows_by_contract(contract: Indices) -> dict[int, Indices]:
