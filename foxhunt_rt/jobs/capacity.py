@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from foxhunt_rt.agent.evaluator import Evaluator
 from foxhunt_rt.agent.market import Market
 from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
+from foxhunt_rt.jobs.task import Task
 from foxhunt_rt.jobs.worker import Worker
 from foxhunt_rt.layout import FEATURE_DIM
 from foxhunt_rt.market.features import Features
@@ -23,7 +24,11 @@ from foxhunt_rt.ops.records import BAR
 # What a worker takes beside its buffers: graphs and the rounding of allocations on a GPU, and
 # NumPy's temporaries on the CPU.
 OVERHEAD_BYTES = 64 << 20
-_HOST_BYTES_A_BAR = 150  # a worker's peak was measured at 87 to 99, and its forecasts take 48
+
+# What the host holds outside any buffer, in bytes a bar. `benchmarks/memory.py` measures the sum.
+_OF_A_WORKER = 150  # its labels, its job's forecasts and the figures of an epoch
+_OF_A_FORECAST = 8  # each fold's, which is kept for every seed and arm that shares it
+_OF_A_TEST = 200  # the tables and baselines, for the tested bars alone
 
 
 @dataclass(frozen=True)
@@ -49,55 +54,74 @@ def memory_needed(ops: Ops, universe: Universe, configs: Collection[Config]) -> 
 
     def one_worker(config: Config) -> int:
         Worker(dry_run.ops, market, config)
-        return dry_run.take() + OVERHEAD_BYTES
+        return dry_run.take() + OVERHEAD_BYTES + _if_shared(ops, universe.rows * _OF_A_WORKER)
 
     workers = {config: one_worker(config) for config in configs}
     largest = max(workers, key=workers.__getitem__)
     return Need(shared, workers[largest], largest)
 
 
-def pool_size(ops: Ops, universe: Universe, configs: Collection[Config]) -> int:
+def bytes_kept(universe: Universe, tasks: Collection[Task]) -> int:
+    """What those tasks leave on the host, however few of them run at once."""
+    forecasts = {(task.fold, task.config.horizon) for task in tasks if task.config.has_forecast}
+    tests = [task.fold.test for task in tasks]
+    steps = range(min(test.start for test in tests), max(test.stop for test in tests))
+    tested = len(universe.window(steps))
+    return len(forecasts) * universe.rows * _OF_A_FORECAST + tested * _OF_A_TEST
+
+
+def pool_size(ops: Ops, universe: Universe, configs: Collection[Config], kept: int = 0) -> int:
     """As many workers as fit and can help. Ask before the market is on the device.
+
+    `kept` is as `bytes_kept` gives it.
 
     Raises:
         InputError: Not even one fits.
     """
     need, free = memory_needed(ops, universe, configs), ops.free_bytes()
+    need = replace(need, shared=need.shared + _if_shared(ops, kept))
     if need.alone > free:
         raise InputError(
             f"This run needs {_size(need.alone)} of memory on {ops.name}, and {_size(free)} is "
             f"free. {_remedy(ops, universe, need, free)}"
         )
-    on_host = _room_on_host(universe.rows, "Give fewer bars, or make them longer with --bar.")
+    on_host = _room_on_host(universe.rows, kept, "Give fewer bars, or make them longer with --bar.")
     return min((free - need.shared) // need.worker, on_host, ops.useful_queues)
 
 
-def check_backtest_fits(ops: Ops, universe: Universe, config: Config) -> None:
-    """Ask before the market is on the device."""
-    dry_run = DryRun(ops)
+def check_backtest_fits(ops: Ops, universe: Universe, config: Config, tested: int) -> None:
+    """Of a backtest of that many of the bars. Ask before the market is on the device."""
+    dry_run, kept = DryRun(ops), tested * _OF_A_TEST
     Evaluator(dry_run.ops, _phantom_market(dry_run, universe), config)
-    need, free = dry_run.take() + OVERHEAD_BYTES, ops.free_bytes()
+    beside = OVERHEAD_BYTES + _if_shared(ops, universe.rows * _OF_A_WORKER + kept)
+    need, free = dry_run.take() + beside, ops.free_bytes()
     if need > free:
         raise InputError(
             f"This backtest needs {_size(need)} of memory on {ops.name} for {universe.rows:,} "
             f"bars, and {_size(free)} is free. Give fewer bars or an earlier --end, or use another "
             "device."
         )
-    _room_on_host(universe.rows, "Give fewer bars or an earlier --end.")
+    _room_on_host(universe.rows, kept, "Give fewer bars or an earlier --end.")
+
+
+def _if_shared(ops: Ops, host_bytes: int) -> int:
+    """On the CPU, the buffers and the host's own arrays come out of the same memory."""
+    return host_bytes if ops.name == "cpu" else 0
 
 
 def _phantom_market(dry_run: DryRun, universe: Universe) -> DeviceMarket:
     count = universe.rows
     host = Market(universe)
     host.features = Features(phantom((count, FEATURE_DIM), np.float32), phantom((count,), float))
+    host.records = phantom((count,), BAR)
     return DeviceMarket(dry_run.ops, host)
 
 
-def _room_on_host(bars: int, remedy: str) -> int:
+def _room_on_host(bars: int, kept: int, remedy: str) -> int:
     """Whatever the device, the host holds the market, and each worker's labels and results."""
     features, worker, free = (
-        bars * (4 * FEATURE_DIM + 8 + BAR.itemsize),
-        bars * _HOST_BYTES_A_BAR,
+        bars * (4 * FEATURE_DIM + 8 + BAR.itemsize) + kept,
+        bars * _OF_A_WORKER,
         free_host_bytes(),
     )
     if features + worker > free:

@@ -7,14 +7,14 @@ from functools import lru_cache
 from itertools import groupby
 
 from foxhunt_rt.agent.device_market import DeviceMarket
-from foxhunt_rt.agent.market import Market, visible
+from foxhunt_rt.agent.market import Market, view_of, visible
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.baselines import baseline_pnl
 from foxhunt_rt.evaluation.figures import FoldSummary
 from foxhunt_rt.evaluation.folds import Fold
 from foxhunt_rt.evaluation.forecasts import Forecasts
 from foxhunt_rt.evaluation.simulation import Simulation
-from foxhunt_rt.jobs.capacity import pool_size
+from foxhunt_rt.jobs.capacity import bytes_kept, pool_size
 from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.pool import Outcome, run_pool
@@ -65,10 +65,10 @@ def run_batch(
     ops: Ops, universe: Universe, tasks: Sequence[Task], observer: Observer
 ) -> Generator[tuple[int, Ending], None, None]:
     """Each task's index and ending. Agents are not kept: `train` remakes any from its seed."""
-    for _, group in groupby(enumerate(tasks), lambda each: each[1].config.order_flow):
+    for _, group in groupby(enumerate(tasks), lambda each: view_of(each[1].config)):
         indices, alike = zip(*group, strict=True)
         seen = visible(universe, alike[0].config)
-        size = pool_size(ops, seen, {task.config for task in alike})
+        size = pool_size(ops, seen, {task.config for task in alike}, bytes_kept(seen, alike))
         market = DeviceMarket(ops, Market(seen))
         with closing(run_tasks(ops, market, alike, size, observer)) as results:
             yield from zip(indices, map(_ending, results), strict=True)

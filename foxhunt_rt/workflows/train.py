@@ -22,7 +22,7 @@ from foxhunt_rt.evaluation.warnings import (
     stays_out,
     why_flat,
 )
-from foxhunt_rt.jobs.capacity import pool_size
+from foxhunt_rt.jobs.capacity import bytes_kept, pool_size
 from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.runner import run_tasks
@@ -85,10 +85,11 @@ def _run(
     universe = universe.until(folds[-1].test.stop)  # not even the summary tells of later bars
     choice = open_device(device)
     ops = choice.ops
-    size = pool_size(ops, universe, [config])
+    planned = [Task.of(config, config.seed, fold) for fold in folds]
+    size = pool_size(ops, universe, [config], bytes_kept(universe, planned))
     inputs.register(out / outputs.INPUTS, universe, [choice.hardware], config)
     waiting = [fold for fold in folds if not is_finished(outputs.fold_folder(out, fold.index))]
-    tasks = [Task.of(config, config.seed, fold) for fold in waiting]
+    tasks = [task for task in planned if task.fold in waiting]
     observer.began(choice.reason, work_of(tasks, universe))
     if kept := len(folds) - len(waiting):
         observer.resumed(kept, len(folds))

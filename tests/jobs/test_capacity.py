@@ -1,5 +1,6 @@
 import gc
 import re
+import weakref
 
 import numpy as np
 import pytest
@@ -9,15 +10,18 @@ from foxhunt_rt import Config, InputError
 from foxhunt_rt.agent import market as market_module
 from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.market import Market
+from foxhunt_rt.evaluation.folds import folds_of
 from foxhunt_rt.jobs import capacity
-from foxhunt_rt.jobs.capacity import OVERHEAD_BYTES, memory_needed, pool_size
+from foxhunt_rt.jobs.capacity import OVERHEAD_BYTES, bytes_kept, memory_needed, pool_size
+from foxhunt_rt.jobs.task import Task
 from foxhunt_rt.jobs.worker import Worker
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.cuda.device import CudaOps
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.ops.reference.device import ReferenceOps
+from foxhunt_rt.workflows import backtest as backtesting
 from support.fake_driver import Log
-from support.runs import DEVICES, TINY, TINY_OPTIONS, market
+from support.runs import DEVICES, FORECASTING, TINY, TINY_OPTIONS, market
 from support.training import small_job
 
 MIB = 1 << 20
@@ -143,3 +147,53 @@ def test_the_hosts_memory_limits_the_pool_too(monkeypatch):
     assert size_with(950) == 3
     with pytest.raises(InputError, match="of the host's memory"):
         size_with(500)
+
+
+def test_each_forecast_and_each_tested_bar_is_counted_once():
+    def kept(*changes):
+        configs = [Config(**FORECASTING | each) for each in changes]
+        tasks = [Task.of(each, 0, fold) for each in configs for fold in folds_of(lone(), each)]
+        return bytes_kept(lone(), tasks)
+
+    tests, forecast = 300 * 200, 1000 * 8
+    assert kept({"reward": "per_bar"}) == tests
+    assert kept({"folds": 5}, {"folds": 5, "cost_bps": 2}) == tests + 5 * forecast
+    assert kept({}, {"horizon": 5}) == tests + 2 * forecast
+
+
+@pytest.mark.parametrize("command", ["train", "study", "backtest"])
+def test_on_the_cpu_the_buffers_and_the_hosts_arrays_must_fit_together(
+    run, tmp_path, monkeypatch, command
+):
+    def asked():
+        given = [run.agent] if command == "backtest" else []
+        settings = {} if given else FORECASTING | {"reward": "forecast"}
+        with pytest.raises(InputError, match="of memory on cpu") as refusal:
+            getattr(foxhunt_rt, command)(*given, market(), tmp_path, device="cpu", **settings)
+        return int(re.search(r"needs (\d+)", str(refusal.value))[1])
+
+    monkeypatch.setattr(ReferenceOps, "free_bytes", lambda self: 0)
+    monkeypatch.setattr(capacity, "_size", str)
+    whole = asked()
+    for name in ("_OF_A_WORKER", "_OF_A_FORECAST", "_OF_A_TEST"):
+        monkeypatch.setattr(capacity, name, 0)
+    tested, forecasts = (1000, 0) if command == "backtest" else (300, 1)
+    assert whole - asked() == 1000 * (150 + 8 * forecasts) + 200 * tested
+
+
+def test_the_cpu_holds_the_markets_bars_once():
+    shared = DeviceMarket(ReferenceOps(), Market(lone()))
+    assert np.shares_memory(shared._records, shared.host.records)
+
+
+def test_a_backtest_frees_its_market_before_the_report(run, tmp_path, monkeypatch):
+    markets, alive = weakref.WeakSet(), []
+
+    def made(*arguments):
+        markets.add(new := Market(*arguments))
+        return new
+
+    monkeypatch.setattr(backtesting, "Market", made)
+    monkeypatch.setattr(backtesting, "write_report", lambda _: alive.append(len(markets)))
+    foxhunt_rt.backtest(run.agent, run.bars, tmp_path, device="cpu")
+    assert alive == [0]

@@ -1,6 +1,6 @@
 """A whole study: the jobs that are still to do, and then the verdicts."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import groupby
@@ -27,7 +27,7 @@ from foxhunt_rt.evaluation.warnings import (
     about_size,
     about_terms,
 )
-from foxhunt_rt.jobs.capacity import memory_needed, pool_size
+from foxhunt_rt.jobs.capacity import bytes_kept, memory_needed, pool_size
 from foxhunt_rt.jobs.cluster import connected
 from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
@@ -64,19 +64,20 @@ def run_study(
     observer.loaded(universe := read())
     plan = plan.fitted(lambda config: inputs.fitted_for(out / outputs.PLAN, config, universe))
     jobs = list(plan.jobs(universe))
+    planned = {job: Task.of(job.arm.config, job.seed, job.fold) for job in jobs}
     universe = universe.until(jobs[-1].fold.test.stop)
     with outputs.claimed(out, "study", resume), ExitStack() as stack:
         run: _Runner
         if scheduler is None:
             choice = open_device(device)
-            _check_room(choice.ops, universe, plan.arms)
+            _check_room(choice.ops, universe, plan.arms, planned.values())
             reason, run, hardware = choice.reason, partial(run_batch, choice.ops), {choice.hardware}
         else:
             cluster = stack.enter_context(connected(scheduler, device, observer))
             reason, run, hardware = cluster.reason, cluster.run, cluster.hardware
         inputs.register(out / outputs.PLAN, universe, hardware, plan.settings)
         waiting = [job for job in jobs if not is_finished(job.folder(out))]
-        tasks = [Task.of(job.arm.config, job.seed, job.fold) for job in waiting]
+        tasks = [planned[job] for job in waiting]
         observer.began(reason, work_of(tasks, universe))
         if kept := len(jobs) - len(waiting):
             observer.resumed(kept, len(jobs))
@@ -108,11 +109,11 @@ def run_study(
     return summary
 
 
-def _check_room(ops: Ops, universe: Universe, arms: Sequence[Arm]) -> None:
+def _check_room(ops: Ops, universe: Universe, arms: Sequence[Arm], tasks: Collection[Task]) -> None:
     """The remedy of a refusal is for the arm that needs most."""
     names = {arm.config: arm.name for arm in reversed(arms)}
     try:
-        pool_size(ops, universe, names)
+        pool_size(ops, universe, names, bytes_kept(universe, tasks))
     except InputError:
         with naming_arm(names[memory_needed(ops, universe, [*reversed(names)]).largest]):
             raise
