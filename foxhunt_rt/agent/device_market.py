@@ -17,6 +17,7 @@ from foxhunt_rt.market.universe import Window
 from foxhunt_rt.ops.buffers import Buffer, World
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.memory import Memory
+from foxhunt_rt.ops.records import BAR
 
 _Result = TypeVar("_Result")
 
@@ -30,8 +31,9 @@ class DeviceMarket:
         self._locks: dict[Hashable, threading.Lock] = {}
         self._results: dict[Hashable, object] = {}
         self._features = ops.constant(host.features.values)
-        self._records = ops.constant(host.records)
-        ops.synchronize()  # other queues may read them
+        memory = Memory(ops)
+        self._records = memory.initialised("bars", (host.rows,), BAR, lambda: host.records)
+        self._load(memory)
 
     def once(self, key: Hashable, work_out: Callable[[], _Result]) -> _Result:
         """What all jobs on this market share. The first to ask works it out, and others wait."""

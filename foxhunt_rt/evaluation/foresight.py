@@ -7,7 +7,8 @@ import numpy as np
 
 from foxhunt_rt.evaluation.figures import Figures
 from foxhunt_rt.evaluation.statistics import years_spanned
-from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats
+from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.clocks import NANOSECONDS
 from foxhunt_rt.market.universe import Universe, Window
 
 _MOST_RIGHT = 0.7  # of the next bars' directions

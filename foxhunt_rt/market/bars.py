@@ -10,19 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from foxhunt_rt.market.clocks import NANOSECONDS, Nanoseconds
+from foxhunt_rt.market.timetable import Timetable
+
 if TYPE_CHECKING:
     import pandas as pd
-
-    from foxhunt_rt.market.timetable import Timetable
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
-Nanoseconds = NDArray[np.int64]  # since 1970
 
-NANOSECONDS = 1_000_000_000  # in a second
-DAY = 86_400 * NANOSECONDS
-WEEK = 7 * DAY
 PRICES = ("open", "high", "low", "close")
 BOOK = ("order_flow_imbalance", "quoted_spread", "queue_imbalance")
 COLUMNS = ("time", *PRICES, "volume", "adjustment", "taker_buy_volume", *BOOK)
@@ -173,11 +170,6 @@ class Bars:
 
 def rolls_in(time: Nanoseconds, adjustment: Floats) -> tuple[tuple[int, float], ...]:
     return tuple((int(time[bar]), float(adjustment[bar])) for bar in np.flatnonzero(adjustment))
-
-
-def weekday(time: Nanoseconds) -> Nanoseconds:
-    """In UTC, from 0 for Monday."""
-    return (time // DAY + 3) % 7
 
 
 def divide(part: Floats, whole: Floats, otherwise: float) -> Floats:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foxhunt_rt.market.bars import DAY, NANOSECONDS, Bars, Nanoseconds, weekday
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.clocks import DAY, NANOSECONDS, Nanoseconds, weekday
 
 _FRIDAY, _SUNDAY = 4, 6
 _FEW_WEEKS = 15  # bars

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from foxhunt_rt.market.bars import NANOSECONDS, Bars
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.clocks import NANOSECONDS
 from foxhunt_rt.market.payouts import with_payouts
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.market.universe import Universe

@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import DAY, Floats, Indices, Nanoseconds
+from foxhunt_rt.market.bars import Floats, Indices
+from foxhunt_rt.market.clocks import DAY, Nanoseconds
 from foxhunt_rt.market.notes import Notes, listing, utc
 
 

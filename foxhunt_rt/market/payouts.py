@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foxhunt_rt.market.bars import DAY, NANOSECONDS, PRICES, Bars, Floats, Mask
+from foxhunt_rt.market.bars import PRICES, Bars, Floats, Mask
+from foxhunt_rt.market.clocks import DAY, NANOSECONDS
 
 # A `cash_dividend` is one that the user has named, and that counts whatever the closes look like.
 PAYOUT_ROLES = ("payout_factor", "adj_close", "dividend", "cash_dividend", "split")

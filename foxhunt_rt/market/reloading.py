@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import Bars, Nanoseconds
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.clocks import Nanoseconds
 from foxhunt_rt.market.readers.timestamps.zones import TAKEN_AS_UTC
 
 

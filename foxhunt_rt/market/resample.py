@@ -8,7 +8,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats
+from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.clocks import NANOSECONDS
 from foxhunt_rt.market.timetable import Timetable
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}

@@ -7,8 +7,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from foxhunt_rt.market.bars import DAY, NANOSECONDS, WEEK, Nanoseconds, weekday
-from foxhunt_rt.market.readers.timestamps.zones import clock_of
+from foxhunt_rt.market.clocks import DAY, NANOSECONDS, WEEK, Nanoseconds, clock_of, weekday
 
 SLOT_SECONDS = 15 * 60  # sessions and time zones start on a quarter of an hour
 

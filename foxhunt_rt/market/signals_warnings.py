@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from foxhunt_rt.market.bars import NANOSECONDS, Bars, Indices, Mask, Nanoseconds
+from foxhunt_rt.market.bars import Bars, Indices, Mask
+from foxhunt_rt.market.clocks import NANOSECONDS, Nanoseconds
 from foxhunt_rt.market.notes import listing, utc
 from foxhunt_rt.market.resample import duration
 from foxhunt_rt.market.signals import Signal

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats, Indices, carried_forward
+from foxhunt_rt.market.bars import Bars, Floats, Indices, carried_forward
+from foxhunt_rt.market.clocks import NANOSECONDS
 from foxhunt_rt.market.notes import grouped, listing, utc
 from foxhunt_rt.market.readers.columns.symbols import listed, root_of
 from foxhunt_rt.market.readers.series.stamped import Stamped, united

@@ -5,8 +5,9 @@ from typing import Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from numpy.typing import NDArray
 
-from foxhunt_rt.market.bars import DAY, NANOSECONDS, WEEK, Floats, Nanoseconds, weekday
+from foxhunt_rt.market.clocks import DAY, NANOSECONDS, WEEK, Nanoseconds, weekday
 from foxhunt_rt.market.sessions import SLOT_SECONDS, Session, evident_session, rests_at_weekends
 
 _FIRST_MONDAY = 4 * DAY
@@ -50,7 +51,7 @@ class Timetable:
         """When that bar starts, which for a trading day may be on the evening before its date."""
         return self._starts_of(self.times(time))
 
-    def lead_seconds(self, times: Nanoseconds) -> Floats | None:
+    def lead_seconds(self, times: Nanoseconds) -> NDArray[np.float64] | None:
         """As `Bars` have it, for bars of these `times`."""
         lead = times - self._starts_of(times)
         return lead / NANOSECONDS if lead.any() else None

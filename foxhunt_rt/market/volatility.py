@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats
+from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.clocks import NANOSECONDS
 from foxhunt_rt.market.features.rolling import Rolling
 
 DAY_SECONDS = 86_400

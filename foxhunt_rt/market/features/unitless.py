@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from foxhunt_rt.market.bars import NANOSECONDS, Bars, Floats, divide
+from foxhunt_rt.market.bars import Bars, Floats, divide
+from foxhunt_rt.market.clocks import NANOSECONDS
 from foxhunt_rt.market.features.rolling import Rolling
 
 OUTLIER = 8.0  # one bar counts as at most this many of its kind

@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from foxhunt_rt.market.bars import Indices, Nanoseconds
+from foxhunt_rt.market.bars import Indices
+from foxhunt_rt.market.clocks import Nanoseconds
 from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.readers.columns.names import OFFSET
 from foxhunt_rt.market.readers.columns.roles import Columns

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from foxhunt_rt.market.bars import NANOSECONDS, PRICES, Floats, Indices, Mask, Nanoseconds
+from foxhunt_rt.market.bars import PRICES, Floats, Indices, Mask
+from foxhunt_rt.market.clocks import NANOSECONDS, Nanoseconds
 from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.readers.columns.numbers import read_numbers
 from foxhunt_rt.market.readers.columns.symbols import rows_by_contract

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import Nanoseconds
+from foxhunt_rt.market.clocks import Nanoseconds
 from foxhunt_rt.market.notes import Notes, utc
 from foxhunt_rt.market.readers.columns.roles import Columns
 from foxhunt_rt.market.readers.columns.sheet import Sheet

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from foxhunt_rt.market.bars import NANOSECONDS, PRICES, Bars, Indices, Mask, Nanoseconds, divide
+from foxhunt_rt.market.bars import PRICES, Bars, Indices, Mask, divide
+from foxhunt_rt.market.clocks import NANOSECONDS, Nanoseconds
 from foxhunt_rt.market.notes import Notes, Place, utc
 from foxhunt_rt.market.readers.columns.symbols import Instrument
 from foxhunt_rt.market.readers.series.rows import Rows

@@ -12,7 +12,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from foxhunt_rt.market.bars import NANOSECONDS, Bars
+from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.clocks import NANOSECONDS
 from foxhunt_rt.market.readers.series.steps import SHORTEST_STEP
 from foxhunt_rt.market.resample import combined, likeliest_zone
 from foxhunt_rt.market.sessions import Session

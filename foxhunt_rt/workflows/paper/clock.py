@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import DAY, NANOSECONDS, Nanoseconds
+from foxhunt_rt.market.clocks import DAY, NANOSECONDS, Nanoseconds
 from foxhunt_rt.market.dating import dated
 from foxhunt_rt.market.readers.series.steps import SHORTEST_STEP, starts_of
 from foxhunt_rt.market.readers.timestamps.dates import YEARS

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import DAY, NANOSECONDS
+from foxhunt_rt.market.clocks import DAY, NANOSECONDS
 from foxhunt_rt.market.timetable import Timetable
 from foxhunt_rt.workflows.paper.building import Building
 from foxhunt_rt.workflows.paper.clock import Clock, seconds_between

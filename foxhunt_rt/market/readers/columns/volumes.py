@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from foxhunt_rt.market.bars import DAY, Floats, Indices, Nanoseconds
+from foxhunt_rt.market.bars import Floats, Indices
+from foxhunt_rt.market.clocks import DAY, Nanoseconds
 from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.readers.columns.names import plain
 from foxhunt_rt.market.readers.columns.numbers import ROUNDING

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from foxhunt_rt.market.bars import DAY, ROLL_TOTALS, Floats, Nanoseconds
+from foxhunt_rt.market.bars import ROLL_TOTALS, Floats
+from foxhunt_rt.market.clocks import DAY, Nanoseconds
 from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.payouts import PAYOUT_ROLES, look_adjusted, payouts_in
 from foxhunt_rt.market.readers.columns.numbers import ROUNDING

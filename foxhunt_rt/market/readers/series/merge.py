@@ -9,7 +9,6 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import (
     BOOK,
     LEVELS,
-    NANOSECONDS,
     PRICES,
     ROLL_TOTALS,
     Bars,
@@ -17,6 +16,7 @@ from foxhunt_rt.market.bars import (
     Origin,
     carried_forward,
 )
+from foxhunt_rt.market.clocks import NANOSECONDS
 from foxhunt_rt.market.dating import dated
 from foxhunt_rt.market.futures import front_month
 from foxhunt_rt.market.notes import Notes, listing, utc

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import BOOK, PRICES, ROLL_TOTALS, Floats, Indices, Mask, Nanoseconds
+from foxhunt_rt.market.bars import BOOK, PRICES, ROLL_TOTALS, Floats, Indices, Mask
+from foxhunt_rt.market.clocks import Nanoseconds
 from foxhunt_rt.market.notes import Notes, Place
 from foxhunt_rt.market.payouts import PAYOUT_ROLES
 from foxhunt_rt.market.readers.columns.names import OFFSET, SIGNAL

@@ -9,7 +9,8 @@ import pandas as pd
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import user_path
-from foxhunt_rt.market.bars import Floats, Indices, Nanoseconds
+from foxhunt_rt.market.bars import Floats, Indices
+from foxhunt_rt.market.clocks import Nanoseconds
 from foxhunt_rt.market.notes import Notes, utc
 from foxhunt_rt.market.readers.columns.roles import Columns, is_unnamed
 from foxhunt_rt.market.readers.columns.sheet import Sheet

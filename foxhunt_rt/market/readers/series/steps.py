@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import DAY, NANOSECONDS, Floats, Indices, Nanoseconds
+from foxhunt_rt.market.bars import Floats, Indices
+from foxhunt_rt.market.clocks import DAY, NANOSECONDS, Nanoseconds
 from foxhunt_rt.market.readers.series.rows import Rows
 from foxhunt_rt.market.readers.too_few import TooFewBarsError
 

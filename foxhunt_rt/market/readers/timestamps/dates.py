@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import DAY, Mask, Nanoseconds
+from foxhunt_rt.market.bars import Mask
+from foxhunt_rt.market.clocks import DAY, Nanoseconds
 from foxhunt_rt.market.readers.too_few import AmbiguousDatesError
 
 YEARS = range(1700, 2250)  # within what nanoseconds can count

@@ -8,7 +8,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import DAY, NANOSECONDS, Floats, Mask, Nanoseconds
+from foxhunt_rt.market.bars import Floats, Mask
+from foxhunt_rt.market.clocks import DAY, NANOSECONDS, Nanoseconds
 from foxhunt_rt.market.notes import listing
 from foxhunt_rt.market.readers.columns.names import NAMES, plain
 from foxhunt_rt.market.readers.columns.roles import is_unnamed

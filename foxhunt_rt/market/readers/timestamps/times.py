@@ -10,7 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foxhunt_rt.market.bars import DAY, Mask, Nanoseconds
+from foxhunt_rt.market.bars import Mask
+from foxhunt_rt.market.clocks import DAY, Nanoseconds
 from foxhunt_rt.market.readers.columns.table import Table, trimmed
 from foxhunt_rt.market.readers.timestamps.dates import TIME_REMEDY, YEARS, Calendar, DateFormat
 from foxhunt_rt.market.readers.timestamps.epochs import is_number, read_counts

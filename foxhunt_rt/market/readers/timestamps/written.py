@@ -10,7 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foxhunt_rt.market.bars import NANOSECONDS, Indices, Mask, Nanoseconds
+from foxhunt_rt.market.bars import Indices, Mask
+from foxhunt_rt.market.clocks import NANOSECONDS, Nanoseconds
 from foxhunt_rt.market.readers.columns.names import plain
 from foxhunt_rt.market.readers.columns.table import Table
 from foxhunt_rt.market.readers.timestamps.dates import TIME_REMEDY, Calendar

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import DAY, Indices, Nanoseconds
+from foxhunt_rt.market.bars import Indices
+from foxhunt_rt.market.clocks import DAY, Nanoseconds, clock_of
 from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.readers.columns.symbols import rows_by_contract
 from foxhunt_rt.market.readers.columns.table import Table
@@ -59,12 +60,6 @@ def offsets(stamps: Stamps, time: Nanoseconds, zone: ZoneInfo | None) -> Nanosec
     if zone is None or np.any(stamps.offset):
         return np.asarray(stamps.values + stamps.offset - time)
     return clock_of(time, zone) - time
-
-
-def clock_of(time: Nanoseconds, zone: ZoneInfo) -> Nanoseconds:
-    """What the zone's clocks showed at each time."""
-    local = pd.DatetimeIndex(time.view("M8[ns]"), tz="UTC").tz_convert(zone).tz_localize(None)
-    return np.asarray(local.to_numpy(np.int64))
 
 
 def first_passing(clock: Nanoseconds, zone: ZoneInfo) -> Nanoseconds:
