@@ -30,7 +30,7 @@ PERIOD = re.compile(r"([1-9][0-9]{0,2}) ?(y|mo|w|d|h)")
 OF_BRACKETS = {"target_multiple", "stop_multiple", "time_limit"}
 GUARDS = {"hurdle", "select_features"}  # of realised rewards, which to give either selects
 # What things were like before each of these settings was there to choose.
-BEFORE_THEIR_TIME: dict[str, Any] = {"dividends": False}
+BEFORE_THEIR_TIME: dict[str, Any] = {"dividends": False, "bar_clock": "utc"}
 
 # A forecast's rewards hold no noise, so values can travel fast and far, whatever the agent did.
 # Small batches do as well as large ones.
@@ -157,6 +157,11 @@ class Config(BaseModel):
     )
 
     # What the agent sees.
+    bar_clock: Literal["exchange", "utc"] = _setting(
+        "exchange",
+        "Whether --bar counts from the session's open and a day has the exchange's date, or both "
+        "go by midnight UTC.",
+    )
     order_flow: Literal["data", "hidden"] = _setting(
         "data", "Hidden estimates order flow from the bars, even if the data has the true one."
     )

@@ -1,7 +1,7 @@
 """`foxhunt-rt inspect`."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -15,11 +15,12 @@ from foxhunt_rt.evaluation.warnings import about_histories
 from foxhunt_rt.formatting import counted, minute
 from foxhunt_rt.market.description import describe
 from foxhunt_rt.market.notes import listing
-from foxhunt_rt.market.universe import Universe
+from foxhunt_rt.workflows.reader import Reader
 
 
-def run(read: Callable[[], Universe], settings: dict[str, Any], as_json: bool) -> None:
-    config, universe = Config(**settings), read()
+def run(read: Reader, settings: dict[str, Any], as_json: bool) -> None:
+    config = Config(**settings)
+    universe = read(bar_clock=config.bar_clock)
     config = fitted(config, universe.first.bar_seconds, len(universe.instruments))
     data, needed = describe(universe), bars_needed(config)
     warnings = [*universe.warnings, *about_leaks(universe)]

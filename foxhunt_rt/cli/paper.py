@@ -48,7 +48,7 @@ def run(
 def _history(read: Callable[..., Universe], agent: Agent, reading: Reading) -> Universe:
     """Without the signals of tables, which the trader joins itself."""
     inputs = Inputs(unwrap(agent)[0].needed, reading.signals, reading.signal_lag, reading.timezone)
-    return read(needed=inputs.beside_bars)
+    return read(bar_clock=agent.config.bar_clock, needed=inputs.beside_bars)
 
 
 def _serve(trader: PaperTrader) -> None:

@@ -1,6 +1,5 @@
 """`foxhunt-rt smoke`: the real pipeline with less work an epoch, then an audit of its files."""
 
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,6 +15,7 @@ from foxhunt_rt.market.synthetic import planted_market
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.report.rows import rate
 from foxhunt_rt.results.outputs import check_folder, is_unfinished
+from foxhunt_rt.workflows.reader import Reader
 from foxhunt_rt.workflows.smoke import audit, h6
 from foxhunt_rt.workflows.train import run_training
 
@@ -53,21 +53,19 @@ _READINGS: dict[h6.Verdict, str] = {
 }
 
 
-def run(
-    read: Callable[[], Universe] | None, out: Path | None, settings: dict[str, Any], device: str
-) -> bool:
+def run(read: Reader | None, out: Path | None, settings: dict[str, Any], device: str) -> bool:
     """Whether the system works. The screen's verdict has no part in that."""
     config = Config(**SETTINGS | settings)
     resume = out is not None and is_unfinished(out, "train")  # only with the same inputs
     if out is not None:
         check_folder(out, "train", resume)
-    universe = read() if read else _planted()
+    universe = read(bar_clock=config.bar_clock) if read else _planted()
 
     with TemporaryDirectory() as scratch:
         folder = out or Path(scratch)
         with _EpochDetails() as display:
             summary = run_training(
-                lambda: universe,
+                lambda **_: universe,
                 folder,
                 config,
                 device,

@@ -1,6 +1,5 @@
 """`foxhunt-rt study`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +9,9 @@ from foxhunt_rt.cli.tables import show_saved, show_table
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.figures import EpochSummary
 from foxhunt_rt.evaluation.study.summary import in_words, title
-from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.report import rows
 from foxhunt_rt.results.summary import verdicts
+from foxhunt_rt.workflows.reader import Reader
 from foxhunt_rt.workflows.study.plan import DEFAULT_SEEDS, Arms, Plan
 from foxhunt_rt.workflows.study.running import run_study
 
@@ -25,7 +24,7 @@ class _WithoutEpochs(Display):
 
 
 def run(
-    read: Callable[[], Universe],
+    read: Reader,
     out: Path,
     settings: dict[str, Any],
     arms: Arms | None,

@@ -1,19 +1,16 @@
 """`foxhunt-rt train`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from foxhunt_rt.cli.progress import Display
 from foxhunt_rt.cli.tables import show_run, show_saved
 from foxhunt_rt.config import Config
-from foxhunt_rt.market.universe import Universe
+from foxhunt_rt.workflows.reader import Reader
 from foxhunt_rt.workflows.train import run_training
 
 
-def run(
-    read: Callable[[], Universe], out: Path, settings: dict[str, Any], device: str, resume: bool
-) -> None:
+def run(read: Reader, out: Path, settings: dict[str, Any], device: str, resume: bool) -> None:
     with Display() as display:
         summary = run_training(read, out, Config(**settings), device, display, resume=resume)
     show_run(out, summary)

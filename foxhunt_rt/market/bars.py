@@ -24,7 +24,8 @@ PRICES = ("open", "high", "low", "close")
 BOOK = ("order_flow_imbalance", "quoted_spread", "queue_imbalance")
 COLUMNS = ("time", *PRICES, "volume", "adjustment", "taker_buy_volume", *BOOK)
 SELDOM = ("lead_seconds", "payout_factor")  # columns that only some instruments of a universe have
-ROLL_TOTALS = ("roll_count", "roll_total")
+ROLL_TOTALS = ("roll_count", "continuous_close")
+ROLLS_ATTRIBUTE = "foxhunt_rt.rolls"
 LEVELS = (*ROLL_TOTALS, "payout_factor", "adj_close")  # of which only the changes mean anything
 
 
@@ -127,8 +128,9 @@ class Bars:
         """A copy as a DataFrame with a UTC `time` column, which `load_bars` reads back.
 
         Signals come last. One that has the name of a column of bars gains the prefix `signal_`.
-        Futures also get `roll_count` and `roll_total`, the rolls so far and the sum of their
-        adjustments, from which `load_bars` restores any whose rows were filtered out.
+        Futures also get `roll_count`, the rolls so far, and `continuous_close`, the close without
+        their gaps. From those, or else from its `attrs`, `load_bars` restores any roll whose row
+        was filtered out.
         """
         import pandas as pd
 
@@ -137,6 +139,8 @@ class Bars:
         signals = dict(zip(titles, self.signals.values(), strict=True))
         frame = pd.DataFrame(self._columns() | self._roll_totals() | signals)
         frame["time"] = frame["time"].dt.tz_localize("UTC")
+        if rolls := self._rolls():
+            frame.attrs[ROLLS_ATTRIBUTE] = rolls
         return frame
 
     def _columns(self, *more: str) -> dict[str, Any]:
@@ -154,17 +158,20 @@ class Bars:
     def _nanoseconds(self) -> Nanoseconds:
         return np.asarray(self.time, "M8[ns]").view(np.int64)
 
-    def _roll_totals(self) -> dict[str, Floats]:
-        """A roll counts as a half on its own bar, which shows that this bar is not gone."""
-        time = self._nanoseconds
-        own, rolls = rolls_in(time, self.adjustment), self.origin.rolls
+    def _rolls(self) -> tuple[tuple[int, float], ...]:
+        """Their own, and those of any bars that were left out from among them."""
+        own, rolls = rolls_in(self._nanoseconds, self.adjustment), self.origin.rolls
         if not {at for at, _ in own} <= {at for at, _ in rolls}:  # the bars were changed by hand
             rolls = own
-        if not rolls:
+        return tuple(sorted((dict(rolls) | dict(own)).items()))
+
+    def _roll_totals(self) -> dict[str, Floats]:
+        """A roll counts as a half on its own bar, which shows that this bar is not gone."""
+        if not (rolls := self._rolls()):
             return {}
-        times, gaps = zip(*sorted((dict(rolls) | dict(own)).items()), strict=True)
+        time, (times, gaps) = self._nanoseconds, zip(*rolls, strict=True)
         before, through = (np.searchsorted(times, time, side) for side in ("left", "right"))
-        totals = (before + through) / 2, np.cumsum([0, *gaps])[through]
+        totals = (before + through) / 2, self.close - np.cumsum([0, *gaps])[through]
         return dict(zip(ROLL_TOTALS, totals, strict=True))
 
 

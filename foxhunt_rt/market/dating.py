@@ -7,6 +7,11 @@ import numpy as np
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.clocks import DAY, NANOSECONDS, Nanoseconds, weekday
 
+A_DAY_EARLY = (
+    "The daily bars start late in the day from Sunday to Thursday, UTC, so they are probably dated "
+    "a day early. Give plain dates or, if they start at midnight on the exchange, its --timezone."
+)
+
 _FRIDAY, _SUNDAY = 4, 6
 _FEW_WEEKS = 15  # bars
 
@@ -25,7 +30,4 @@ def about_dates(bars: Bars) -> Iterator[str]:
         return
     days = weekday(time)
     if _SUNDAY in days and _FRIDAY not in days and (time % DAY >= DAY // 2).all():
-        yield (
-            "The daily bars start late in the day from Sunday to Thursday, UTC, so they are "
-            "probably dated a day early. Pass the exchange's --timezone, or give plain dates."
-        )
+        yield A_DAY_EARLY

@@ -104,7 +104,8 @@ class _Builder:
         bars = merge(parts, self.options.stamped_at_end, instrument, source, notes, self.usual)
         if not any(instrument.contracts.values()):
             note_strangers(parts, notes)
-        return resample(bars, self.options.seconds or bars.bar_seconds, self.options.reading.zone)
+        seconds, reading = self.options.seconds or bars.bar_seconds, self.options.reading
+        return resample(bars, seconds, reading.zone, reading.by_exchange)
 
     def _with_ticks(self, loaded: Loaded) -> Iterator[tuple[str, Bars | TooFewBarsError]]:
         batch, seconds = self.batch, self.options.seconds
@@ -127,7 +128,9 @@ class _Builder:
                 raise self._needs_bar_size(self._source(instrument))
             else:
                 time, zone = ticks.times(instrument), batch.reading.zone
-                timetable = Timetable.evident(seconds, time, finest_seconds(seconds), zone)
+                timetable = Timetable(seconds)
+                if batch.reading.by_exchange:
+                    timetable = Timetable.evident(seconds, time, finest_seconds(seconds), zone)
                 for warning in timetable.about(time):
                     notes.warn(warning)
                 tallies = ticks.of(instrument, timetable.starts, notes)

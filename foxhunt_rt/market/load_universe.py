@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 from zoneinfo import ZoneInfo
 
@@ -18,6 +19,7 @@ from foxhunt_rt.market.notes import Notes, grouped, listing
 from foxhunt_rt.market.readers.columns.choice import ColumnsOption
 from foxhunt_rt.market.readers.columns.symbols import SymbolPicker, SymbolSorter, no_such_symbols
 from foxhunt_rt.market.readers.options import Names, Options, names_in
+from foxhunt_rt.market.reloading import on_utc_clock
 from foxhunt_rt.market.resample import duration
 from foxhunt_rt.market.signals_join import with_signals
 from foxhunt_rt.market.universe import Universe
@@ -46,6 +48,7 @@ def load_universe(
     signal_lag: Lag | None = None,
     signal_columns: Names | None = None,
     needed: Needed | None = None,
+    bar_clock: str = "exchange",
 ) -> Universe:
     """Read one instrument or several, with their signals. The other options are `load_bars`'.
 
@@ -57,6 +60,7 @@ def load_universe(
             whose stamp plus `signal_lag` is at or before its close.
         needed: The signals that a trained agent takes, each with its lag in seconds, or None if it
             was a column of the bars' own table. Only these are kept, and none may be missing.
+        bar_clock: The setting of that name.
 
     Raises:
         InputError: The data is wrong or ambiguous. The message has the file, row and remedy.
@@ -72,6 +76,7 @@ def load_universe(
     given = {signal.name for signal in tables}
     welcome = [name for name, lag in (needed or {}).items() if lag is None and name not in given]
     options = Options.of(timezone, stamped, bar, date_format, columns, signal_columns, welcome)
+    options = replace(options, reading=replace(options.reading, by_exchange=bar_clock != "utc"))
     plainly = stamped == "start" and all(
         option is None for option in (timezone, bar, date_format, columns, signal_columns)
     )
@@ -89,6 +94,8 @@ def load_universe(
         bars = data if ready and is_as_loaded(data) else load_one(data, symbol, options)
         universe = Universe.of(bars, bars.origin.name)
 
+    if bar_clock == "utc":
+        universe = universe.map(partial(on_utc_clock, notes=notes))
     universe = replace(universe, warnings=(*universe.warnings, *notes.warnings))
     return with_signals(
         universe, tables, options.signals.names, needed, timezone, lag_given=signal_lag is not None

@@ -17,7 +17,7 @@ PAYOUT_ROLES = ("payout_factor", "adj_close", "dividend", "cash_dividend", "spli
 
 _SPLIT = 1.2  # just under five for four; a larger step is reinvested, and a smaller one is cash
 _FLOAT32 = 2e-6  # how far rounding to it moves the ratio of two prices
-_EXACT = 1e-12
+_UNEXPLAINED = 0.75  # of a jump in price, at most, once a split is taken out of it
 _MOST_DECIMALS = 6
 
 
@@ -44,25 +44,37 @@ class Payouts:
 
 def payouts_in(values: Mapping[str, Floats]) -> Payouts:
     """`values` has the prices and any of `PAYOUT_ROLES`. Each step needs only its two bars."""
-    close = values["close"]
+    close, blank = values["close"], np.full(len(values["close"]), np.nan)
     before = close[:-1]
-    shown, noise = _shown_steps(values)
-    cash = np.nan_to_num(values.get("cash_dividend", values.get("dividend", 0 * close))[1:])
-    cash = np.where((cash > 0) & (cash < before), cash, 0)
-    ratio = np.nan_to_num(values.get("split", 0 * close)[1:])
+    cash = values.get("cash_dividend", values.get("dividend", blank))[1:]
+    paid = 1 / (1 - np.where((cash > 0) & (cash < before), cash, 0) / before)
+    ratio = values.get("split", blank)[1:]
     ratio = np.where(ratio > 0, ratio, 1)
 
     def moved_prices(step: Floats) -> Mask:
         """Most vendors have taken splits out of their closes already."""
-        jump = np.log(close[1:] / before)
-        return np.asarray(np.abs(jump + np.log(step)) < np.abs(jump) / 2)
+        gap, move = (np.log(values[name][1:] / before) for name in ("open", "close"))
+        at_open, by_close = (
+            np.abs(x + np.log(step)) < _UNEXPLAINED * np.abs(x) for x in (gap, move)
+        )
+        return np.asarray(at_open | (by_close & _are_splits(step)))
 
-    is_real = np.abs(shown - 1) > noise
-    did_split = _are_splits(shown) & moved_prices(shown)
-    stated = np.where(moved_prices(ratio), ratio, 1) / (1 - cash / before)
+    shown, noise = _adjusted_steps(values)
+    is_real, is_large = np.abs(shown - 1) > noise, _are_splits(shown)
+    did_split = is_large & (moved_prices(shown) | ~_are_splits(shown / ratio))
     # A stated amount is exact, where an adjusted close is rounded.
-    is_shown = did_split | (is_real & (shown > 1) & ~_are_splits(shown) & (stated == 1))
-    return Payouts(np.where(is_shown, shown, stated), is_real & (shown < 1) & ~did_split)
+    is_shown = did_split | (is_real & (shown > 1) & ~is_large & (paid == 1))
+    stated = paid * np.where(np.isnan(shown) & moved_prices(ratio), ratio, 1)
+
+    # A factor is exact too, but starts again at 1 where bars that were loaded apart are joined.
+    # So a step that may be such a start must have at least a quarter of its size in the closes.
+    factor = values.get("payout_factor", blank)
+    exact = np.where(factor[1:] > 0, factor[1:], np.nan) / np.where(factor > 0, factor, np.nan)[:-1]
+    is_doubtful = (exact < 1) | (factor[1:] == 1)
+    is_echoed = -np.log(close[1:] / before) * np.log(exact) > np.log(exact) ** 2 / 4
+    is_sure = np.where(is_doubtful, _are_splits(exact) & is_echoed, exact > 1)
+    steps = np.where(is_sure, exact, np.where(is_shown, shown, stated))
+    return Payouts(steps, is_real & (shown < 1) & ~did_split)
 
 
 def look_adjusted(values: Mapping[str, Floats]) -> bool:
@@ -70,7 +82,7 @@ def look_adjusted(values: Mapping[str, Floats]) -> bool:
     if "dividend" not in values or not (paid := np.flatnonzero(values["dividend"][1:] > 0)).size:
         return False
     before, cash = values["close"][paid], values["dividend"][paid + 1]
-    shown, noise = _shown_steps(values)
+    shown, noise = _adjusted_steps(values)
     if (shown[paid] - 1 > noise[paid]).any():
         return False
     signs = (
@@ -144,18 +156,12 @@ def _are_splits(steps: Floats) -> Mask:
     return (steps > _SPLIT) | (steps < 1 / _SPLIT)
 
 
-def _shown_steps(values: Mapping[str, Floats]) -> tuple[Floats, Floats]:
-    """Those of a factor or an adjusted close, and how large one can be from rounding alone."""
-    close = values["close"]
-    if "payout_factor" in values:
-        level, noise = values["payout_factor"], np.full(len(close) - 1, _EXACT)
-    else:
-        adjusted = values.get("adj_close", close)
-        adjusted = np.where(adjusted > 0, adjusted, np.nan)
-        level, unit = adjusted / close, _last_digit(adjusted)
-        noise = _FLOAT32 + 2 * np.minimum(unit[1:], unit[:-1]) / adjusted[:-1]
-    level = np.where(level > 0, level, np.nan)
-    return np.nan_to_num(level[1:] / level[:-1], nan=1), np.nan_to_num(noise)
+def _adjusted_steps(values: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+    """Those of the adjusted close, or NaN, and how large one can be from rounding alone."""
+    adjusted = values.get("adj_close", 0 * values["close"])
+    adjusted = np.where(adjusted > 0, adjusted, np.nan)
+    level, unit = adjusted / values["close"], _last_digit(adjusted)
+    return level[1:] / level[:-1], _FLOAT32 + 2 * np.minimum(unit[1:], unit[:-1]) / adjusted[:-1]
 
 
 def _last_digit(prices: Floats) -> Floats:

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Bars
-from foxhunt_rt.market.clocks import Nanoseconds
+from foxhunt_rt.market.clocks import Nanoseconds, clock_of
+from foxhunt_rt.market.dating import A_DAY_EARLY
+from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.readers.timestamps.zones import TAKEN_AS_UTC
 
 
@@ -15,7 +18,9 @@ def still_to_apply(bars: Bars, given: Mapping[str, str]) -> set[str]:
     """Of the options `given`, those that the bars were not read with. Others must agree."""
     were = dict(bars.origin.options)
     for name in given.keys() & were.keys():
-        if given[name] != were[name]:
+        if given[name] != were[name] and not (
+            name == "timezone" and _agree(bars, given[name], were[name])
+        ):
             raise InputError(
                 f"The bars of {bars.source} were loaded with --{name} {were[name]}, which "
                 f"--{name} {given[name]} contradicts. Leave it out, or load their source again."
@@ -31,6 +36,12 @@ def still_to_apply(bars: Bars, given: Mapping[str, str]) -> set[str]:
             "which would have grouped them otherwise. Load their source again with both."
         )
     return new
+
+
+def _agree(bars: Bars, *zones: str) -> bool:
+    """US/Eastern is America/New_York."""
+    one, other = (clock_of(bars.time.view(np.int64), ZoneInfo(zone)) for zone in zones)
+    return np.array_equal(one, other)
 
 
 def had_no_zone(bars: Bars) -> bool:
@@ -49,6 +60,18 @@ def of_contract(bars: Bars, symbol: str) -> Bars | None:
     return replace(bars[edges[at] : edges[at + 1]], origin=origin)
 
 
+def on_utc_clock(bars: Bars, notes: Notes) -> Bars:
+    """`load_bars` has no settings, and goes by the exchange."""
+    if not (timetable := bars.origin.timetable):
+        return replace(bars, time=bars.starts, lead_seconds=None)
+    if bars.lead_seconds is not None or timetable.about(bars.time.view(np.int64)):
+        notes.warn(
+            "These bars were made on the exchange's clock, and bar_clock is utc, as it is for an "
+            "agent that was stored without that setting. Give their source and --bar instead."
+        )
+    return bars
+
+
 def moved(bars: Bars, time: Nanoseconds, is_localised: bool) -> Bars:
     """With what is known of their reading brought into line with those new times."""
     old, symbols = bars.time.view(np.int64), bars.origin.symbols
@@ -57,5 +80,6 @@ def moved(bars: Bars, time: Nanoseconds, is_localised: bool) -> Bars:
         symbols = tuple(
             (at + int(by), name) for (at, name), by in zip(symbols, shifts, strict=True)
         )
-    warnings = tuple(text for text in bars.warnings if not (is_localised and text == TAKEN_AS_UTC))
+    stale = (A_DAY_EARLY, is_localised and TAKEN_AS_UTC)  # the first is given again if it holds
+    warnings = tuple(text for text in bars.warnings if text not in stale)
     return replace(bars, warnings=warnings, origin=replace(bars.origin, symbols=symbols))

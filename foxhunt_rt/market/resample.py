@@ -35,7 +35,9 @@ def duration(seconds: int) -> str:
     return f"{seconds // _UNIT_SECONDS[unit]}{unit}"
 
 
-def resample(bars: Bars, seconds: int, zone: ZoneInfo | None = None) -> Bars:
+def resample(
+    bars: Bars, seconds: int, zone: ZoneInfo | None = None, by_exchange: bool = True
+) -> Bars:
     """On the timetable that the bars show. `zone` is the likeliest for their session."""
     if seconds == bars.bar_seconds:
         return bars
@@ -45,7 +47,9 @@ def resample(bars: Bars, seconds: int, zone: ZoneInfo | None = None) -> Bars:
             "ones. Choose a --bar that is a whole multiple of the data's."
         )
     time, shorter = bars.time.view(np.int64), bars.bar_seconds
-    timetable = Timetable.evident(seconds, time, shorter, zone or likeliest_zone(bars))
+    timetable = Timetable(seconds)
+    if by_exchange:
+        timetable = Timetable.evident(seconds, time, shorter, zone or likeliest_zone(bars))
     (left,) = timetable.left(time[-1:]) - shorter * NANOSECONDS
     straddle = timetable.times(time) != timetable.times(time + shorter * NANOSECONDS - 1)
     cautions = {

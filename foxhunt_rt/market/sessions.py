@@ -1,7 +1,7 @@
 """When a market trades, as the times of its bars show it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -16,6 +16,7 @@ _SLOT = SLOT_SECONDS * NANOSECONDS
 _ZONES = ("UTC", "America/New_York", "Europe/London", "Australia/Sydney")
 _THEIR_NEIGHBOURS = ("America/Chicago", "Europe/Berlin", "Europe/Athens")
 _STRAYS = 0.1  # a time of day with bars on no more than this share of the days counts as closed
+_SLACK = DAY // 12  # by which a week may open early or close late
 _CHANCE = 1e-3  # that a market which never closes leaves such a pause by luck
 
 
@@ -44,6 +45,11 @@ class Session:
         """
         since = clock_of(time, ZoneInfo(self.zone)) - self.opens
         day = (since + (DAY - self.length) // 2) // DAY * DAY
+        if self.length == DAY:  # its only pause is the weekend
+            early, late = (weekday((since + by) // DAY * DAY) for by in (_SLACK, -_SLACK))
+            day += DAY * ((weekday(day) == 6) & (early == 0)) - DAY * (
+                (weekday(day) == 5) & (late == 4)
+            )
         return day, since - day
 
     def day_starts(self, day: Nanoseconds) -> Nanoseconds:
@@ -65,7 +71,8 @@ def evident_session(time: Nanoseconds, seconds: int, zone: ZoneInfo | None) -> S
         if pause.length >= (DAY if period == WEEK else _SLOT):
             length = DAY if period == WEEK else DAY - pause.length
             middle = pause.ends + length // 2 - int(clocks[name][0] - slots[0])  # in UTC
-            return Session(name, pause.ends - middle // DAY * DAY, length, pause.ends_sharply)
+            session = Session(name, pause.ends - middle // DAY * DAY, length, pause.ends_sharply)
+            return session if period == WEEK else _closing_with(session, time, seconds)
     return None
 
 
@@ -92,6 +99,17 @@ class _Pause:
     length: int = 0
     ends: int = 0  # as a time of day
     ends_sharply: bool = False
+
+
+def _closing_with(session: Session, time: Nanoseconds, seconds: int) -> Session:
+    """At the end of its last bar, which need not be on a quarter of an hour."""
+    ends = session.place(time)[1] + seconds * NANOSECONDS
+    last = ends[(ends > session.length - _SLOT) & (ends <= session.length)]
+    return (
+        replace(session, length=int(last.max()))
+        if seconds < SLOT_SECONDS and len(last)
+        else session
+    )
 
 
 def _longest_pause(clock: Nanoseconds, period: int, slots_a_bar: int) -> _Pause:

@@ -67,6 +67,7 @@ def closes_of(
             months = pd.DatetimeIndex(clock.view("M8[ns]")) + pd.DateOffset(months=1)
             ends = months.to_numpy(np.int64)
         closes = np.where(clock % DAY, starts + (ends - clock), first_passing(ends, zone))
-    cut_short = np.flatnonzero(np.diff(starts) < SHORTEST_STEP * length)
+    # A day that is stamped at its end may seem to start an hour early when the clocks change.
+    cut_short = np.flatnonzero(np.diff(starts) < (SHORTEST_STEP if length == DAY else 1) * length)
     closes[cut_short] = np.minimum(closes[cut_short], starts[cut_short + 1])
     return closes

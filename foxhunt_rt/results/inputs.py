@@ -21,14 +21,21 @@ from foxhunt_rt.results.outputs import FORMAT_VERSION
 _CHANGES_NAMED = 4
 
 
-def fitted_for(path: Path, config: Config, universe: Universe) -> Config:
-    """With the defaults that the work began with: format 1 had none for daily bars, rewards were
-    realised until format 3, and dividends were left out until format 4."""
-    begun = outputs.read_json(path)["format_version"] if path.exists() else FORMAT_VERSION
+def as_begun(path: Path, config: Config) -> Config:
+    """With the defaults that the work began with: rewards were realised until format 3."""
+    begun = _format_of(path)
     config = defaulting(config, reward="per_bar") if begun < 3 else config
-    config = defaulting(config, **BEFORE_THEIR_TIME) if begun < 4 else config
-    bar_seconds = universe.first.bar_seconds if begun > 1 else 0
-    return fitted(config, bar_seconds, len(universe.instruments))
+    return defaulting(config, **BEFORE_THEIR_TIME) if begun < 4 else config
+
+
+def fitted_for(path: Path, config: Config, universe: Universe) -> Config:
+    """Also with those that depend on the data: format 1 had none for daily bars."""
+    bar_seconds = universe.first.bar_seconds if _format_of(path) > 1 else 0
+    return fitted(as_begun(path, config), bar_seconds, len(universe.instruments))
+
+
+def _format_of(path: Path) -> int:
+    return int(outputs.read_json(path)["format_version"]) if path.exists() else FORMAT_VERSION
 
 
 def register(

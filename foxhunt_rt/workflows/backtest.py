@@ -53,7 +53,7 @@ def run_backtest(
     config = reuse.adjusted(checkpoint.config, settings)
     if out is not None:
         outputs.check_folder(out)
-    universe = visible(read(needed=checkpoint.needed), config)
+    universe = visible(read(bar_clock=config.bar_clock, needed=checkpoint.needed), config)
     steps = window_between(universe.time, *span)
     observer.loaded(universe)
     reuse.check_bar_size(checkpoint, universe.first)

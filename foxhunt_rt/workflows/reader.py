@@ -7,5 +7,7 @@ from foxhunt_rt.market.universe import Universe
 
 
 class Reader(Protocol):
-    def __call__(self, *, needed: Mapping[str, int | None] | None = None) -> Universe:
-        """`needed` are the signals of a trained agent, as `load_universe` takes them."""
+    def __call__(
+        self, *, bar_clock: str = "exchange", needed: Mapping[str, int | None] | None = None
+    ) -> Universe:
+        """Both are as `load_universe` takes them."""

@@ -27,11 +27,12 @@ from foxhunt_rt.results.summary import SimulationSummary, provenance
 from foxhunt_rt.results.tables import Tables
 from foxhunt_rt.results.tabulate import tabulate
 from foxhunt_rt.workflows.backtest import write_test
+from foxhunt_rt.workflows.reader import Reader
 
 
 def run_simulation(
     read_targets: Callable[[], Targets],
-    read: Callable[[], Universe],
+    read: Reader,
     out: Path | None,
     settings: Mapping[str, Any],
     observer: Observer,
@@ -39,7 +40,7 @@ def run_simulation(
     config = Config(**{"brackets": False, **settings})
     if out is not None:
         outputs.check_folder(out)
-    given, universe = read_targets(), visible(read(), config)
+    given, universe = read_targets(), visible(read(bar_clock=config.bar_clock), config)
     observer.loaded(universe)
     config = fitted(config, universe.first.bar_seconds, len(universe.instruments))
     wanted, assumed = given.for_each(universe)

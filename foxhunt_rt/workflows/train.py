@@ -39,10 +39,11 @@ from foxhunt_rt.results.reading import tables_in
 from foxhunt_rt.results.summary import RunSummary, provenance
 from foxhunt_rt.results.tables import Tables, write_equity
 from foxhunt_rt.results.upgrade import OLD_RIDGE, fill_in, is_old, read_summary, upgrade_fold
+from foxhunt_rt.workflows.reader import Reader
 
 
 def run_training(
-    read: Callable[[], Universe],
+    read: Reader,
     out: Path,
     config: Config,
     device: str,
@@ -58,7 +59,9 @@ def run_training(
     """
     refuse_leak(config)
     outputs.check_folder(out, "train", resume)
-    observer.loaded(universe := read())
+    observer.loaded(
+        universe := read(bar_clock=inputs.as_begun(out / outputs.INPUTS, config).bar_clock)
+    )
     with outputs.claimed(out, "train", resume):
         config = inputs.fitted_for(out / outputs.INPUTS, config, universe)
         summary = _run(visible(universe, config), out, config, device, observer, stop_after)

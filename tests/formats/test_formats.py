@@ -15,7 +15,7 @@ import foxhunt_rt
 from cli.shell import foxhunt
 from faults.rig import files_of, stamps_of
 from foxhunt_rt.agent import checkpoint
-from foxhunt_rt.config import GUARDS
+from foxhunt_rt.config import BEFORE_THEIR_TIME, GUARDS
 from foxhunt_rt.results import outputs
 from foxhunt_rt.results.upgrade import OLD_RIDGE
 from foxhunt_rt.workflows.paper import state
@@ -73,7 +73,7 @@ def test_what_was_stored_before_dividends_goes_on_without_them(stored):
     assert pnl(stored / "bars.parquet") == pnl(paying) != pnl(paying, dividends=True)
     (stored / "run/summary.json").rename(stored / "summary.json")
     resumed = foxhunt_rt.train(paying, stored / "run", **settings_of(stored / "summary.json"))
-    assert resumed["config"]["dividends"] is False
+    assert (resumed["config"]["dividends"], resumed["config"]["bar_clock"]) == (False, "utc")
     foxhunt_rt.study(paying, stored / "study", seeds=5, **settings_of(stored / "study/study.json"))
 
 
@@ -246,7 +246,7 @@ def test_a_run_of_format_1_on_daily_bars_resumes_with_the_defaults_that_it_began
     days = pd.bdate_range("2000", periods=2100, tz="UTC")
     bars, small = wandering(0, days=days), TINY | {"epochs": 1, "device": "cpu"}
     del small["horizon"], small["episode_steps"]
-    small |= {"dividends": False}
+    small |= BEFORE_THEIR_TIME
     foxhunt_rt.train(bars, tmp_path, horizon=200, episode_steps=512, **small)
     with pytest.raises(foxhunt_rt.InputError, match="horizon=200, not 20"):
         foxhunt_rt.train(bars, tmp_path, resume=True, **small)

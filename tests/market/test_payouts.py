@@ -120,6 +120,31 @@ def test_weeks_and_filtered_days_keep_the_total_return(split):
         assert np.abs(seen.open[1:] / (seen.close[:-1] + seen.adjustment[1:]) - 1).max() < 0.01
 
 
+def test_loaded_bars_and_a_table_keep_the_dividends_of_both():
+    frame = stock().drop(columns="dividend")
+    for parts in ([load_bars(frame[:30]), frame[30:]], [frame[:30], load_bars(frame[30:])]):
+        assert np.flatnonzero(with_payouts(load_bars(parts)).dividend).tolist() == [*PAID]
+    apart = [load_bars(stock(4)[:35]), load_bars(stock(4)[35:])]
+    assert load_bars(apart).payout_factor[-1] == pytest.approx(
+        load_bars(stock(4)).payout_factor[-1]
+    )
+
+
+@pytest.mark.parametrize(("split", "move"), [(1.25, 1.09), (0.5, 0.7), (1.5, 1.2)])
+def test_a_split_on_a_day_of_news_counts_and_survives_reloading(split, move):
+    frame = stock(split)
+    frame.loc[30:, [*PRICES, "adj_close"]] *= move
+    bars = load_bars(frame)
+    for factor in (bars.payout_factor, load_bars(bars).payout_factor):
+        assert factor[30] / factor[29] == pytest.approx(split)
+
+
+def test_an_adjusted_close_settles_whether_a_small_split_is_in_the_closes():
+    frame = stock().assign(**{"Stock Splits": np.where(np.arange(60) == 30, 1.05, 0)})
+    frame.loc[30:, [*PRICES, "adj_close"]] *= 0.96
+    assert np.flatnonzero(with_payouts(load_bars(frame)).dividend).tolist() == [*PAID]
+
+
 def test_pepsi_has_its_known_total_return(market_data):
     bars = with_payouts(load_bars(market_data / "stocks_1d", symbol="PEP"))
     bars = bars[: int(bars.time.searchsorted(np.datetime64("2026-01-01")))]

@@ -35,6 +35,7 @@ def by_hand(bars, kept, _):
 
 SELECTIONS = {
     "a frame": lambda bars, kept, _: bars.to_frame()[kept],
+    "some columns": lambda bars, kept, _: bars.to_frame()[kept][[*COLUMNS[:7]]],
     "a file": through_a_file,
     "arrays": by_hand,
     "slices": lambda bars, kept, _: [bars[at : at + 1] for at in np.flatnonzero(kept)],
@@ -60,6 +61,18 @@ def test_a_selection_that_keeps_every_roll_changes_nothing():
     assert not load_bars(bars.to_frame().assign(adjustment=0.0)).adjustment.any()
 
 
+def test_prices_that_were_back_adjusted_get_no_roll():
+    frame = futures().to_frame()
+    frame[[*COLUMNS[1:5]]] = frame[[*COLUMNS[1:5]]].sub(frame["adjustment"].cumsum(), axis=0)
+    assert not load_bars(frame.assign(adjustment=0.0).drop([24, 72])).adjustment.any()
+
+
+def test_a_frame_that_was_resampled_counts_each_roll_once():
+    rules = dict(zip(COLUMNS[1:7], ("first", "max", "min", "last", "sum", "sum"), strict=True))
+    frame = futures().to_frame().resample("5h", on="time").agg(rules)
+    assert load_bars(frame).adjustment.sum() == sum(GAPS.values())
+
+
 NAIVE = table_of(30, step="h").assign(time=lambda frame: frame["time"].dt.tz_localize(None))
 OPTIONS = [{"timezone": "America/Chicago"}, {"stamped": "end"}]
 
@@ -79,6 +92,11 @@ def test_options_that_agree_pass_in_silence():
     bars = load_bars(frame.drop(columns="time"), **options)
     assert load_bars(bars, symbol="aaa", bar="1h", **options).warnings == ()
     assert has_warning(load_bars(load_bars(NAIVE), columns="time=1"), "--columns was not used")
+
+
+def test_another_name_for_the_same_zone_agrees():
+    bars = load_bars(NAIVE, timezone="America/Chicago")
+    assert_same_bars(load_bars(bars, timezone="US/Central"), bars)
 
 
 def test_contradictions_are_refused():

@@ -86,6 +86,26 @@ def test_trades_make_the_bars_that_short_bars_make(frame, size):
     np.testing.assert_array_equal(made.taker_buy_volume, made.volume)
 
 
+def test_a_week_that_opens_an_hour_early_makes_no_sunday():
+    early = table_of(4, first="2024-03-03 21:00", step="15min")
+    bars = load_bars(pd.concat([early, hours(NEW_YORK, "-7h", "24h")]), bar="1d")
+    np.testing.assert_array_equal(bars.time, DAYS)
+
+
+def test_a_week_sees_no_signal_from_after_the_next_has_opened():
+    signals = pd.DataFrame({"time": ["2024-02-01T01:00Z", "2024-03-10T22:30Z"], "news": [1.0, 2.0]})
+    bars = load_universe(GLOBEX, bar="1w", signals=signals).first
+    assert bars.signals["news"].tolist() == [1, 1, 2, 2]
+
+
+def test_the_utc_clock_can_be_asked_for():
+    assert set(local(load_universe(STOCK, bar="1h", bar_clock="utc").first, "UTC").minute) == {0}
+    for days in (tokyo(), load_bars(tokyo())):
+        assert set(local(load_universe(days, bar_clock="utc").first, "UTC").hour) == {15}
+    made = load_universe(load_bars(STOCK, bar="1h"), bar_clock="utc")
+    assert has_warning(made, "made on the exchange's clock")
+
+
 def test_a_stray_bar_moves_no_session():
     stray = table_of(1, first="2024-03-05 14:15")
     bars = load_bars(pd.concat([stray, STOCK]), bar="1h")

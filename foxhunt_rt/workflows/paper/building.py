@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from foxhunt_rt.market.bars import Bars
-from foxhunt_rt.market.clocks import NANOSECONDS
+from foxhunt_rt.market.clocks import DAY, NANOSECONDS
 from foxhunt_rt.market.readers.series.steps import SHORTEST_STEP
 from foxhunt_rt.market.resample import combined, likeliest_zone
 from foxhunt_rt.market.sessions import Session
@@ -22,7 +22,8 @@ from foxhunt_rt.workflows.paper.clock import Clock, as_datetime, as_nanoseconds
 from foxhunt_rt.workflows.paper.feed import Bar, Closed, as_one
 
 _STEPS_KEPT = 8
-_STEPS_TO_TRUST = 2
+_STEPS_TO_TRUST = 2  # of one length
+_STEPS_TO_OVERRULE = 20  # the history, since a thin market has long steps by chance
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,17 @@ class Building:
         """If the history ends partway through its last bar, that is the one being built."""
         time, seconds, origin = history.time.view(np.int64), history.bar_seconds, history.origin
         zone = likeliest_zone(history) if clock.assumes_utc else clock.zone
-        timetable = origin.timetable or Timetable.evident(seconds, time, seconds, zone)
+        timetable = origin.timetable or Timetable(seconds)
+        if clock.by_exchange and not origin.timetable:
+            timetable = Timetable.evident(seconds, time, seconds, zone)
         if not origin.last_part:  # ticks show no size
             return cls(timetable, 0 if origin.timetable else seconds)
         start, shown = np.array(origin.last_part[:1]), origin.last_part[1]
         if timetable.times(start) != time[-1] or timetable.left(start) <= shown * NANOSECONDS:
             return cls(timetable, shown)
-        bar, stamp = Bar.last_of(history), start + clock.stamped_at_end * shown * NANOSECONDS
+        bar = Bar.last_of(history)
+        lead = int(bar.values.get("lead_seconds", 0)) if shown * NANOSECONDS >= DAY else 0
+        stamp = start + (clock.stamped_at_end * shown - lead) * NANOSECONDS
         signals = {name: float(cells[-1]) for name, cells in history.signals.items()}
         line = replace(bar, time=as_datetime(stamp))
         return cls(timetable, shown, line=line, bar=Closed(bar, 1, signals))
@@ -66,9 +71,12 @@ class Building:
     def line_seconds(self) -> int:
         """0 while it is not known."""
         steps = sorted((-count, int(seconds)) for seconds, count in self.steps.items())
-        if steps and -steps[0][0] >= _STEPS_TO_TRUST:
+        shortest = min((seconds for _, seconds in steps), default=self.shown)
+        is_whole = shortest >= SHORTEST_STEP * self.timetable.seconds
+        enough = _STEPS_TO_OVERRULE if self.shown and not is_whole else _STEPS_TO_TRUST
+        if steps and -steps[0][0] >= enough:
             return steps[0][1]
-        return min([self.shown, *(seconds for _, seconds in steps)])
+        return shortest if shortest < SHORTEST_STEP * self.shown else self.shown
 
     @property
     def has_whole_lines(self) -> bool:

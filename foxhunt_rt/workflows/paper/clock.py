@@ -31,12 +31,17 @@ class Clock:
     """
 
     def __init__(
-        self, bar_seconds: int, timezone: str | ZoneInfo | None, stamped: str, builds: bool = False
+        self,
+        bar_seconds: int,
+        timezone: str | ZoneInfo | None,
+        stamped: str,
+        builds: bool = False,
+        by_exchange: bool = True,
     ) -> None:
         if stamped not in ("start", "end"):
             raise InputError(f"--stamped must be start or end, not {stamped!r}.")
         self.bar_seconds, self.builds, self.stamped_at_end = bar_seconds, builds, stamped == "end"
-        self.length = timedelta(seconds=bar_seconds)
+        self.length, self.by_exchange = timedelta(seconds=bar_seconds), by_exchange
         self.longest_pause = max(_LONGEST_CLOSURE, 2 * self.length)
         self.zone = find_zone(str(timezone or "UTC"))
         self.assumes_utc = timezone is None
@@ -61,6 +66,8 @@ class Clock:
         if self.stamped_at_end:
             is_month = seconds * NANOSECONDS > 28 * DAY  # one stamp cannot show four weeks
             start = starts_of(start, seconds) if is_month else start - seconds * NANOSECONDS
+        if not self.by_exchange:
+            return as_datetime(start), 0
         ahead = stamp.utcoffset() or instant.astimezone(self.zone).utcoffset() or timedelta()
         time = dated(start, np.array([int(ahead.total_seconds()) * NANOSECONDS]), seconds)
         return as_datetime(time), (time - start).item() / NANOSECONDS

@@ -6,18 +6,21 @@ import math
 import reprlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import BOOK, PRICES, ROLL_TOTALS, Bars
-from foxhunt_rt.market.payouts import payouts_in
+from foxhunt_rt.market.payouts import PAYOUT_ROLES, payouts_in
 from foxhunt_rt.market.readers.columns.names import NAMES, plain, role_of
 from foxhunt_rt.market.readers.columns.numbers import ROUNDING
+from foxhunt_rt.market.readers.columns.roles import ASKS
+from foxhunt_rt.market.readers.columns.symbols import contract_of
 from foxhunt_rt.market.readers.series.entitlements import restored_adjustment
 from foxhunt_rt.market.times import iso
+from foxhunt_rt.spelling import folded
 
 ORDER_FLOW = ("taker_buy_volume", *BOOK)
 
@@ -33,7 +36,7 @@ _RANGES = {
     "queue_imbalance": (-1, 1),
     "lead_seconds": (-86_400, 86_400),
 }
-_PAYOUTS = ("payout_factor", "adj_close", "dividend", "split")
+_PAYOUTS = tuple(role for role in PAYOUT_ROLES if role in NAMES)
 
 Sent = dict[str, float]  # the signals that came with a bar; NaN is no new value
 
@@ -67,22 +70,20 @@ class Bar:
     def to_json(self) -> dict[str, Any]:
         return {"time": self.time.isoformat(), **self.values}
 
-    @property
-    def start(self) -> datetime:
-        return self.time - timedelta(seconds=self.values.get("lead_seconds", 0))
-
     def is_repeated_by(self, other: Bar) -> bool:
-        """A state of format 1 or 2 holds a day that starts early under that start."""
-        undated = {name: value for name, value in other.values.items() if name != "lead_seconds"}
-        return self in (other, Bar(other.start, undated))
+        """Its adjustment may have been worked out, and not sent."""
+        adjustment = other.values["adjustment"] or self.values["adjustment"]
+        return self == Bar(other.time, other.values | {"adjustment": adjustment})
 
-    def after(self, last: Bar, signals: Sent, pays_stated: bool) -> Closed:
+    def after(self, last: Bar, signals: Sent, pays_stated: bool, rolls: bool) -> Closed:
         """With what passed between the two, found as it is between two rows of a file."""
         names = self.values.keys() - (set() if pays_stated else {"dividend"})
         pair = {
             name: np.array([last.values.get(name, np.nan), self.values[name]]) for name in names
         }
         adjustment = float(restored_adjustment(pair)[1])
+        if rolls and not adjustment:
+            adjustment = self.values["open"] - last.values["close"]
         if last.values["close"] + adjustment <= 0:
             raise InputError(
                 "The adjustment takes the previous close to zero or below. It must be the new "
@@ -147,6 +148,10 @@ class Message:
         optional = dict.fromkeys(("volume", "adjustment"), 0.0)
         names = (*PRICES, *required, *(name for name in optional if name in self))
         values = optional | {name: _number(name, self[name], *_RANGES[name]) for name in names}
+        has_own_close = any("bid" not in title for title in self._titles.keys() & NAMES["close"])
+        if all(name in self for name in ASKS) and not has_own_close:
+            for bid, ask in zip(PRICES, ASKS, strict=True):
+                values[bid] = (values[bid] + _number(ask, self[ask], *_RANGES[bid])) / 2
         for name in ("lead_seconds", *ROLL_TOTALS, *(_PAYOUTS if with_payouts else ())):
             if name in self and not _is_blank(self[name]):
                 values[name] = _number(name, self[name], *_RANGES.get(name, (-_HUGE, _HUGE)))
@@ -162,6 +167,14 @@ class Message:
                 )
             values["taker_buy_volume"] = min(bought, values["volume"])
         return values
+
+    @property
+    def contract(self) -> str:
+        """Which futures contract it is of, or ""."""
+        symbol, expiry = (
+            str(self[key]).strip() if key in self else "" for key in ("symbol", "expiry")
+        )
+        return contract_of(folded(symbol), expiry.upper() if expiry != symbol else "")
 
     def signal(self, name: str) -> float | None:
         """None if it was not sent, and NaN if it was sent with no new value."""

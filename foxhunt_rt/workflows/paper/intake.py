@@ -17,11 +17,16 @@ _DAY_SECONDS = DAY // NANOSECONDS
 
 
 def take(
-    track: Track, clock: Clock, stamp: datetime, values: dict[str, float], signals: Sent
+    track: Track,
+    clock: Clock,
+    stamp: datetime,
+    values: dict[str, float],
+    signals: Sent,
+    rolls: bool,
 ) -> Taken | None:
     """What is still being built, and the bars that are now closed. None for the last line again."""
     if clock.builds:
-        return _take_part(track, clock, stamp, values, signals)
+        return _take_part(track, clock, stamp, values, signals, rolls)
     readings = [_bar(clock, stamp, at, clock.bar_seconds, values) for at in clock.instants(stamp)]
     if not (last := track.bar):
         return None, [Closed(readings[0], 1, signals)]
@@ -29,13 +34,31 @@ def take(
         return None
     # Of the two passes of an hour that the clocks repeat, the nearer to the bar now due.
     bar = min(readings, key=lambda reading: abs(reading.time - last.time - clock.length))
-    clock.check_later(last.time if bar.start == last.time else bar.time, last.time)
+    clock.check_later(bar.time, last.time)
     clock.check_in_step(bar.time, last.time, track.pace["seconds"])
-    return None, [bar.after(last, signals, track.pays_stated)]
+    return None, [bar.after(last, signals, track.pays_stated, rolls)]
+
+
+def rolled(track: Track, contract: str, day: str) -> dict[str, str]:
+    """The contract that is held after a line, and the day on which it was rolled into."""
+    held = track.contract.get("symbol")
+    if not contract or contract == held:
+        return track.contract
+    if held and track.contract["since"] == day:
+        raise InputError(
+            f"The bar is of {contract}, and was left out: {held} has been held since earlier "
+            "today. Send one contract at a time."
+        )
+    return {"symbol": contract, "since": day if held else ""}
 
 
 def _take_part(
-    track: Track, clock: Clock, stamp: datetime, values: dict[str, float], signals: Sent
+    track: Track,
+    clock: Clock,
+    stamp: datetime,
+    values: dict[str, float],
+    signals: Sent,
+    rolls: bool,
 ) -> Taken | None:
     building = track.building or _begun(track, clock)
     last, readings = building.line, [Bar(at, values) for at in clock.instants(stamp)]
@@ -49,7 +72,11 @@ def _take_part(
         clock.check_later(line.time, track.bar.time)
 
     before = last or track.bar
-    part = line.after(before, signals, track.pays_stated) if before else Closed(line, 1, signals)
+    part = (
+        line.after(before, signals, track.pays_stated, rolls)
+        if before
+        else Closed(line, 1, signals)
+    )
     # Until their size is known, lines are placed as seconds or, where they make weeks, as days.
     known = building.line_seconds
     seconds = known or (_DAY_SECONDS if clock.bar_seconds > _DAY_SECONDS else 1)

@@ -28,7 +28,7 @@ _REMEDY = "Restore it from a copy, or start flat in another --state folder."
 
 # What the file holds of each, by name. To change any is to change the format.
 _STATE_KEYS = ("agent", "settings", "clock", "warnings")
-_TRACK_KEYS = ("required", "held", "total_pnl", "pace", "signals", "pays_stated")
+_TRACK_KEYS = ("required", "held", "total_pnl", "pace", "signals", "pays_stated", "contract")
 _STEP_KEYS = ("close", "sigma", "account", "pnl", "net_return", "target", "p_up", "q")
 _BOOK_KEYS = ("totals", "holdings", "accounts", "time", "closes")
 
@@ -47,6 +47,7 @@ class Track:
     pace: dict[str, int] = field(default_factory=lambda: {"seconds": 0, "steps": 0})
     signals: dict[str, float] = field(default_factory=dict)  # the latest known of each
     pays_stated: bool = True  # False if the history's dividend column was left out
+    contract: dict[str, str] = field(default_factory=dict)  # its symbol, and the day of the roll
     building: Building | None = None  # with --bar
 
 
@@ -93,7 +94,11 @@ class State:
             content = _from_format_1(content)
         tracks = {}
         for name, track in content["instruments"].items():
-            track = {"pays_stated": True, "building": None} | track  # before format 4
+            track = {
+                "pays_stated": True,
+                "contract": {},
+                "building": None,
+            } | track  # before format 4
             bar, step, building, features = track["bar"], track["step"], track["building"], {}
             for key, shape in track["features"].items():
                 array, values = np.split(values, [math.prod(shape)])

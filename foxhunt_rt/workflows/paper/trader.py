@@ -112,7 +112,13 @@ class PaperTrader:
     ) -> None:
         checkpoint, _ = unwrap(agent)
         config = adjusted(checkpoint.config, settings)
-        clock = Clock(int(checkpoint.bar_seconds), timezone, stamped, builds=bar is not None)
+        clock = Clock(
+            int(checkpoint.bar_seconds),
+            timezone,
+            stamped,
+            bar is not None,
+            config.bar_clock == "exchange",
+        )
         if bar is not None and parse_bar_size(bar) != clock.bar_seconds:
             size = duration(clock.bar_seconds)
             raise InputError(f"The agent was trained on {size} bars, not {bar}. Pass --bar {size}.")
@@ -133,7 +139,16 @@ class PaperTrader:
                 clear_drafts(folder)
                 is_new = not self._path.exists()
             stored = None if is_new else State.load(self._path)
-            past = None if stored else _load(history, read, timezone=timezone, stamped=stamped)
+            past = (
+                None
+                if stored
+                else _load(
+                    history,
+                    partial(read, bar_clock=config.bar_clock),
+                    timezone=timezone,
+                    stamped=stamped,
+                )
+            )
             names = list(stored.tracks) if stored else _names(past, self._asked, checkpoint)
             self._config = fitted(config, clock.bar_seconds, len(names))
             self._trading = Trading(checkpoint, self._config, clock, inputs)

@@ -19,12 +19,13 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.forecast.forecaster import Forecast
 from foxhunt_rt.market.bars import BOOK, Bars, Floats
+from foxhunt_rt.market.clocks import NANOSECONDS
 from foxhunt_rt.market.features import Features, FeatureStream
 from foxhunt_rt.market.features.rolling import Rolling
 from foxhunt_rt.market.features.slots import fill_slots
 from foxhunt_rt.market.notes import listing
 from foxhunt_rt.market.payouts import with_payout
-from foxhunt_rt.market.readers.columns.symbols import root_of
+from foxhunt_rt.market.readers.columns.symbols import contract_of, root_of
 from foxhunt_rt.market.readers.series.entitlements import UNPAID
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.market.universe import Universe
@@ -36,7 +37,7 @@ from foxhunt_rt.workflows.paper.building import Building
 from foxhunt_rt.workflows.paper.clock import Clock, read_stamp, seconds_between
 from foxhunt_rt.workflows.paper.feed import ORDER_FLOW, Bar, Closed, Message, as_one
 from foxhunt_rt.workflows.paper.inputs import Inputs
-from foxhunt_rt.workflows.paper.intake import take
+from foxhunt_rt.workflows.paper.intake import rolled, take
 from foxhunt_rt.workflows.paper.state import State, Track, in_units
 
 _TRADING_SETTINGS = {*ADJUSTABLE, "positions", "horizon", "bridge", "order_flow"}
@@ -102,14 +103,19 @@ class Trading:
             read_stamp(message["time"]),
             message.values(required, self._config.dividends),
         )
-        if (taken := take(track, clock, stamp, values, self._inputs.sent(message))) is None:
+        contract = rolled(track, message.contract, str(clock.instants(stamp)[0].date()))
+        rolls = bool(track.contract) and contract != track.contract
+        if (taken := take(track, clock, stamp, values, self._inputs.sent(message), rolls)) is None:
             return state
         building, closed = taken
 
         found = dict(warnings.about_message(stamp, clock, offered, values))
         found |= warnings.about_building(track, building)
+        if rolls and not values["adjustment"]:
+            found |= warnings.about_roll(track.contract["symbol"], message.contract, stamp)
         news = warnings.of_instrument(name, state, found)
-        tracks = state.tracks | {name: replace(track, required=required, building=building)}
+        track = replace(track, required=required, contract=contract, building=building)
+        tracks = state.tracks | {name: track}
         state = replace(state, clock=clock.options, tracks=tracks, warnings=state.warnings | news)
         due = [(name, bar) for bar in closed]
         if state.book and closed:  # which sizes the bars in order of time
@@ -161,6 +167,9 @@ class Trading:
         required = ["volume"] if bars.volume.any() else []
         required += [key for key in ORDER_FLOW if getattr(bars, key) is not None]
         building = Building.after(bars, self._clock) if self._clock.builds else None
+        end = bars.starts.view(np.int64)[-1] + bars.bar_seconds * NANOSECONDS
+        listings = ["", *(each for since, each in bars.origin.symbols if since < end)]
+        held = contract_of(*listings[-1].partition(" #")[::2])
         if building and building.bar:
             bars = bars[:-1]
         if not len(bars):
@@ -176,6 +185,7 @@ class Trading:
             pace={"seconds": int(last_step), "steps": 0},
             signals={key: float(x[-1]) for key, x in known.items() if not np.isnan(x[-1])},
             pays_stated=set(UNPAID).isdisjoint(bars.warnings),
+            contract={"symbol": held, "since": ""} if held else {},
             building=building,
         )
         return track, (float(seconds_of(bars.time[-1:])[0]), volatility)

@@ -21,7 +21,7 @@ from foxhunt_rt.workflows.paper.state import State, Track
 
 Warnings = Iterator[tuple[str, str]]
 
-_OWN = ("new", "jump", "hole", "size", "adjustment", "split", "late")
+_OWN = ("new", "jump", "hole", "size", "adjustment", "split", "late", "roll")
 _BOTH_SEASONS = np.timedelta64(250, "D")
 _SLOW_RUN = 10  # equal steps, each longer than a bar; a thin market's steps vary
 
@@ -79,6 +79,14 @@ def about_bar(checkpoint: Checkpoint, closed: Closed, pays_stated: bool) -> Warn
             "traded, start a new state with a history whose closes are too."
         )
         yield "dividend", warning
+
+
+def about_roll(old: str, new: str, stamp: datetime) -> Warnings:
+    warning = (
+        f"The feed went from {old} to {new} at {stamp.isoformat()}. That was taken as a roll, "
+        "whose gap is the new open less the old close. Send an adjustment to give the true gap."
+    )
+    yield "roll", warning
 
 
 def about_session(building: Building | None, history: Bars, clock: Clock) -> Warnings:

@@ -113,4 +113,6 @@ def _arm(index: int, name: object, settings: object, base: Config, seeds: int) -
     with naming_arm(name):
         config = Config(**stated(base) | dict(settings))
         Config(seed=config.seed + seeds - 1)
+        if config.bar_clock != base.bar_clock:
+            raise InputError("All arms are tested on the same bars. Set bar_clock for the study.")
     return Arm(index, name, config, tuple(dict.fromkeys(key.partition(".")[0] for key in settings)))

@@ -44,13 +44,14 @@ from foxhunt_rt.results.job import JobResult, is_finished
 from foxhunt_rt.results.reading import StoredSeed
 from foxhunt_rt.results.summary import StudySummary, provenance
 from foxhunt_rt.results.upgrade import OLD_RIDGE, is_old
+from foxhunt_rt.workflows.reader import Reader
 from foxhunt_rt.workflows.study.plan import Plan, StudyJob
 
 _Runner = Callable[[Universe, Sequence[Task], Observer], Generator[tuple[int, Ending], None, None]]
 
 
 def run_study(
-    read: Callable[[], Universe],
+    read: Reader,
     out: Path,
     plan: Plan,
     device: str,
@@ -61,7 +62,9 @@ def run_study(
 ) -> StudySummary:
     """Run the unfinished jobs of the study in `out`."""
     outputs.check_folder(out, "study", resume)
-    observer.loaded(universe := read())
+    observer.loaded(
+        universe := read(bar_clock=inputs.as_begun(out / outputs.PLAN, plan.config).bar_clock)
+    )
     plan = plan.fitted(lambda config: inputs.fitted_for(out / outputs.PLAN, config, universe))
     jobs = list(plan.jobs(universe))
     planned = {job: Task.of(job.arm.config, job.seed, job.fold) for job in jobs}

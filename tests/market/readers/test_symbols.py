@@ -67,6 +67,9 @@ def stitched(first, second, title="contract"):
         (("2024-03", "2024-06"), "Contract Month", None),
         (("Mar 24", "Jun 24"), "delivery_month", "ES"),
         (("28-Mar-2024", "27-Jun-2024"), "Expiry", "NIFTY"),
+        (("03/15/2024", "06/21/2024"), "expiration", None),
+        (("2024H", "2024M"), "contract", None),
+        ((2403, 2406), "expiry", "IF"),
         (("ESH4", "ESM4"), "contract", "ES"),
     ],
 )
@@ -83,6 +86,15 @@ def test_a_blank_contract_month_is_refused_rather_than_losing_the_rolls():
     frame = stitched("Mar 24", "Jun 24", "expiry")
     frame.loc[5, "expiry"] = None
     assert_refused(frame, "row 5: expiry", "no contract")
+
+
+def test_a_share_beside_futures_has_no_expiry():
+    both = [
+        stitched("Mar 24", "Jun 24", "expiry").assign(symbol="CL"),
+        table_of(9).assign(symbol="SPY"),
+    ]
+    crude, share = load_universe(pd.concat(both), symbols="all").instruments.values()
+    assert (np.count_nonzero(crude.adjustment), share.origin.symbols[0][1]) == (1, "SPY")
 
 
 def test_one_contract_month_can_still_be_picked():

@@ -227,6 +227,57 @@ def test_a_filtered_frame_keeps_its_roll_in_the_feed(agent, bars, folder):
     assert_as_backtest(agent, folder, foxhunt_rt.load_bars(rows).to_frame().drop(90), 60)
 
 
+@pytest.mark.parametrize(
+    ("key", "old", "new"), [("symbol", "ESH4", "ESM4"), ("contract month", 202403, 202406)]
+)
+@pytest.mark.parametrize("at", [60, 90])
+def test_a_change_of_contract_is_a_roll(agent, bars, folder, key, old, new, at):
+    rows = bars[:120].to_frame().assign(**{key: [old] * at + [new] * (120 - at)})
+    rows.loc[at:, [*PRICES]] += 5
+    assert_as_backtest(agent, folder, rows, 60)
+
+
+def test_a_feed_of_two_contracts_does_not_hop_between_them(agent, feed, folder):
+    with PaperTrader(agent, folder) as trader:
+        trader.step(feed[0] | {"symbol": "ESH4"})
+        dearer = feed[1] | {name: feed[1][name] + 70 for name in PRICES} | {"symbol": "ESM4"}
+        assert trader.step(dearer) == trader.step(dearer)
+        with pytest.raises(InputError, match="Send one contract at a time"):
+            trader.step(feed[2] | {"symbol": "ESH4"})
+
+
+def test_bids_and_asks_give_their_means(agent, bars, folder):
+    rows = bars[:120].to_frame()
+    for name in PRICES:
+        rows[f"Ask{name}"] = rows[name] + rows.index % 3 / 50
+    assert_as_backtest(agent, folder, rows.rename(columns={n: f"Bid{n}" for n in PRICES}), 60)
+
+
+def test_a_thin_minute_or_two_does_not_overrule_the_history(agent, bars, folder):
+    rows = rows_at(pd.date_range("2024-03-01", periods=400, freq="min", tz="UTC"), bars)
+    rows = rows.drop([*range(302, 305), *range(306, 310), *range(311, 315)])
+    assert_as_backtest(agent, folder, rows, 300, bar="5m")
+
+
+def test_a_closing_minute_ends_the_day(agent, bars, folder):
+    minutes = pd.timedelta_range("15h", "16h", freq="min").to_numpy()
+    days = pd.bdate_range("2024-01-02", periods=8).to_numpy()
+    rows = rows_at(pd.DatetimeIndex((days[:, None] + minutes).ravel(), tz=NEW_YORK), bars)
+    every = replies(altered(agent, bar_seconds=DAY), folder, rows, 61 * 5, bar="1d")
+    assert ["target" in each for each in every] == ([False] * 60 + [True]) * 3
+
+
+def test_an_agent_on_the_utc_clock_stays_on_it(agent, bars, folder):
+    config = Config(**dict(agent.config) | {"bar_clock": "utc"})
+    for size, seconds, times in (
+        ("1h", HOUR, sessions("9h30min", 26, days=6)),
+        (None, DAY, pd.bdate_range("2024", periods=156, tz="Asia/Tokyo")),
+    ):
+        old = altered(agent, bar_seconds=seconds, config=config)
+        every = assert_as_backtest(old, folder / str(size), rows_at(times, bars), 104, bar=size)
+        assert next(each["time"] for each in every if "target" in each)[11:16] in ("14:00", "15:00")
+
+
 def test_only_the_symbol_that_was_asked_for_is_traded(agent_file, feed, folder, monkeypatch):
     mixed = [bar | {"symbol": symbol} for bar in feed[:2] for symbol in ("BBB", "aaa")]
     monkeypatch.setattr("sys.stdin", TextIOWrapper(BytesIO(lines(mixed))))

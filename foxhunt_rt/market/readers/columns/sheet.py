@@ -22,6 +22,7 @@ class Sheet:
         layout: Where `titles` came from, if the file has none of its own.
         size: Its bytes, as far as they are known without reading it. So are `rows`.
         instrument: Whose rows it holds, if no column says.
+        rolls: The time and the gap of each futures roll that a DataFrame remembers.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Sheet:
     size: int = 0
     rows: int = 0
     instrument: str = ""
+    rolls: Sequence[tuple[int, float]] = ()
 
     def __post_init__(self) -> None:
         limits.check_columns(self.name, len(self.titles))

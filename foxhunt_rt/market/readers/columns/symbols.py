@@ -35,7 +35,10 @@ _MONTH_NAME = "(JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[A-Z]*"
 _DELIVERY = re.compile(
     r"(19|20)\d\d[-/.]?(0[1-9]|1[0-2])([-/.]?\d\d)?(\.0| 00:00:00)?"
     rf"|(\d\d?[- ]?)?{_MONTH_NAME}[- ]?(\d\d){{1,2}}|{_MONTH}(\d\d){{1,2}}"
+    rf"|(19|20)\d\d-?({_MONTH}|{_MONTH_NAME})"
 )
+# Beside a symbol, or under a title that leaves no doubt: anything but a count of the days left.
+_EXPIRY_CELL = re.compile(r"(?!-?\d{1,3}(\.\d*)?( ?DAY.*)?$)(?=.*\d).{2,60}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +133,8 @@ class SymbolPicker:
         if contracts := _contracts_within(table, kept):
             places, ids = contracts
             pairs, rows = np.unique(rows * len(ids) + places, return_inverse=True)
-            symbols = [f"{symbols[pair // len(ids)]} #{ids[pair % len(ids)]}" for pair in pairs]
+            both = (divmod(pair, len(ids)) for pair in pairs)
+            symbols = [f"{symbols[at]} #{ids[which]}".removesuffix(" #") for at, which in both]
             kept = set(symbols)
         numbers = [self._number(symbol) if symbol in kept else 0 for symbol in symbols]
         return table, np.array(numbers, np.intp)[rows]
@@ -303,23 +307,38 @@ def _contracts_within(table: Table, symbols: set[str]) -> tuple[Indices, list[st
     if "instrument_id" in table and any(map(_CONTINUOUS.fullmatch, symbols)):
         return table.words("instrument_id")
     positions = table.columns.positions
-    if positions.get("expiry") == positions.get("symbol") or any(s != root_of(s) for s in symbols):
+    if positions.get("expiry") == positions.get("symbol"):
         return None
     return _deliveries(table)
 
 
 def _deliveries(table: Table) -> tuple[Indices, list[str]] | None:
-    """Each row's place among the contracts that its expiry column names, if it names any."""
+    """Each row's place among the contracts that its expiry column names. A share has ""."""
     if "expiry" not in table or not len(table):
         return None
     rows, words = table.words("expiry")
-    is_symbol = table.columns.positions["expiry"] == table.columns.positions.get("symbol")
-    forms = [_DELIVERY] if is_symbol else [_DELIVERY, _OUTRIGHT]
-    is_named = np.array([any(form.fullmatch(word[:60]) for form in forms) for word in words])[rows]
-    if is_named.mean() <= 0.5:
+    if table.columns.positions["expiry"] == table.columns.positions.get("symbol"):
+        owner, names_one = np.zeros_like(rows), list(map(_DELIVERY.fullmatch, words))
+    else:
+        owner, symbols = symbols_in(table)
+        names_one = list(map(_EXPIRY_CELL.fullmatch, words))
+        rows = np.where(np.array([root_of(each) == each for each in symbols])[owner], rows, -1)
+    is_named = np.array([*map(bool, names_one), False])[rows]
+    is_future = (np.bincount(owner, is_named) > np.bincount(owner) / 2)[owner]
+    problem = "is no contract like the others. Correct or delete the row."
+    table.refuse(is_future & ~is_named, "expiry", problem)
+    if not is_future.any():
         return None
-    table.refuse(~is_named, "expiry", "is no contract like the others. Correct or delete the row.")
-    return rows, words
+    return (
+        (rows, words) if is_future.all() else (np.where(is_future, rows, len(words)), [*words, ""])
+    )
+
+
+def contract_of(symbol: str, expiry: str) -> str:
+    """What a file's row with those cells would be a contract of, or ""."""
+    if _DELIVERY.fullmatch(symbol) or root_of(symbol) not in (symbol, None):
+        return symbol
+    return f"{symbol} #{expiry}".removeprefix(" #") if _EXPIRY_CELL.fullmatch(expiry) else ""
 
 
 def rows_by_contract(contract: Indices) -> dict[int, Indices]:

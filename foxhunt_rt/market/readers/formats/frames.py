@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from foxhunt_rt.market.bars import ROLLS_ATTRIBUTE
 from foxhunt_rt.market.readers import limits
 from foxhunt_rt.market.readers.columns.names import TIME_INDEX, recognised, role_of
 from foxhunt_rt.market.readers.columns.sheet import Sheet, with_added_columns
@@ -28,7 +29,8 @@ def frame_sheet(name: str, frame: pd.DataFrame) -> Sheet:
         starts = range(0, len(frame), CHUNK_ROWS)
         return _numbered(_cells(frame.iloc[at : at + CHUNK_ROWS], positions) for at in starts)
 
-    return Sheet(name, "a DataFrame", titles, read, tickers, rows=len(frame))
+    rolls = frame.attrs.get(ROLLS_ATTRIBUTE, ())
+    return Sheet(name, "a DataFrame", titles, read, tickers, rows=len(frame), rolls=rolls)
 
 
 def parquet_sheet(stored: Stored) -> Sheet:

@@ -1,6 +1,6 @@
 """What passes between two bars that is no price move: a roll's gap, a dividend or a split."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -24,12 +24,14 @@ _NO_PAYMENTS = (
 UNPAID = (_ALREADY_ADJUSTED, _NO_PAYMENTS)  # the warnings that stated dividends were left out
 
 _HIGHEST_YIELD = 0.2  # a year, of dividends that come on every bar
+_EXACT = 1e-12
 _FEW_FALLS = 2  # as where files that were downloaded on different days meet
 
 
-def restore_rolls(pile: Rows, notes: Notes) -> None:
+def restore_rolls(pile: Rows, remembered: Collection[tuple[int, float]], notes: Notes) -> None:
     """Give the gap of a roll whose row was filtered out to the next row. See `Bars.to_frame`."""
     adjustment = restored_adjustment(values := pile.values)
+    adjustment = adjustment + _lost_gaps(pile.time, adjustment, remembered)
     what = "Bars that took over the adjustment of a futures roll whose own bar was left out"
     notes.repaired(what, adjustment != values["adjustment"], pile.place)
     values["adjustment"] = adjustment
@@ -40,9 +42,23 @@ def restore_rolls(pile: Rows, notes: Notes) -> None:
 def restored_adjustment(values: Mapping[str, Floats]) -> Floats:
     if not values.keys() >= {*ROLL_TOTALS}:
         return values["adjustment"]
-    count, total = (values[role] for role in ROLL_TOTALS)
+    count, continuous = (values[role] for role in ROLL_TOTALS)
+    gaps = np.diff(values["close"] - continuous, prepend=0)  # none, if prices were back-adjusted
     lost = np.append(False, np.floor(count[1:]) > np.ceil(count[:-1]))
-    return np.where(lost, np.diff(total, prepend=0), values["adjustment"])
+    return np.where(lost & (np.abs(gaps) > _EXACT * values["close"]), gaps, values["adjustment"])
+
+
+def _lost_gaps(
+    time: Nanoseconds, adjustment: Floats, rolls: Collection[tuple[int, float]]
+) -> Floats:
+    """None if the rows have an adjustment at another time, as after resampling or a shift."""
+    lost = np.zeros(len(time))
+    if rolls and set(time[adjustment != 0]) <= {at for at, _ in rolls}:
+        for at, gap in sorted(rolls):
+            row = time.searchsorted(at)
+            if 0 < row < len(time) and time[row] != at:
+                lost[row] += gap
+    return lost
 
 
 def pop_payout_factor(pile: Rows, notes: Notes) -> Floats | None:

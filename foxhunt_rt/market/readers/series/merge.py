@@ -58,7 +58,7 @@ def merge(
         pile.values["adjustment"] = adjustment
     _check_prices(pile)
     levels = {role: float(pile.values[role][-1]) for role in LEVELS if role in pile.values}
-    restore_rolls(pile, notes)
+    restore_rolls(pile, {(at, gap) for part in parts for at, gap in part.rolls}, notes)
     payout_factor, values = pop_payout_factor(pile, notes), pile.values
     lead = np.nan_to_num(values.pop("lead_seconds", 0.0))
 

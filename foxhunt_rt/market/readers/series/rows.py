@@ -38,6 +38,7 @@ class Rows:
     values: Numbers
     bar_seconds: int | None = None  # if it is known, the times are already bar starts
     instrument: str = ""
+    rolls: Sequence[tuple[int, float]] = ()  # that its table remembers, and no column shows
 
     def take(self, rows: Indices) -> "Rows":
         place = self.place  # alone, so that the other rows can be freed
@@ -125,6 +126,7 @@ def read_rows(table: Table, time: Nanoseconds, contract: Indices, notes: Notes) 
         values,
         None,
         table.sheet.instrument,
+        () if numbers.keys() >= {*ROLL_TOTALS} or "adjustment" not in table else table.sheet.rolls,
     )
 
 
