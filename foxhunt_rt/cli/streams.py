@@ -23,9 +23,10 @@ class _Outlet(io.FileIO):
     problem: OSError | None = None
 
     def write(self, data: "ReadableBuffer", /) -> int:
-        if self.problem is None:
+        rest = memoryview(data)
+        while rest and self.problem is None:
             try:
-                return super().write(data)
+                rest = rest[os.write(self.fileno(), rest) :]
             except OSError as problem:
                 self.problem = problem.with_traceback(None)
         return memoryview(data).nbytes
@@ -56,7 +57,7 @@ def guarded() -> Iterator[None]:
 def check_output(*, needs_reader: bool) -> None:
     """Raise `OSError` if standard output has dropped text: for want of a reader, only if needed."""
     sys.stdout.flush()
-    outlet = getattr(getattr(sys.stdout, "buffer", None), "raw", None)
+    outlet = getattr(sys.stdout, "buffer", None)
     problem = outlet.problem if isinstance(outlet, _Outlet) else None
     if problem and (needs_reader or problem.errno not in _NOBODY_READS):
         reason = "it is closed" if problem.errno in _NOBODY_READS else problem.strerror
@@ -71,5 +72,6 @@ def _occupy_closed_descriptors() -> None:
 
 
 def _outlet(descriptor: int, stream: TextIO | None, errors: str) -> TextIO:
-    buffer = io.BufferedWriter(_Outlet(descriptor, "w", closefd=False))
-    return io.TextIOWrapper(buffer, stream.encoding if stream else None, errors, None, True)
+    """With no `BufferedWriter`, which would send a line again if Ctrl-C came as it was sent."""
+    outlet, encoding = _Outlet(descriptor, "w", closefd=False), stream.encoding if stream else None
+    return io.TextIOWrapper(outlet, encoding, errors, line_buffering=True)

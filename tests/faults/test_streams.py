@@ -66,6 +66,28 @@ def test_no_file_takes_the_number_of_a_closed_stream():
     assert run([sys.executable, "-c", code], "<&- >&- 2>&-").returncode == 3
 
 
+INTERRUPTED_AS_A_WRITE_RETURNS = """
+import sys
+from foxhunt_rt.cli import streams
+
+def interrupt(frame, event, function):
+    if event == "c_return" and function.__name__ == "write" and frame.f_globals is vars(streams):
+        raise KeyboardInterrupt
+
+with streams.guarded():
+    try:
+        sys.setprofile(interrupt)
+        sys.stdout.write("once\\n")
+    except KeyboardInterrupt:
+        print("and no more")
+"""
+
+
+def test_ctrl_c_during_a_write_does_not_repeat_its_text():
+    done = run([sys.executable, "-c", INTERRUPTED_AS_A_WRITE_RETURNS])
+    assert done.stdout == "once\nand no more\n"
+
+
 @pytest.mark.parametrize(
     ("redirection", "status", "words"),
     [("<&-", 0, "Stopped."), (">&-", 1, "Error: Cannot write to standard output: it is closed.")],
