@@ -104,6 +104,7 @@ def test_inspect_json_is_all_that_is_printed(data):
         "signed_volume": pytest.approx(sum(2 * bars.taker_buy_volume - bars.volume)),
         "order_flow_imbalance": None,
         "rolls": [],
+        "dividends": [],
     }
     assert json.loads(done.stdout) == described | {
         "instruments": {data.stem: described},

@@ -90,7 +90,7 @@ def test_a_truncated_agent_exits_2(agent, refusal, length):
         (lambda t, m: m["config"].update(positions=[0, 1]), "of shape (2, 64)"),
         (lambda t, m: m["config"].update(invented=1), "upgrade foxhunt_rt"),
         (lambda t, m: m.pop("seen"), "malformed metadata"),
-        (lambda t, m: (m.update(format_version=4), t.update(new=np.ones(1))), "has format 4"),
+        (lambda t, m: (m.update(format_version=99), t.update(new=np.ones(1))), "has format 99"),
     ],
 )
 def test_an_agent_that_is_whole_but_wrong_exits_2(agent, refusal, edit, words):

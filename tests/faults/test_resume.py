@@ -174,7 +174,7 @@ def test_a_change_is_refused_by_name_and_touches_nothing(unfinished, change, wor
     ("edit", "words"),
     [
         ({"hardware": ["NVIDIA H100"]}, "the device NVIDIA H100, not cpu"),
-        ({"format_version": 4}, "newer format"),
+        ({"format_version": 99}, "newer format"),
         ({"data": None}, "is damaged"),
     ],
 )

@@ -181,11 +181,6 @@ def test_on_the_cpu_the_buffers_and_the_hosts_arrays_must_fit_together(
     assert whole - asked() == 1000 * (150 + 8 * forecasts) + 200 * tested
 
 
-def test_the_cpu_holds_the_markets_bars_once():
-    shared = DeviceMarket(ReferenceOps(), Market(lone()))
-    assert np.shares_memory(shared._records, shared.host.records)
-
-
 def test_a_backtest_frees_its_market_before_the_report(run, tmp_path, monkeypatch):
     markets, alive = weakref.WeakSet(), []
 

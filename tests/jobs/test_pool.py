@@ -18,6 +18,7 @@ from foxhunt_rt.jobs import pool, worker
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.pool import run_pool
 from foxhunt_rt.jobs.task import Task, work_of
+from foxhunt_rt.market.load_universe import load_universe
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.ops.reference.device import ReferenceOps
@@ -185,7 +186,7 @@ def test_train_prints_and_writes_the_same_with_any_number_of_workers(tmp_path, m
 def test_folds_that_ran_beside_the_one_that_stops_a_run_leave_no_trace(tmp_path, monkeypatch):
     monkeypatch.setattr(ReferenceOps, "useful_queues", 3)
     diary, config = Diary(), Config(**SHORT)
-    read = partial(Universe.of, market())
+    read = partial(load_universe, market())
     summary = run_training(read, tmp_path, config, "cpu", diary, stop_after=lambda fold: True)
     assert [fold["fold"] for fold in summary["folds"]] == [0]
     assert diary.epochs == [(0, 1), (0, 2)]

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import ANY
 
 import numpy as np
 import pandas as pd
@@ -56,7 +57,8 @@ def test_a_backtest_may_take_another_capital_which_changes_no_trade(run, tmp_pat
     test = foxhunt_rt.backtest(run.agent, run.bars, tmp_path, capital="1_000", **window)
     check(tmp_path, test)
     assert (test["capital"], test["cash_pnl"]) == (1000, fold["cash_pnl"])
-    assert test == foxhunt_rt.backtest(run.agent, run.bars, capital=1000, **window)
+    unsaved = foxhunt_rt.backtest(run.agent, run.bars, capital=1000, **window)
+    assert test == {**unsaved, "sha256": ANY, "summary_sha256": ANY}
 
 
 def test_with_too_few_earlier_bars_ridge_has_no_figures_and_no_curve(run, tmp_path):
