@@ -137,9 +137,10 @@ class Bars:
         taken = (*COLUMNS, *SELDOM, *ROLL_TOTALS)
         titles = [f"signal_{name}" if name.lower() in taken else name for name in self.signals]
         signals = dict(zip(titles, self.signals.values(), strict=True))
-        frame = pd.DataFrame(self._columns() | self._roll_totals() | signals)
+        rolls = self._rolls()
+        frame = pd.DataFrame(self._columns() | self._roll_totals(rolls) | signals)
         frame["time"] = frame["time"].dt.tz_localize("UTC")
-        if rolls := self._rolls():
+        if rolls:
             frame.attrs[ROLLS_ATTRIBUTE] = rolls
         return frame
 
@@ -165,9 +166,9 @@ class Bars:
             rolls = own
         return tuple(sorted((dict(rolls) | dict(own)).items()))
 
-    def _roll_totals(self) -> dict[str, Floats]:
+    def _roll_totals(self, rolls: tuple[tuple[int, float], ...]) -> dict[str, Floats]:
         """A roll counts as a half on its own bar, which shows that this bar is not gone."""
-        if not (rolls := self._rolls()):
+        if not rolls:
             return {}
         time, (times, gaps) = self._nanoseconds, zip(*rolls, strict=True)
         before, through = (np.searchsorted(times, time, side) for side in ("left", "right"))

@@ -127,10 +127,10 @@ class _Builder:
             elif seconds is None:
                 raise self._needs_bar_size(self._source(instrument))
             else:
-                time, zone = ticks.times(instrument), batch.reading.zone
-                timetable = Timetable(seconds)
-                if batch.reading.by_exchange:
-                    timetable = Timetable.evident(seconds, time, finest_seconds(seconds), zone)
+                time, reading = ticks.times(instrument), batch.reading
+                timetable = Timetable.evident(
+                    seconds, time, finest_seconds(seconds), reading.zone, reading.by_exchange
+                )
                 for warning in timetable.about(time):
                     notes.warn(warning)
                 tallies = ticks.of(instrument, timetable.starts, notes)

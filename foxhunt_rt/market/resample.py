@@ -47,9 +47,7 @@ def resample(
             "ones. Choose a --bar that is a whole multiple of the data's."
         )
     time, shorter = bars.time.view(np.int64), bars.bar_seconds
-    timetable = Timetable(seconds)
-    if by_exchange:
-        timetable = Timetable.evident(seconds, time, shorter, zone or likeliest_zone(bars))
+    timetable = Timetable.evident(seconds, time, shorter, zone or likeliest_zone(bars), by_exchange)
     (left,) = timetable.left(time[-1:]) - shorter * NANOSECONDS
     straddle = timetable.times(time) != timetable.times(time + shorter * NANOSECONDS - 1)
     cautions = {

@@ -23,8 +23,12 @@ class Timetable:
     ends_on_friday: bool = False
 
     @classmethod
-    def evident(cls, seconds: int, time: Nanoseconds, shorter: int, zone: ZoneInfo | None) -> Self:
+    def evident(
+        cls, seconds: int, time: Nanoseconds, shorter: int, zone: ZoneInfo | None, by_exchange: bool
+    ) -> Self:
         """For bars to be made of shorter ones, which start at these times."""
+        if not by_exchange:
+            return cls(seconds)
         length, session = seconds * NANOSECONDS, None
         if SLOT_SECONDS % seconds and shorter * NANOSECONDS < DAY:
             session = evident_session(time, shorter, zone)

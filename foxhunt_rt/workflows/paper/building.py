@@ -52,9 +52,9 @@ class Building:
         """If the history ends partway through its last bar, that is the one being built."""
         time, seconds, origin = history.time.view(np.int64), history.bar_seconds, history.origin
         zone = likeliest_zone(history) if clock.assumes_utc else clock.zone
-        timetable = origin.timetable or Timetable(seconds)
-        if clock.by_exchange and not origin.timetable:
-            timetable = Timetable.evident(seconds, time, seconds, zone)
+        timetable = origin.timetable or Timetable.evident(
+            seconds, time, seconds, zone, clock.by_exchange
+        )
         if not origin.last_part:  # ticks show no size
             return cls(timetable, 0 if origin.timetable else seconds)
         start, shown = np.array(origin.last_part[:1]), origin.last_part[1]

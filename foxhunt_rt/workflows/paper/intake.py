@@ -1,6 +1,6 @@
 """Which bars a line of the feed gives to trade: itself or, with `--bar`, those that it ends."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from foxhunt_rt.errors import InputError
@@ -16,27 +16,36 @@ Taken = tuple[Building | None, list[Closed]]
 _DAY_SECONDS = DAY // NANOSECONDS
 
 
-def take(
-    track: Track,
-    clock: Clock,
-    stamp: datetime,
-    values: dict[str, float],
-    signals: Sent,
-    rolls: bool,
-) -> Taken | None:
+@dataclass(frozen=True)
+class Arrival:
+    """What a line says. Its stamp has two `instants` in an hour that the clocks repeat."""
+
+    stamp: datetime
+    instants: list[datetime]
+    values: dict[str, float]
+    signals: Sent
+    rolls: bool
+
+    def closing(self, bar: Bar, before: Bar | None, pays_stated: bool) -> Closed:
+        if not before:
+            return Closed(bar, 1, self.signals)
+        return bar.after(before, self.signals, pays_stated, self.rolls)
+
+
+def take(track: Track, clock: Clock, sent: Arrival) -> Taken | None:
     """What is still being built, and the bars that are now closed. None for the last line again."""
     if clock.builds:
-        return _take_part(track, clock, stamp, values, signals, rolls)
-    readings = [_bar(clock, stamp, at, clock.bar_seconds, values) for at in clock.instants(stamp)]
+        return _take_part(track, clock, sent)
+    readings = [_bar(clock, sent.stamp, at, clock.bar_seconds, sent.values) for at in sent.instants]
     if not (last := track.bar):
-        return None, [Closed(readings[0], 1, signals)]
+        return None, [sent.closing(readings[0], None, track.pays_stated)]
     if track.step and any(map(last.is_repeated_by, readings)):
         return None
     # Of the two passes of an hour that the clocks repeat, the nearer to the bar now due.
     bar = min(readings, key=lambda reading: abs(reading.time - last.time - clock.length))
     clock.check_later(bar.time, last.time)
     clock.check_in_step(bar.time, last.time, track.pace["seconds"])
-    return None, [bar.after(last, signals, track.pays_stated, rolls)]
+    return None, [sent.closing(bar, last, track.pays_stated)]
 
 
 def rolled(track: Track, contract: str, day: str) -> dict[str, str]:
@@ -52,16 +61,9 @@ def rolled(track: Track, contract: str, day: str) -> dict[str, str]:
     return {"symbol": contract, "since": day if held else ""}
 
 
-def _take_part(
-    track: Track,
-    clock: Clock,
-    stamp: datetime,
-    values: dict[str, float],
-    signals: Sent,
-    rolls: bool,
-) -> Taken | None:
+def _take_part(track: Track, clock: Clock, sent: Arrival) -> Taken | None:
     building = track.building or _begun(track, clock)
-    last, readings = building.line, [Bar(at, values) for at in clock.instants(stamp)]
+    last, readings = building.line, [Bar(at, sent.values) for at in sent.instants]
     if last in readings:
         return None
     line = next((each for each in readings if not last or each.time > last.time), readings[-1])
@@ -71,16 +73,11 @@ def _take_part(
     elif track.bar:
         clock.check_later(line.time, track.bar.time)
 
-    before = last or track.bar
-    part = (
-        line.after(before, signals, track.pays_stated, rolls)
-        if before
-        else Closed(line, 1, signals)
-    )
+    part = sent.closing(line, last or track.bar, track.pays_stated)
     # Until their size is known, lines are placed as seconds or, where they make weeks, as days.
     known = building.line_seconds
     seconds = known or (_DAY_SECONDS if clock.bar_seconds > _DAY_SECONDS else 1)
-    part = part._replace(bar=_bar(clock, stamp, line.time, seconds, part.bar.values))
+    part = part._replace(bar=_bar(clock, sent.stamp, line.time, seconds, part.bar.values))
     building, closed = replace(building, line=line), list[Closed]()
     if building.bar and building.time_of(part.bar.time) > building.bar.bar.time:
         closed.append(building.bar)  # whose last line never came

@@ -94,11 +94,8 @@ class State:
             content = _from_format_1(content)
         tracks = {}
         for name, track in content["instruments"].items():
-            track = {
-                "pays_stated": True,
-                "contract": {},
-                "building": None,
-            } | track  # before format 4
+            before_format_4 = {"pays_stated": True, "contract": {}, "building": None}
+            track = before_format_4 | track
             bar, step, building, features = track["bar"], track["step"], track["building"], {}
             for key, shape in track["features"].items():
                 array, values = np.split(values, [math.prod(shape)])

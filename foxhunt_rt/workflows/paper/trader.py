@@ -126,7 +126,12 @@ class PaperTrader:
         folder = user_path(state, "state").absolute()
         inputs = Inputs(checkpoint.needed, signals, signal_lag, timezone)
         read = partial(
-            load_universe, symbol=symbol, symbols=symbols, bar=bar, needed=inputs.beside_bars
+            load_universe,
+            symbol=symbol,
+            symbols=symbols,
+            bar=bar,
+            needed=inputs.beside_bars,
+            bar_clock=config.bar_clock,
         )
         self._idle_bars = 0  # since it was opened, of a state that has never traded
         self._path = folder / STATE
@@ -139,16 +144,7 @@ class PaperTrader:
                 clear_drafts(folder)
                 is_new = not self._path.exists()
             stored = None if is_new else State.load(self._path)
-            past = (
-                None
-                if stored
-                else _load(
-                    history,
-                    partial(read, bar_clock=config.bar_clock),
-                    timezone=timezone,
-                    stamped=stamped,
-                )
-            )
+            past = None if stored else _load(history, read, timezone=timezone, stamped=stamped)
             names = list(stored.tracks) if stored else _names(past, self._asked, checkpoint)
             self._config = fitted(config, clock.bar_seconds, len(names))
             self._trading = Trading(checkpoint, self._config, clock, inputs)

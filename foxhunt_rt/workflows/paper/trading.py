@@ -37,7 +37,7 @@ from foxhunt_rt.workflows.paper.building import Building
 from foxhunt_rt.workflows.paper.clock import Clock, read_stamp, seconds_between
 from foxhunt_rt.workflows.paper.feed import ORDER_FLOW, Bar, Closed, Message, as_one
 from foxhunt_rt.workflows.paper.inputs import Inputs
-from foxhunt_rt.workflows.paper.intake import rolled, take
+from foxhunt_rt.workflows.paper.intake import Arrival, rolled, take
 from foxhunt_rt.workflows.paper.state import State, Track, in_units
 
 _TRADING_SETTINGS = {*ADJUSTABLE, "positions", "horizon", "bridge", "order_flow"}
@@ -103,9 +103,11 @@ class Trading:
             read_stamp(message["time"]),
             message.values(required, self._config.dividends),
         )
-        contract = rolled(track, message.contract, str(clock.instants(stamp)[0].date()))
+        instants = clock.instants(stamp)
+        contract = rolled(track, message.contract, str(instants[0].date()))
         rolls = bool(track.contract) and contract != track.contract
-        if (taken := take(track, clock, stamp, values, self._inputs.sent(message), rolls)) is None:
+        sent = Arrival(stamp, instants, values, self._inputs.sent(message), rolls)
+        if (taken := take(track, clock, sent)) is None:
             return state
         building, closed = taken
 
