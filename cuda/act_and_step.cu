@@ -36,7 +36,7 @@ __device__ Account new_episode(const Span* spans, int instruments, uint32_t word
   return {.bar = spans[low].last_start - (spans[low].starts - 1 - start), .instrument = low};
 }
 
-extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
+extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS, 1)
     act_and_step(Account* __restrict__ accounts,         // [envs]
                  float* __restrict__ prev_aux_dir_prob,  // [envs]
                  int8_t* __restrict__ actions,           // [steps, envs]
@@ -84,15 +84,14 @@ extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
   actions[row] = action;
 
   const Bar& decided = bars[account.bar];
-  const double order = rules->positions[action];
   Simulator simulator(account, bars, *rules, nullptr);
-  double earned = simulator.step(order);
-  if (rules->per_trade) earned = simulator.realised / decided.close / decided.sigma;
+  double earned = simulator.step(rules->positions[action]);
+  if (rules->per_trade) earned = in_sigmas(simulator.realised, decided);
   if (expected) {
-    const double costs = simulator.costs / decided.close / decided.sigma;
-    earned = job->reward_scale * (shortfall(*rules, order, forecast) - costs);
+    const double costs = in_sigmas(simulator.costs, decided);
+    earned = job->reward_scale * (shortfall(*rules, simulator.allowed, forecast) - costs);
   }
-  rewards[row] = earned - job->hurdle * fabs(order);
+  rewards[row] = earned - job->hurdle * fabs(simulator.allowed);
   accounts[env] = account;
 }
 EXPORT_KERNEL(act_and_step);

@@ -5,7 +5,7 @@
 #include "simulator.cuh"
 #include "threads.cuh"
 
-extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
+extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS, 1)
     backtest_step(Account* __restrict__ accounts,    // [lanes]
                   Decision* __restrict__ decisions,  // [n], zero at the start
                   Trade* __restrict__ trades,        // [n], likewise
@@ -40,6 +40,7 @@ extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS)
   Decision& reached = decisions[account.bar];
   reached.position = account.position;
   reached.pnl += simulator.pnl;
-  reached.net_return = reached.pnl / bars[max(account.bar - 1, 0)].close;
+  const Bar& previous = bars[max(account.bar - 1, 0)];
+  reached.net_return = reached.pnl / size_of(previous.close, previous);
 }
 EXPORT_KERNEL(backtest_step);

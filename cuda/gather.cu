@@ -17,7 +17,7 @@ __device__ Description describe_account(const Account& a, const Bar& bar, const 
   const float target_multiple = rules.target_multiple, stop_multiple = rules.stop_multiple;
   const float per_unit = 1 / float(rules.largest_position);
   const float per_root_horizon = 1 / float(rules.root_horizon);
-  const double per_bar_move = 1 / (bar.close * bar.sigma);
+  const double per_bar_move = 1 / (size_of(bar.close, bar) * bar.sigma);
   const float side = sign(a.position), trading = fabsf(side);
   const float age = trading * (a.bar - a.entry_bar + 1);
   const auto moves = [&](double points) { return float(points * per_bar_move) * per_root_horizon; };

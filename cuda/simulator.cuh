@@ -9,8 +9,22 @@
 
 __device__ inline int sign(double x) { return (x > 0) - (x < 0); }
 
-__device__ inline double unit_cost(const Rules& rules, double price) {
+// What stands for a price where a move is a share of it, even at zero or below.
+__device__ inline double size_of(double price, const Bar& bar) {
+  return fmax(fabs(price), bar.floor);
+}
+
+// Price points as a reward: in typical moves, as they were known at that bar's close.
+__device__ inline double in_sigmas(double points, const Bar& bar) {
+  return points / size_of(bar.close, bar) / bar.sigma;
+}
+
+__device__ inline double unit_fee(const Rules& rules, double price) {
   return rules.cost_rate * fabs(price) + rules.cost_per_unit;
+}
+
+__device__ inline double unit_cost(const Rules& rules, double price) {
+  return unit_fee(rules, price) + rules.slippage;
 }
 
 // The mean of the members' Q-values for one account, and the first best action by it.
@@ -33,58 +47,98 @@ struct Greedy {
 
 class Simulator {
  public:
-  double pnl = 0;       // what the account has gained meanwhile, net, in price points
-  double realised = 0;  // the whole net PnL of the trades that have closed meanwhile
-  double costs = 0;     // what it has paid meanwhile
-  double traded = 0;    // and the value that it has bought and sold
+  double pnl = 0;                    // what the account has gained meanwhile, net, in price points
+  double realised = 0;               // the whole net PnL of the trades that have closed meanwhile
+  double costs = 0;                  // what it has paid meanwhile
+  double paid[NUM_COST_KINDS] = {};  // and for what
+  double traded = 0;                 // the value that it has bought and sold
+  double allowed = 0;                // its order, or what the market or the loss limit made of that
 
   // Closed trades go to `trades`, by entry bar, unless it is null.
   __device__ Simulator(Account& account, const Bar* bars, const Rules& rules, Trade* trades)
       : account_(account), bars_(bars), rules_(rules), trades_(trades) {}
 
   // Trades the next bar, with an order for a target position. Returns its reward.
-  __device__ double step(double order) {
+  __device__ double step(double order, bool is_book_locked = false) {
     Account& a = account_;
-    const Bar previous = bars_[a.bar], bar = bars_[++a.bar];
+    const Bar previous = bars_[a.bar], bar = bars_[a.bar + 1];
     const double held = a.position;
 
-    a.stop_price += bar.adjustment;
-    a.target_price += bar.adjustment;
-    a.basis += held * bar.adjustment;
-    pnl += held * (bar.open - (previous.close + bar.adjustment));
+    // Only its next bar shows a feed that a session has ended early.
+    if (previous.is_last && !previous.is_shut && held != 0) exit(EXIT_SESSION, previous.close);
+    ++a.bar;
+    carry(previous, bar);
 
-    // 1. An open through the stop or the target ends the trade, and drops the order.
-    if (const int gapped = touched(bar.open, bar.open); gapped != NO_EXIT) {
-      exit(gapped, bar.open);
-      order = 0;
-    }
+    if (bar.day != previous.day) a.day_loss = 0;
+    const bool is_locked = is_book_locked || a.day_loss >= LIMIT_REACHED;
+    allowed = bar.is_shut ? a.position : is_locked ? 0 : order;
+    if (!bar.is_shut) at_open(previous, bar, is_locked);
+    through_range(bar);
 
-    // 2. The order fills at the open.
-    if (a.position != 0 && sign(order) != sign(a.position)) exit(EXIT_SIGNAL, bar.open);
-    if (a.position == 0 && order != 0) enter(sign(order), bar.open, previous.sigma);
-    fill(order, bar.open);
-
-    // 3 and 4. The range may touch a level; failing that, time may be up.
-    int reason = touched(bar.low, bar.high);
-    const bool expired = a.bar - a.entry_bar + 1 >= rules_.time_limit;
-    if (rules_.brackets && reason == NO_EXIT && order != 0 && expired) reason = EXIT_TIMEOUT;
-    const double price = reason == EXIT_STOP     ? a.stop_price
-                         : reason == EXIT_TARGET ? a.target_price
-                                                 : bar.close;
-    pnl += order * (price - bar.open);
-    if (reason != NO_EXIT) exit(reason, price);
-
-    const double reward = pnl / previous.close / previous.sigma;
+    const double limit = rules_.loss_points + rules_.loss_share * size_of(previous.close, previous);
+    if (limit > 0 && !is_locked) a.day_loss -= pnl / limit;
+    const double reward = in_sigmas(pnl, previous);
     remember(reward, held, bar.close);
     return reward;
   }
 
-  // 5. The window ends: exit at this bar's close.
+  // 6. The window ends: exit at this bar's close.
   __device__ void finish() {
     if (account_.position != 0) exit(EXIT_END, bars_[account_.bar].close);
   }
 
  private:
+  // 1. From the previous close to this open.
+  __device__ void carry(const Bar& previous, const Bar& bar) {
+    Account& a = account_;
+    const double units = fabs(a.position), nights = bar.day - previous.day;
+    if (bar.adjustment != 0) {
+      a.stop_price = on_tick(a.stop_price + bar.adjustment);
+      a.target_price = on_tick(a.target_price + bar.adjustment);
+      a.basis += a.position * bar.adjustment;
+    }
+    pnl += a.position * (bar.open - (previous.close + bar.adjustment));
+    charge(COST_FUNDING, a.position * bar.funding);
+    if (a.position < 0)
+      charge(COST_BORROWING, units * fabs(previous.close) * rules_.borrow_rate * nights);
+    if (bar.is_roll && rules_.roll_cost) {
+      const double sold = bar.open - bar.adjustment;
+      charge(COST_ROLLS, units * (unit_cost(rules_, sold) + unit_cost(rules_, bar.open)));
+      traded += units * (fabs(sold) + fabs(bar.open));
+    }
+  }
+
+  __device__ void at_open(const Bar& previous, const Bar& bar, bool is_locked) {
+    Account& a = account_;
+    // 2. A plan that has ended since the last fill was possible ends the trade, and drops the order.
+    if (const int reason = has_expired(a.bar - 1) ? EXIT_TIMEOUT : touched(bar.open, bar.open);
+        reason != NO_EXIT)
+      return exit(reason, bar.open);
+
+    // 3. The order fills.
+    if (a.position != 0 && sign(allowed) != sign(a.position))
+      exit(is_locked ? EXIT_LOSS_LIMIT : EXIT_SIGNAL, bar.open);
+    if (a.position == 0 && allowed != 0) enter(sign(allowed), bar, previous.sigma);
+    fill(allowed, bar.open);
+  }
+
+  // 4 and 5. The range may touch a level; failing that, the plan's time or the session's may be up.
+  __device__ void through_range(const Bar& bar) {
+    Account& a = account_;
+    int reason = NO_EXIT;
+    if (a.position != 0 && !bar.is_shut) {
+      reason = touched(bar.low, bar.high);
+      if (reason == NO_EXIT && has_expired(a.bar)) reason = EXIT_TIMEOUT;
+      if (reason == NO_EXIT && bar.is_last) reason = EXIT_SESSION;
+    }
+    const double price = reason == EXIT_STOP     ? a.stop_price
+                         : reason == EXIT_TARGET ? a.target_price
+                                                 : bar.close;
+    pnl += a.position * (price - bar.open);
+    charge(COST_FUNDING, a.position * bar.funding_within);
+    if (reason != NO_EXIT) exit(reason, price);
+  }
+
   // Which level of an enforced plan the prices from low to high reach. The stop goes first.
   __device__ int touched(double low, double high) const {
     const Account& a = account_;
@@ -94,25 +148,51 @@ class Simulator {
     return NO_EXIT;
   }
 
-  __device__ void enter(int side, double price, double sigma) {
+  // Whether an enforced plan's time is up by the close of that bar.
+  __device__ bool has_expired(int bar) const {
+    const Account& a = account_;
+    return rules_.brackets && a.position != 0 && bar - a.entry_bar + 1 >= rules_.time_limit;
+  }
+
+  __device__ void enter(int side, const Bar& bar, double sigma) {
     Account& a = account_;
     const double width = sigma * rules_.root_horizon;
     a.entry_bar = a.bar;
-    a.entry_price = price;
-    a.target_price = price * (1.0 + side * rules_.target_multiple * width);
-    a.stop_price = price * (1.0 - side * rules_.stop_multiple * width);
+    a.entry_price = bar.open;
+    a.target_price = level(bar, side, rules_.target_multiple * width);
+    a.stop_price = level(bar, -side, rules_.stop_multiple * width);
     a.basis = a.costs = a.best = a.worst = 0;
+  }
+
+  // That share away from the open, and at least a tick.
+  __device__ double level(const Bar& bar, int direction, double share) const {
+    const double size = size_of(bar.open, bar);
+    const double price = size * (1.0 + direction * share) + (bar.open - size);
+    if (rules_.tick_numerator == 0) return price;
+    const double tick = rules_.tick_numerator / rules_.tick_denominator;
+    return on_tick(direction * fmax(direction * price, direction * bar.open + tick));
+  }
+
+  __device__ double on_tick(double price) const {
+    const double numerator = rules_.tick_numerator, denominator = rules_.tick_denominator;
+    return numerator == 0 ? price : rint(price * denominator / numerator) * numerator / denominator;
   }
 
   __device__ void fill(double position, double price) {
     Account& a = account_;
-    const double units = position - a.position, cost = fabs(units) * unit_cost(rules_, price);
+    const double units = position - a.position;
     a.position = position;
     a.basis += units * price;
-    a.costs += cost;
+    charge(COST_FEES, fabs(units) * unit_fee(rules_, price));
+    charge(COST_SLIPPAGE, fabs(units) * rules_.slippage);
+    traded += fabs(units) * fabs(price);
+  }
+
+  __device__ void charge(int kind, double cost) {
+    account_.costs += cost;
     pnl -= cost;
     costs += cost;
-    traded += fabs(units) * fabs(price);
+    paid[kind] += cost;
   }
 
   __device__ void exit(int reason, double price) {

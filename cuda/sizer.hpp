@@ -6,28 +6,37 @@
 #include <cmath>
 #include <span>
 
-#include "layout.h"
+#include "simulator.cuh"
 
 class Sizer {
  public:
   Sizer(Book& book, std::span<Holding> holdings, const Sizing& sizing)
       : book_(book), holdings_(holdings), sizing_(sizing) {}
 
+  // A bar of that day begins. Returns whether the day's loss keeps the book flat in it.
+  bool begin(int day) {
+    if (day != book_.day) book_.day = day, book_.opening = book_.equity, book_.locked = false;
+    return book_.locked;
+  }
+
   // An instrument has closed a bar, in which its price changed by a share and it made `pnl` points.
-  void close(const Mark& mark, double price, double change, double pnl) {
+  void close(const Mark& mark, const Bar& bar, double change, double pnl) {
     Holding& h = holdings_[mark.instrument];
     book_.equity += pnl * h.point_value;
     step_return_ += h.weight * change;
     h.time = mark.time;
     h.volatility = mark.volatility;
+    if (!bar.is_shut) h.filled = h.target;
     h.target = mark.target;
-    h.worth = std::abs(price) * h.point_value;
+    h.worth = size_of(bar.close, bar) * h.point_value;
   }
 
   // All the bars of this time are in. Only their instruments can change an order.
   void decide(double now) {
     measure(now);
     book_.ruined |= book_.equity <= 0;
+    const double limit = sizing_.loss_share * book_.opening;
+    book_.locked |= limit > 0 && book_.opening - book_.equity >= LIMIT_REACHED * limit;
     const double stake = weigh() * (book_.ruined ? 0 : book_.equity);
     for (Holding& h : holdings_) {
       if (h.time != now) continue;

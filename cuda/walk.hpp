@@ -7,16 +7,20 @@
 #include "simulator.cuh"
 #include "sizer.hpp"
 
-// What they did in each bar, in price points. Zero at the start; all but `pnl` may be null together.
+// What they did in each bar, in price points. Zero at the start. All from `position` on, or from
+// `paid` on, may be null.
 struct Fills {
-  double *pnl, *position, *costs, *traded;
+  double *pnl, *position, *target, *costs, *traded, *paid[NUM_COST_KINDS];
 
-  void write(int bar, const Account& account, const Simulator& simulator) const {
+  void write(int bar, const Account& account, const Simulator& simulator, double in_force) const {
     pnl[bar] = simulator.pnl;
     if (!position) return;
     position[bar] = account.position;
+    target[bar] = in_force;
     costs[bar] = simulator.costs;
     traded[bar] = simulator.traded;
+    if (!paid[0]) return;
+    for (int kind = 0; kind < NUM_COST_KINDS; ++kind) paid[kind][bar] = simulator.paid[kind];
   }
 };
 
@@ -34,7 +38,7 @@ struct Fills {
     simulator.step(targets[bar - 1]);
     if (accounts) accounts[bar] = account;
     if (bar == n - 1) simulator.finish();
-    fills.write(bar, account, simulator);
+    fills.write(bar, account, simulator, simulator.allowed);
   }
 }
 
@@ -54,15 +58,17 @@ inline void walk_book(Fills fills,    // [bars]
     Account& account = accounts[mark.instrument];
     Simulator simulator(account, bars, rules[mark.instrument], trades);
     const Bar& bar = bars[mark.bar];
+    const bool is_locked = sizer.begin(bar.day);
     double change = 0;
     if (account.bar < mark.bar) {
-      change = bar.close / (bars[account.bar].close + bar.adjustment) - 1;
-      simulator.step(holdings[mark.instrument].order);
+      const double before = bars[account.bar].close + bar.adjustment;
+      change = (bar.close - before) / size_of(before, bar);
+      simulator.step(holdings[mark.instrument].order, is_locked);
     }
     if (--account.bars_left == 0) simulator.finish(), mark.target = 0;
-    fills.write(mark.bar, account, simulator);
 
-    sizer.close(mark, bar.close, change, simulator.pnl);
+    sizer.close(mark, bar, change, simulator.pnl);
+    fills.write(mark.bar, account, simulator, holdings[mark.instrument].filled);
     if (i == n - 1 || marks[i + 1].time != mark.time) sizer.decide(mark.time);
   }
 }

@@ -19,7 +19,14 @@ from foxhunt_rt.files import user_path
 from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.market.load_targets import TargetSource, load_targets
-from foxhunt_rt.market.load_universe import Instruments, Lag, Names, SignalSources, load_universe
+from foxhunt_rt.market.load_universe import (
+    FundingSources,
+    Instruments,
+    Lag,
+    Names,
+    SignalSources,
+    load_universe,
+)
 from foxhunt_rt.market.readers.columns.choice import ColumnsOption
 from foxhunt_rt.market.times import Time
 from foxhunt_rt.notebook import Result, RunResult, StudyResult
@@ -49,6 +56,7 @@ def train(
     signals: SignalSources | None = None,
     signal_lag: Lag | None = None,
     signal_columns: Names | None = None,
+    funding: FundingSources | None = None,
     **settings: Any,
 ) -> RunResult:
     """Train, validate and test walk-forward. Returns the dict that `out/summary.json` holds.
@@ -56,11 +64,13 @@ def train(
     That dict also has `.bars`, `.trades` and `.equity` as DataFrames, and the folds' `.agents`.
 
     Args:
-        data: The bars. It and the options from `symbols` on are as for `features`.
+        data: The bars. It and the options of reading, `symbols` and on, are as for `features`.
         out: A folder that holds no results yet. Without one, no file is kept.
         resume: Let `out` hold this same run, whose finished folds are then kept.
         config: The settings. Any given as keywords, such as `folds=1`, go on top.
         device: "auto", "cpu", "cuda" or "cuda:N".
+        funding: The funding rates of perpetuals, each stamped when it is paid: a file, a folder, a
+            table or a Series, or a dict of those by instrument.
 
     Raises:
         InputError: The data, a setting, the device or the folder cannot be used.
@@ -95,6 +105,7 @@ def backtest(
     signals: SignalSources | None = None,
     signal_lag: Lag | None = None,
     signal_columns: Names | None = None,
+    funding: FundingSources | None = None,
     **settings: Any,
 ) -> Result:
     """Trade a trained agent from flat. Returns the dict that `out/summary.json` holds.
@@ -103,13 +114,14 @@ def backtest(
 
     Args:
         agent: An `Agent`, or the path of an `agent.safetensors`.
-        data: The bars. It and the options from `symbols` on are as for `features`.
+        data: The bars. It and the options of reading, `symbols` and on, are as for `features`.
         out: A folder that holds no results yet. Without one, nothing is written.
         start: The first bar, in UTC unless it states a zone. Earlier bars warm up the features.
         end: The last bar. A bare date includes its whole day.
         config: What it was given explicitly replaces the agent's own settings, and keywords go on
-            top. Only costs, sizing, brackets and `eval_aux` may change.
+            top. Only costs, the market's rules, sizing, brackets and `eval_aux` may change.
         device: By default an `Agent`'s own, and "auto" for a path.
+        funding: As for `train`.
 
     Raises:
         InputError: The agent, the data, a setting, the device or the folder cannot be used.
@@ -139,6 +151,7 @@ def simulate(
     signals: SignalSources | None = None,
     signal_lag: Lag | None = None,
     signal_columns: Names | None = None,
+    funding: FundingSources | None = None,
     **settings: Any,
 ) -> Result:
     """Trade your own strategy as a backtest would. Returns the dict that `out/summary.json` holds.
@@ -150,9 +163,10 @@ def simulate(
             `time`, `target` and perhaps `symbol`. A time is the start of the bar at whose close
             the target is decided. It fills at the next open, and holds until the next target. NaN
             is no new target. The setting `sizing` says how much a target of 1 is.
-        data: The bars. It and the options from `symbols` on are as for `features`.
+        data: The bars. It and the options of reading, `symbols` and on, are as for `features`.
         out: A folder that holds no results yet. Without one, nothing is written.
         config: The settings. Keywords go on top. Brackets are off unless asked for.
+        funding: As for `train`.
 
     Raises:
         InputError: The targets, the data, a setting or the folder cannot be used.
@@ -184,6 +198,7 @@ def study(
     signals: SignalSources | None = None,
     signal_lag: Lag | None = None,
     signal_columns: Names | None = None,
+    funding: FundingSources | None = None,
     **settings: Any,
 ) -> StudyResult:
     """Compare arms over many seeds. Returns the dict that `out/study.json` holds.
@@ -192,7 +207,7 @@ def study(
     that fails is listed under "failures", and raises nothing.
 
     Args:
-        data: The bars. It and the options from `symbols` on are as for `features`.
+        data: The bars. It and the options of reading, `symbols` and on, are as for `features`.
         out: A folder that holds no results yet.
         arms: Each arm's name and settings. The first is the reference. Default: the bridge off
             and on.
@@ -201,6 +216,7 @@ def study(
         resume: Let `out` hold this same study. Finished jobs are kept, and failed ones tried again.
         config: The settings of all arms. Keywords go on top, and an arm's own on top of those.
         device: "auto", "cpu", "cuda" or "cuda:N".
+        funding: As for `train`.
 
     Raises:
         InputError: The data, a setting, the device or the folder cannot be used.

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -20,7 +21,7 @@ from typing_extensions import TypedDict  # pydantic takes the standard one only 
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.layout import MAX_ACTIONS, MAX_POSITION
-from foxhunt_rt.moments import Moment
+from foxhunt_rt.moments import Hours, Moment
 from foxhunt_rt.spelling import folded
 
 MOST_FOLDS = 1000
@@ -29,8 +30,9 @@ PERIOD = re.compile(r"([1-9][0-9]{0,2}) ?(y|mo|w|d|h)")
 
 OF_BRACKETS = {"target_multiple", "stop_multiple", "time_limit"}
 GUARDS = {"hurdle", "select_features"}  # of realised rewards, which to give either selects
-# What things were like before each of these settings was there to choose.
-BEFORE_THEIR_TIME: dict[str, Any] = {"dividends": False, "bar_clock": "utc"}
+# What things were like before each of these settings was there to choose, and the format that it
+# came with.
+_LATECOMERS = {"dividends": (False, 4), "bar_clock": ("utc", 4), "halts": (False, 5)}
 
 # A forecast's rewards hold no noise, so values can travel fast and far, whatever the agent did.
 # Small batches do as well as large ones.
@@ -51,6 +53,9 @@ _DAILY_HORIZON, _DAILY_EPISODE = 20, 64  # about a month and a quarter
 CostBps = Annotated[float, Field(ge=0, le=10_000)]
 CostPerUnit = Annotated[float, Field(ge=0, le=1e6)]
 PointValue = Annotated[float, Field(gt=0, le=1e12)]
+TickSize = Annotated[float, Field(ge=0, le=1e6), AfterValidator(lambda tick: round(tick, 15))]
+SlippageTicks = Annotated[float, Field(ge=0, le=10_000)]
+BorrowRate = Annotated[float, Field(ge=0, le=10)]
 
 
 def _setting(default: Any, description: str, **limits: Any) -> Any:
@@ -63,6 +68,9 @@ class Terms(TypedDict, total=False):
     cost_bps: CostBps
     cost_per_unit: CostPerUnit
     point_value: PointValue
+    tick_size: TickSize
+    slippage_ticks: SlippageTicks
+    borrow_rate: BorrowRate
 
 
 class Config(BaseModel):
@@ -102,21 +110,17 @@ class Config(BaseModel):
     )
     cost_bps: CostBps = _setting(1.0, "Cost of each unit traded, in basis points of its price.")
     cost_per_unit: CostPerUnit = _setting(0.0, "Further cost of each unit, in price points.")
-    point_value: PointValue = _setting(
-        1.0, "Money a price point of one unit, such as 50 for ES. It changes no decision."
-    )
-    dividends: bool = _setting(
-        True,
-        "Count the dividends and splits that the data has: longs receive them, and shorts pay.",
-    )
+    point_value: PointValue = _setting(1.0, "Money a price point of one unit, such as 50 for ES.")
     instruments: dict[str, Terms] = _setting(
-        {}, "Each instrument's own cost_bps, cost_per_unit and point_value, all in one currency."
+        {},
+        "Each instrument's own cost_bps, cost_per_unit, point_value, tick_size, slippage_ticks and "
+        "borrow_rate, all in one currency.",
     )
     capital: float | None = _setting(
         None,
         "The money that the account starts with, of which returns are a share. Unset, it is "
         "1,000,000 if sizing is risk, and otherwise the worth of the largest positions at the "
-        "first close. It changes no decision.",
+        "first close.",
         ge=1e-9,
         le=1e18,
     )
@@ -155,6 +159,38 @@ class Config(BaseModel):
     time_limit: int | None = _setting(
         None, "Bars that a trade may last. Unset, it is the horizon.", ge=1, le=100_000
     )
+
+    # The market's rules.
+    session: str | None = _setting(
+        None,
+        "The hours in which orders fill, such as 09:30-16:00 America/New_York. Days and the clock "
+        "features follow them. Unset, any bar will do, and days are UTC's.",
+    )
+    flat_at_close: bool = _setting(
+        False, "Close every position at the close of each session's last bar."
+    )
+    tick_size: TickSize = _setting(
+        0.0, "The smallest step of the price, on which stops and targets then lie. 0 is none."
+    )
+    slippage_ticks: SlippageTicks = _setting(0.0, "Ticks that each unit loses in every fill.")
+    borrow_rate: BorrowRate = _setting(
+        0.0, "The share of its worth that a short pays in a year, by the day. 0.03 is 3%."
+    )
+    roll_cost: bool = _setting(
+        False, "Charge a position that is held through a futures roll for two fills."
+    )
+    daily_loss_limit: float | None = _setting(
+        None,
+        "The loss in a day that closes all positions until the next session. Under 1 it is a "
+        "share of the capital, and otherwise money.",
+        ge=1e-12,
+        le=1e18,
+    )
+    dividends: bool = _setting(
+        True,
+        "Count the dividends and splits that the data has: longs receive them, and shorts pay.",
+    )
+    halts: bool = _setting(True, "Fill nothing in a bar with no volume and an unchanged price.")
 
     # What the agent sees.
     bar_clock: Literal["exchange", "utc"] = _setting(
@@ -284,6 +320,10 @@ class Config(BaseModel):
     def has_forecast(self) -> bool:
         return self.is_paid_by_forecast or self.bridge == "held_out"
 
+    def gives(self, term: str) -> bool:
+        """Whether one of the `Terms` is above zero for any instrument."""
+        return any([getattr(self, term), *(own.get(term) for own in self.instruments.values())])
+
     @field_validator("*", mode="before")
     @classmethod
     def _as_people_write_it(cls, value: Any, info: ValidationInfo) -> Any:
@@ -297,6 +337,8 @@ class Config(BaseModel):
                 return None
             case "test_start" | "test_end", _:
                 return _moment(value)
+            case "session", _:
+                return str(Hours.of(value))
             case "refit" | "train_span", _:
                 return _period(value)
             case str(name), bool() if cls.model_fields[name].annotation is not bool:
@@ -332,6 +374,14 @@ class Config(BaseModel):
             raise ValueError("rollout_steps must be at least n_step + 2")
         return self
 
+    @model_validator(mode="after")
+    def _rules_are_whole(self) -> Self:
+        if self.flat_at_close and not self.session:
+            raise ValueError("flat_at_close needs a session, like 09:30-16:00 America/New_York")
+        if self.gives("slippage_ticks") and not self.gives("tick_size"):
+            raise ValueError("slippage_ticks needs a tick_size")
+        return self
+
 
 def fitted(config: Config, bar_seconds: int, instruments: int) -> Config:
     """With the defaults that depend on the data or on the reward. They still count as unset."""
@@ -349,7 +399,12 @@ def fitted(config: Config, bar_seconds: int, instruments: int) -> Config:
 
 def as_stored(settings: Mapping[str, Any]) -> Config:
     """The settings in a file, which is older than any that it lacks."""
-    return Config(**BEFORE_THEIR_TIME | dict(settings))
+    return Config(**before_their_time() | dict(settings))
+
+
+def before_their_time(format_version: int = 1) -> dict[str, Any]:
+    """The settings that this format lacks, as things then were."""
+    return {key: value for key, (value, since) in _LATECOMERS.items() if format_version < since}
 
 
 def defaulting(config: Config, **defaults: Any) -> Config:

@@ -24,6 +24,12 @@ from foxhunt_rt import Config, InputError
         ({"positions": [1]}, "at least 2 items"),
         ({"positions": range(8)}, "at most 7 items"),
         ({"positions": [0, 1, 1]}, "each position may be listed once"),
+        ({"session": "09:30-16:00"}, "an open, a close and a zone"),
+        ({"session": "09:30-16:00 EST"}, "name its zone by a place"),
+        ({"session": "09:30-25:00 UTC"}, "from 00:00 to 24:00"),
+        ({"flat_at_close": True}, "flat_at_close needs a session"),
+        ({"instruments.ES.slippage_ticks": 1}, "slippage_ticks needs a tick_size"),
+        ({"daily_loss_limit": -500}, "daily_loss_limit cannot be -500"),
         ({"n_step": 63}, "rollout_steps must be at least n_step + 2"),
     ],
 )
@@ -41,6 +47,13 @@ def test_every_bad_setting_is_named_once():
 
 def test_the_bridge_may_be_written_as_a_switch():
     assert (Config(bridge=True).bridge, Config(bridge=False).bridge) == ("on", "off")
+
+
+@pytest.mark.parametrize(
+    "typed", ["9:30 - 16:00  america/new_york", "09:30\u201316:00, America/New_York"]
+)
+def test_a_session_is_stored_in_one_spelling(typed):
+    assert Config(session=typed).session == "09:30-16:00 America/New_York"
 
 
 def test_a_trade_may_last_a_horizon_unless_it_has_a_limit():

@@ -23,7 +23,7 @@ from foxhunt_rt.market.features.slots import SignalSlot, input_names
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.ops.tensors import flatten, unflatten
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 # safetensors writes several metadata keys in varying order, so all metadata goes under one.
 _METADATA_KEY = "foxhunt_rt"
@@ -43,6 +43,7 @@ class Checkpoint:
     instruments: tuple[str, ...] = ()  # that it was trained on; format 1 does not name its one
     signals: tuple[SignalSlot, ...] = ()
     forecaster: Forecaster | None = None
+    paid_funding: bool = False  # in training
 
     def forecast(self, market: Market) -> Forecast | None:
         if not self.forecaster:
@@ -69,6 +70,7 @@ class Checkpoint:
             "instruments": list(self.instruments),
             "signals": list(map(asdict, self.signals)),
             "forecaster": self.forecaster and self.forecaster.to_json(),
+            "paid_funding": self.paid_funding,
         }
         metadata["checksum"] = _checksum(tensors, metadata)
         with written_whole(path) as draft:
@@ -113,6 +115,7 @@ class Checkpoint:
             instruments=instruments,
             signals=signals,
             forecaster=forecaster,
+            paid_funding=bool(metadata.get("paid_funding")),
         )
 
 

@@ -7,7 +7,8 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from foxhunt_rt.agent.market import Market, plan_outcomes, trading_rules
+from foxhunt_rt.agent.market import Market, plan_outcomes
+from foxhunt_rt.agent.rules import ticks_of, trading_rules
 from foxhunt_rt.config import Config
 from foxhunt_rt.forecast.forecaster import Forecast
 from foxhunt_rt.layout import FEATURE_DIM, FORECAST_DIM, MASKED, NEUTRAL_PROB
@@ -17,7 +18,6 @@ from foxhunt_rt.market.universe import Window
 from foxhunt_rt.ops.buffers import Buffer, World
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.memory import Memory
-from foxhunt_rt.ops.records import BAR
 
 _Result = TypeVar("_Result")
 
@@ -31,9 +31,8 @@ class DeviceMarket:
         self._locks: dict[Hashable, threading.Lock] = {}
         self._results: dict[Hashable, object] = {}
         self._features = ops.constant(host.features.values)
-        memory = Memory(ops)
-        self._records = memory.initialised("bars", (host.rows,), BAR, lambda: host.records)
-        self._load(memory)
+        self._records = ops.constant(host.records)
+        ops.synchronize()  # other queues may read them
 
     def once(self, key: Hashable, work_out: Callable[[], _Result]) -> _Result:
         """What all jobs on this market share. The first to ask works it out, and others wait."""
@@ -45,7 +44,8 @@ class DeviceMarket:
     def outcomes(self, config: Config) -> tuple[Buffer, Buffer]:
         """`trade_outcomes` on the device, worked out once for all configs that plan alike."""
         plan = (config.horizon, config.target_multiple, config.stop_multiple, config.plan_bars)
-        return self.once(("outcomes", plan), lambda: self._follow_plans(config))
+        ticks = ticks_of(config, self.host.universe.names)
+        return self.once(("outcomes", plan, *ticks), lambda: self._follow_plans(config))
 
     def world(
         self,
@@ -99,7 +99,7 @@ class DeviceMarket:
 
     def _follow_plans(self, config: Config) -> tuple[Buffer, Buffer]:
         host = self.host
-        table = cache(lambda: plan_outcomes(host.universe.whole, host.sigma, config))
+        table = cache(lambda: plan_outcomes(host, host.universe.whole, config))
         memory, shape = Memory(self._ops), (host.rows, 2)
         kinds = memory.initialised("kinds", shape, np.int8, lambda: table()[0])
         ends = memory.initialised("ends", shape, np.int32, lambda: table()[1])

@@ -1,14 +1,15 @@
 """A universe as the simulator and the agent take it: arrays with a row for each bar."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from foxhunt_rt.config import Config, terms_of
-from foxhunt_rt.layout import MASKED, MAX_ACTIONS
-from foxhunt_rt.market.bars import BOOK, PRICES, Floats
+from foxhunt_rt.agent.rules import ticks_of, venue_of
+from foxhunt_rt.config import Config
+from foxhunt_rt.layout import MASKED
+from foxhunt_rt.market.bars import BOOK, PRICES, Bars, Floats
 from foxhunt_rt.market.features import WARMUP_BARS, Features, FeatureStream, compute_sigma
 from foxhunt_rt.market.features.rolling import Rolling
 from foxhunt_rt.market.features.slots import SignalSlot, fill_slots, input_names, place_signals
@@ -17,7 +18,7 @@ from foxhunt_rt.market.payouts import with_payouts
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.market.universe import Universe, Window, joined
 from foxhunt_rt.market.volatility import yearly_volatility
-from foxhunt_rt.ops.records import BAR, RULES, single
+from foxhunt_rt.ops.records import BAR
 
 _BLOCK_ROWS = 8192  # of records, which stay in the cache while their fields are filled
 
@@ -55,13 +56,9 @@ class Market:
 
     @cached_property
     def records(self) -> np.ndarray:
-        records, sigma = np.empty(self.rows, BAR), self.sigma
+        records = np.zeros(self.rows, BAR)
         for span in self.universe.whole.spans:
-            columns = {field: getattr(span.bars, field) for field in (*PRICES, "adjustment")}
-            own, columns["sigma"] = span.take(records), span.take(sigma)
-            for start in range(0, len(own), _BLOCK_ROWS):
-                for field, column in columns.items():
-                    own[field][start : start + _BLOCK_ROWS] = column[start : start + _BLOCK_ROWS]
+            fill_records(span.take(records), span.bars, span.take(self.sigma))
         return records
 
     def warm(self, steps: range) -> Window:
@@ -73,49 +70,42 @@ class Market:
         return Scaler.fit(*parts, signals=[each.slot for each in self.signals])
 
 
+def fill_records(records: np.ndarray, bars: Bars, sigma: Floats) -> None:
+    """The BARs must start as zeros."""
+    columns: dict[str, Any] = {field: getattr(bars, field) for field in (*PRICES, "adjustment")}
+    columns |= {name: each for name, each in bars.conditions.items() if name != "clock"}
+    for start in range(0, len(records), _BLOCK_ROWS):
+        for field, column in (*columns.items(), ("sigma", sigma)):
+            records[field][start : start + _BLOCK_ROWS] = column[start : start + _BLOCK_ROWS]
+
+
 def view_of(config: Config) -> tuple[object, ...]:
     """The settings that `visible` depends on."""
-    return config.order_flow, config.dividends
+    return config.order_flow, config.dividends, venue_of(config)
 
 
-def visible(universe: Universe, config: Config) -> Universe:
-    """With its payouts in its prices, if they count, and without what is hidden from the agent."""
+def visible(universe: Universe, config: Config, trained: Config | None = None) -> Universe:
+    """With any payouts in its prices and its conditions known, and without what is hidden from the
+    agent. `trained` is as for `venue_of`."""
     hidden = ("taker_buy_volume", *BOOK) if config.order_flow == "hidden" else ()
     if config.dividends:
         universe = universe.map(with_payouts)
-    return universe.without(("payout_factor", *hidden))
+    return universe.without(("payout_factor", *hidden)).map(venue_of(config, trained).subject)
 
 
-def plan_outcomes(window: Window, sigma: Floats, config: Config) -> tuple[np.ndarray, np.ndarray]:
+def plan_outcomes(market: Market, window: Window, config: Config) -> tuple[np.ndarray, np.ndarray]:
     """`trade_outcomes` over a window, whose bars also count the ends."""
+    ticks = ticks_of(config, market.universe.names)
     kinds, ends = np.full((len(window), 2), MASKED, np.int8), np.empty((len(window), 2), np.int32)
     for span, part in window.parts():
         kinds[part], ends[part] = trade_outcomes(
             span.bars,
-            span.take(sigma),
+            span.take(market.sigma),
             horizon=config.horizon,
             target_multiple=config.target_multiple,
             stop_multiple=config.stop_multiple,
             time_limit=config.plan_bars,
+            tick=ticks[span.instrument],
         )
         ends[part] += part.start
     return kinds, ends
-
-
-def trading_rules(config: Config, names: Sequence[str]) -> np.ndarray:
-    """For each of those instruments."""
-    rules = single(
-        RULES,
-        positions=np.pad(config.positions, (0, MAX_ACTIONS - len(config.positions))),
-        largest_position=config.largest_position,
-        target_multiple=config.target_multiple,
-        stop_multiple=config.stop_multiple,
-        root_horizon=math.sqrt(config.horizon),
-        time_limit=config.plan_bars,
-        actions=len(config.positions),
-        brackets=config.brackets,
-        per_trade=config.reward == "per_trade",
-    ).repeat(len(names))
-    rules["cost_rate"] = np.divide(terms_of(config, names, "cost_bps"), 10_000)
-    rules["cost_per_unit"] = terms_of(config, names, "cost_per_unit")
-    return rules

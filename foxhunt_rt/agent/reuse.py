@@ -19,7 +19,15 @@ ADJUSTABLE = (
     "cost_bps",
     "cost_per_unit",
     "point_value",
+    "session",
+    "flat_at_close",
+    "tick_size",
+    "slippage_ticks",
+    "borrow_rate",
+    "roll_cost",
+    "daily_loss_limit",
     "dividends",
+    "halts",
     "instruments",
     "capital",
     "sizing",
@@ -64,6 +72,11 @@ def about_order_flow(checkpoint: Checkpoint, bars: Bars) -> Iterator[str]:
             f"The agent's order flow was {checkpoint.order_flow!r} in training and is "
             f"{bars.order_flow!r} here, so those features no longer mean what it learned."
         )
+
+
+def about_funding(checkpoint: Checkpoint, is_paid: bool) -> Iterator[str]:
+    if checkpoint.paid_funding and not is_paid:
+        yield "The agent was trained with funding, and none is paid here. Give --funding."
 
 
 def is_out_of_sample(checkpoint: Checkpoint, start: datetime) -> bool:

@@ -6,22 +6,24 @@ import numpy as np
 
 from foxhunt_rt.agent.bridge import bridged_in_tests, shown_of
 from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.agent.market import fill_records
 from foxhunt_rt.agent.predictor import Predictor
 from foxhunt_rt.config import Config
 from foxhunt_rt.forecast.forecaster import Forecast
 from foxhunt_rt.layout import NEUTRAL_PROB
-from foxhunt_rt.market.bars import PRICES, Bars
+from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.features import Features
 from foxhunt_rt.ops.buffers import World
 from foxhunt_rt.ops.memory import Memory
 from foxhunt_rt.ops.records import ACCOUNT, BAR, single
 from foxhunt_rt.ops.reference.device import ReferenceOps
-from foxhunt_rt.ops.reference.simulator import Simulator, greedy
+from foxhunt_rt.ops.reference.simulator import Simulator, greedy, size_of
 
 # The fields of an ACCOUNT that pass from bar to bar. `entry_bar` counts from the latest bar.
 CARRIED = (
     "entry_bar",
     "position",
+    "day_loss",
     "entry_price",
     "stop_price",
     "target_price",
@@ -35,6 +37,7 @@ CARRIED = (
     "drawdown",
     "turnover",
 )
+_CONDITIONS = ("floor", "day", "is_shut")
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Step:
 
     close: float
     sigma: float
+    conditions: dict[str, float]  # those of its BAR that bear on the next
     account: dict[str, float]
     pnl: float
     net_return: float
@@ -64,13 +68,13 @@ class Stepper:
     def step(
         self,
         previous: Step | None,
-        bar: Bars,
+        records: np.ndarray,
         features: Features,
         forecast: Forecast | None,
         rules: np.ndarray,
     ) -> Step:
-        """Fill the previous step's order in this one bar, and decide. With none, start flat."""
-        records = two_bars(previous, bar, features.sigma.item())
+        """Fill the previous step's order in the later of `two_bars`, and decide. With no such
+        step, start flat."""
         if (shown := shown_of(forecast, self._config)) is not None:
             shown = shown.repeat(2, axis=0)
         world = World(records, features.values.repeat(2, axis=0), self._scaler, rules, shown)
@@ -82,7 +86,7 @@ class Stepper:
             simulator = Simulator(world, account, trades=None)
             simulator.step(np.array([previous.target]))
             pnl = simulator.pnl.item()
-            net_return = pnl / previous.close
+            net_return = pnl / size_of(records["close"], records)[0].item()
 
         q, p_up = self._predict(world, account, previous.p_up if previous else NEUTRAL_PROB)
         if forecast and self._config.bridge == "held_out":
@@ -90,8 +94,9 @@ class Stepper:
         (action,), (mean_q,) = greedy(q)
         account["entry_bar"] -= 1  # this bar will be the first of the next world
         return Step(
-            close=bar.close.item(),
+            close=records["close"][1].item(),
             sigma=features.sigma.item(),
+            conditions={name: records[name][1].item() for name in _CONDITIONS},
             account={name: account[name].item() for name in CARRIED},
             pnl=pnl,
             net_return=net_return,
@@ -110,12 +115,11 @@ class Stepper:
         return predictor.q, bridge.item()
 
 
-def two_bars(previous: Step | None, bar: Bars, sigma: float) -> np.ndarray:
-    """The BARs of a step: of the first, only what is known at its close matters."""
+def two_bars(previous: Step | None, was_last: bool, bar: Bars, features: Features) -> np.ndarray:
+    """The BARs of a step. Of the first, little matters but what was known at its close."""
     bars = np.zeros(2, BAR)
     if previous:
-        bars["close"][0], bars["sigma"][0] = previous.close, previous.sigma
-    for name in (*PRICES, "adjustment"):
-        bars[name][1:] = getattr(bar, name)
-    bars["sigma"][1] = sigma
+        known = {"close": previous.close, "sigma": previous.sigma, **previous.conditions}
+        bars[:1] = single(BAR, **known, is_last=was_last)
+    fill_records(bars[1:], bar, features.sigma)
     return bars

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
+from foxhunt_rt.agent.rules import bar_clock_of
 from foxhunt_rt.cli.console import say, warn
 from foxhunt_rt.cli.tables import show_data, show_rows
 from foxhunt_rt.config import Config, fitted
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.folds import bars_needed, folds_of, is_dated
 from foxhunt_rt.evaluation.foresight import about_leaks
+from foxhunt_rt.evaluation.rules import about_rules
 from foxhunt_rt.evaluation.warnings import about_histories
 from foxhunt_rt.formatting import counted, minute
 from foxhunt_rt.market.description import describe
@@ -20,10 +22,10 @@ from foxhunt_rt.workflows.reader import Reader
 
 def run(read: Reader, settings: dict[str, Any], as_json: bool) -> None:
     config = Config(**settings)
-    universe = read(bar_clock=config.bar_clock)
+    universe = read(clock=bar_clock_of(config))
     config = fitted(config, universe.first.bar_seconds, len(universe.instruments))
     data, needed = describe(universe), bars_needed(config)
-    warnings = [*universe.warnings, *about_leaks(universe)]
+    warnings = [*universe.warnings, *about_leaks(universe), *about_rules(universe, config)]
     try:
         folds = folds_of(universe, config)
     except InputError as problem:
@@ -64,6 +66,8 @@ def _show_one(data: Mapping[str, Any]) -> None:
         say(f"Roll: {minute(roll['time'])} UTC,{contracts} by {roll['adjustment']:+.10g}")
     if paid := data["dividends"]:
         say(f"Dividends: {len(paid):,}, of {sum(each['amount'] for each in paid):.6g} in all")
+    if paid := data["funding"]:
+        say(f"Funding: a long unit pays {paid['points']:.6g} in all, over {paid['bars']:,} bars")
     for repair in data["repairs"] or ["none"]:
         say(f"Repairs: {repair}", "yellow" if data["repairs"] else None)
 

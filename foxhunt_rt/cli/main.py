@@ -67,7 +67,7 @@ def backtest(
     """Trade a trained agent through some bars, starting flat.
 
     Bars before --start warm up the features. Settings default to the agent's own, and only the
-    costs, the sizing, the brackets and eval_aux may change.
+    costs, the market's rules, the sizing, the brackets and eval_aux may change.
     """
     _wake(device)
     from foxhunt_rt.cli.backtest import run

@@ -87,6 +87,10 @@ class Reading:
     signal_columns: Annotated[
         list[str] | None, Option(metavar="A,B", help="Signals among the bars' own columns.")
     ] = None
+    funding: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="Funding rates of perpetuals: a file or a folder."),
+    ] = None
 
     @property
     def last_symbol(self) -> str | None:

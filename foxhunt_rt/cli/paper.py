@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 from foxhunt_rt.agent.agent import Agent, unwrap
 from foxhunt_rt.agent.reuse import adjusted
+from foxhunt_rt.agent.rules import bar_clock_of
 from foxhunt_rt.cli.options import Reading
 from foxhunt_rt.cli.streams import check_output
 from foxhunt_rt.errors import InputError
@@ -23,12 +24,14 @@ def run(
     agent: Path, state: Path, history: list[str], settings: dict[str, Any], reading: Reading
 ) -> None:
     loaded = Agent.load(agent, "cpu")
-    adjusted(loaded.config, settings)  # or `--set history=...` would pass for an argument
-    read = replace(reading, signals=None, signal_lag=None).of(history)
+    config = adjusted(loaded.config, settings)  # or `--set history=...` would pass for an argument
+    read = replace(reading, signals=None, signal_lag=None, funding=None).of(history)
     with PaperTrader(
         loaded,
         state,
-        partial(_history, read, loaded, reading) if history else None,
+        partial(_history, partial(read, clock=bar_clock_of(config)), loaded, reading)
+        if history
+        else None,
         symbol=reading.last_symbol,
         symbols=",".join(reading.symbols or ()) or None,
         bar=reading.bar,
@@ -36,6 +39,7 @@ def run(
         signal_lag=reading.signal_lag,
         timezone=reading.timezone,
         stamped=reading.stamped,
+        funding=reading.funding,
         **settings,
     ) as trader:
         print("Ready for bars on standard input.", _standing(trader), file=sys.stderr)
@@ -48,7 +52,7 @@ def run(
 def _history(read: Callable[..., Universe], agent: Agent, reading: Reading) -> Universe:
     """Without the signals of tables, which the trader joins itself."""
     inputs = Inputs(unwrap(agent)[0].needed, reading.signals, reading.signal_lag, reading.timezone)
-    return read(bar_clock=agent.config.bar_clock, needed=inputs.beside_bars)
+    return read(needed=inputs.beside_bars)
 
 
 def _serve(trader: PaperTrader) -> None:

@@ -5,6 +5,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from foxhunt_rt.agent.bridge import bridged_in_tests
+from foxhunt_rt.agent.rules import bar_clock_of
 from foxhunt_rt.cli.console import say, stdout
 from foxhunt_rt.cli.progress import Display
 from foxhunt_rt.cli.tables import show_run, show_saved
@@ -59,7 +60,7 @@ def run(read: Reader | None, out: Path | None, settings: dict[str, Any], device:
     resume = out is not None and is_unfinished(out, "train")  # only with the same inputs
     if out is not None:
         check_folder(out, "train", resume)
-    universe = read(bar_clock=config.bar_clock) if read else _planted()
+    universe = read(clock=bar_clock_of(config)) if read else _planted()
 
     with TemporaryDirectory() as scratch:
         folder = out or Path(scratch)

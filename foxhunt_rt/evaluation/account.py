@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxhunt_rt.config import RISK_CAPITAL, Config
-from foxhunt_rt.evaluation.statistics import max_drawdown, sharpe, years_spanned
+from foxhunt_rt.evaluation.statistics import dated, max_drawdown, sharpe, years_spanned
 from foxhunt_rt.market.bars import Floats, divide
 from foxhunt_rt.ops._walk import deepest_fall
 
@@ -41,7 +41,7 @@ class Account:
     cash: Floats  # the same in money
     capital: float
     config: Config
-    price: Floats | None  # the closes, if it holds units of a lone instrument
+    price: Floats | None  # the sizes of the closes, if it holds units of a lone instrument
 
     @classmethod
     def flat(
@@ -61,6 +61,10 @@ class Account:
     def gains(self) -> Floats:
         """Each step's cash PnL over the capital. They add up to the total return."""
         return self.cash / self.capital if self.capital else self.cash
+
+    @cached_property
+    def days(self) -> NDArray[np.datetime64]:
+        return dated(self.time, self.config.session)
 
     @cached_property
     def equity(self) -> Floats:
@@ -104,7 +108,7 @@ class Account:
             **self.money(),
             "pnl": float(self.pnl.sum()),
             "cash_pnl": float(self.cash.sum()),
-            "sharpe": sharpe(self.time, returns, days_a_year),
+            "sharpe": sharpe(self.days, returns, days_a_year),
             "net_return": float(returns.sum()),
             "max_drawdown": max_drawdown(returns),
         }

@@ -24,6 +24,7 @@ BASELINES = {  # key: name
 TRADING = tuple(key for key in BASELINES if key != "flat")
 UNIVERSAL = tuple(key for key in TRADING if key != "banded")  # which need no forecast
 OF_ONE_UNIT = ("buy_and_hold", "momentum")  # whatever the agent's positions
+HELD_THROUGHOUT = "held_throughout"  # buy-and-hold as if there were no folds, to join them by
 
 _THRESHOLDS = (2.0, 1.0, 0.5, 0.25, 0.0)  # in standard deviations of the forecast
 _MOMENTUM_BARS = 252
@@ -40,6 +41,9 @@ def baseline_pnl(simulation: Simulation, expected: np.ndarray | None = None) -> 
     universe = market.universe
     trend = window.take(joined(map(momentum_targets, universe.instruments.values())))
     pnl = {"buy_and_hold": simulation.held}
+    is_ruled = simulation.has_other_costs or config.flat_at_close or config.daily_loss_limit
+    if is_ruled and not simulation.is_sized:  # or the closes show it
+        pnl[HELD_THROUGHOUT] = simulation.held_throughout
     pnl["momentum"] = simulation.without_brackets().pnl(trend)
     fold = fold_before(universe.time, simulation.steps, config)
     if can_train(fold, config) and has_episodes(universe, fold, config):

@@ -57,7 +57,18 @@ class Figures(Conduct, Earnings):
     buy_and_hold: Earnings
 
 
+class Costs(TypedDict):
+    """In money. Funding is below zero if more was received than paid."""
+
+    fees: float
+    slippage: float
+    rolls: float
+    borrowing: float
+    funding: float
+
+
 class TestFigures(Figures):
+    costs: Costs | None  # None in results before format 5
     flat: Earnings
     momentum: Earnings | None  # None in results of format 1
     ridge: Earnings | None  # None with too few earlier bars to fit it
@@ -113,7 +124,9 @@ def measure(backtest: Backtest, simulation: Simulation) -> Figures:
     }
 
 
-def measure_test(simulation: Simulation, bars: Any, trades: Any, accounts: Accounts) -> TestFigures:
+def measure_test(
+    simulation: Simulation, bars: Any, trades: Any, accounts: Accounts, costs: Costs
+) -> TestFigures:
     """From the tables of that window."""
 
     def column(name: str) -> np.ndarray:
@@ -129,6 +142,7 @@ def measure_test(simulation: Simulation, bars: Any, trades: Any, accounts: Accou
     return {
         **conduct,
         **own,
+        "costs": costs,
         "buy_and_hold": earned["buy_and_hold"],
         "flat": earned["flat"],
         "momentum": earned.get("momentum"),

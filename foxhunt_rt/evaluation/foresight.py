@@ -55,7 +55,7 @@ def about_leaks(universe: Universe) -> Iterator[str]:
     for symbol, bars in universe.instruments.items():
         if not bars.signals or len(bars) < _FEWEST_BARS:
             continue
-        ahead = bars.close[1:] / (bars.close[:-1] + bars.adjustment[1:]) - 1
+        ahead = bars.returns
         for name, values in bars.signals.items():
             level, change = values[:-1], np.diff(values[:-1], prepend=np.nan)
             strength = max(_foretelling(level, ahead), _foretelling(change, ahead))

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from foxhunt_rt.agent.market import Market, plan_outcomes, trading_rules
+from foxhunt_rt.agent.market import Market, plan_outcomes
+from foxhunt_rt.agent.rules import trading_rules
 from foxhunt_rt.config import Config, terms_of
 from foxhunt_rt.evaluation.account import Account
 from foxhunt_rt.evaluation.sizing import trade_by_risk
-from foxhunt_rt.evaluation.statistics import trading_days_a_year
+from foxhunt_rt.evaluation.statistics import dated, trading_days_a_year
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.universe import Span, joined
 from foxhunt_rt.ops._walk import walk
@@ -26,14 +27,17 @@ class Simulation:
         self.point_values = np.array(terms_of(config, names, "point_value"))
         self.is_sized = config.sizing == "risk"
 
-    def fills(self, targets: Floats, trades: np.ndarray | None = None) -> dict[str, Floats]:
+    def fills(
+        self, targets: Floats, trades: np.ndarray | None = None, by_kind: bool = False
+    ) -> dict[str, Floats]:
         """At the quantities that the config's sizing makes of them. `trades` is filled in."""
         if self.is_sized:
-            return trade_by_risk(self.market, self.window, self.config, self.rules, targets, trades)
+            book = self.market, self.window, self.config, self.rules
+            return trade_by_risk(*book, targets, trades=trades, by_kind=by_kind)
         parts = []
         for span, part in self.window.parts():
             own = None if trades is None else trades[part]
-            parts.append(self._walk(span, targets[part], trades=own))
+            parts.append(self._walk(span, targets[part], trades=own, by_kind=by_kind))
             if part.start and own is not None:
                 own["exit_bar"] += part.start
         return {name: joined(each[name] for each in parts) for name in parts[0]}
@@ -58,16 +62,18 @@ class Simulation:
 
     def rewards(self, unit_pnl: Floats) -> Floats:
         """In sigmas. An instrument's first bar earns nothing, so what comes before it is moot."""
-        rewards, close = np.zeros(len(unit_pnl)), self.window.column("close")
-        np.divide(unit_pnl[1:], close[:-1], out=rewards[1:])
+        rewards, size = np.zeros(len(unit_pnl)), self.window.column("price_size")
+        np.divide(unit_pnl[1:], size[:-1], out=rewards[1:])
         rewards[1:] /= self.window.take(self.market.sigma)[:-1]
         return rewards
 
     def expected_reward(self, targets: Floats, expected: np.ndarray) -> float:
         """The mean reward in units, if every bar returned what was expected of it."""
-        parts = self.window.parts()
-        costs = joined(self._walk(span, targets[part])["costs"] for span, part in parts)
-        return float((targets * expected - self.rewards(costs)).mean())
+        held, costs = targets.copy(), np.empty(len(targets))
+        for span, part in self.window.parts():
+            fills = self._walk(span, targets[part])
+            held[part][:-1], costs[part] = fills["target"][1:], fills["costs"]
+        return float((held * expected - self.rewards(costs)).mean())
 
     def cash(self, points: Floats) -> Floats:
         if (self.point_values == 1).all():
@@ -86,15 +92,37 @@ class Simulation:
         """The PnL of buy-and-hold: a target of 1 throughout."""
         return self.without_brackets().pnl(np.ones(len(self.window)))
 
+    @property
+    def held_throughout(self) -> Floats:
+        """That of a unit that was bought long before the window, and is not sold at its end."""
+        unbracketed, parts = self.without_brackets().rules, []
+        for span in self.window.spans:
+            bars = self.market.universe.instruments[self.market.universe.names[span.instrument]]
+            before = int(bars.time.searchsorted(span.bars.time[0]))
+            records = self.market.records[span.rows.start - before : span.rows.stop]
+            records = np.append(records, records[-1:])  # in which it is sold
+            fills = walk(
+                records, unbracketed[[span.instrument]], np.ones(len(records)), only_pnl=True
+            )
+            parts.append(fills["pnl"][before:-1])
+        return joined(parts)
+
+    @property
+    def has_other_costs(self) -> bool:
+        """Than fees."""
+        charged = any(self.rules[name].any() for name in ("slippage", "borrow_rate", "roll_cost"))
+        return charged or self.market.universe.has_funding
+
     @cached_property
     def days_a_year(self) -> float:
         """A short window may miss every weekend, so this comes from all steps up to its end."""
         universe = self.market.universe
-        return trading_days_a_year(universe.time[: self.steps.stop], universe.first.bar_seconds)
+        days = dated(universe.time[: self.steps.stop], self.config.session)
+        return trading_days_a_year(days, universe.first.bar_seconds)
 
     @cached_property
     def outcomes(self) -> tuple[np.ndarray, np.ndarray]:
-        return plan_outcomes(self.window, self.market.sigma, self.config)
+        return plan_outcomes(self.market, self.window, self.config)
 
     def _walk(self, span: Span, targets: Floats, **wanted: Any) -> dict[str, Floats]:
         records, rules = span.take(self.market.records), self.rules[[span.instrument]]
@@ -103,6 +131,8 @@ class Simulation:
     @cached_property
     def _flat(self) -> Account:
         spans = self.window.spans
-        worth = sum(self.point_values[each.instrument] * abs(each.bars.close[0]) for each in spans)
-        price = spans[0].bars.close if len(self.point_values) == 1 else None
+        worth = sum(
+            self.point_values[each.instrument] * each.bars[:1].price_size[0] for each in spans
+        )
+        price = spans[0].bars.price_size if len(self.point_values) == 1 else None
         return Account.flat(self.window.time, self.config, float(worth), price)

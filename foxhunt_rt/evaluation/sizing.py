@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -23,11 +24,13 @@ BUFFER = 0.1
 
 
 def sizing_rules(config: Config, bar_seconds: int) -> np.ndarray:
+    limit = config.daily_loss_limit or 0
     return single(
         SIZING,
         instrument_risk=config.instrument_risk,
         volatility_target=config.volatility_target or 0,
         max_leverage=config.max_leverage or math.inf,
+        loss_share=limit if limit < 1 else limit / (config.capital or RISK_CAPITAL),
         buffer=BUFFER,
         memory=volatility_span(bar_seconds) * bar_seconds,
         patience=patience(bar_seconds),
@@ -52,9 +55,9 @@ def trade_by_risk(
     config: Config,
     rules: np.ndarray,
     targets: Floats,
-    trades: np.ndarray | None,
+    **wanted: Any,
 ) -> dict[str, Floats]:
-    """The fills of the window, from a flat start with the whole capital."""
+    """The fills of the window, from a flat start with the whole capital, as `wanted`."""
     universe = market.universe
     marks = np.empty(len(window), MARK)
     marks["instrument"] = window.spread(np.arange(len(rules)))
@@ -79,5 +82,5 @@ def trade_by_risk(
         sizing_rules(config, universe.first.bar_seconds),
         marks[window.by_time],
         *(new_book(config), holdings, accounts),
-        trades=trades,
+        **wanted,
     )

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foxhunt_rt.market.bars import Floats
+from foxhunt_rt.market.sessions import Session
 from foxhunt_rt.market.warnings import holes
 from foxhunt_rt.ops._walk import deepest_fall
 
@@ -27,6 +28,14 @@ def wilson_interval(rate: float | None, samples: int) -> list[float] | None:
     centre = (rate + weight / 2) / (1 + weight)
     reach = math.sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)
     return [max(centre - reach, 0.0), min(centre + reach, 1.0)]
+
+
+def dated(times: NDArray[np.datetime64], session: str | None) -> NDArray[np.datetime64]:
+    """Times that fall on the UTC dates of these ones' trading days. Daily bars have theirs."""
+    hours = Session.given(session)
+    if not hours or (np.diff(times) >= np.timedelta64(22, "h")).all():
+        return times
+    return hours.days(times.view(np.int64)).view("M8[ns]")
 
 
 def trading_days_a_year(times: NDArray[np.datetime64], bar_seconds: int) -> float:

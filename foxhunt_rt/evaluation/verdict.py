@@ -27,7 +27,7 @@ class Verdict:
 
 def judge(accounts: Accounts, trades: int, *, out_of_sample: bool, who: str = "agent") -> Verdict:
     agent, baselines = accounts
-    blocks = count_blocks(count_days(agent.time), len(agent.time))
+    blocks = count_blocks(count_days(agent.days), len(agent.time))
     rivals = baselines.keys() - {"banded"}  # which has the agent's own forecast
     leads = {
         key: lead_over(baseline.gains, agent.gains, blocks, len(rivals))
@@ -67,7 +67,7 @@ def _result(agent: Account) -> str:
     unit = agent.capital if agent.price is None else config.largest_position * agent.price.max()
     if abs(cash if agent.price is None else agent.pnl.sum()) <= _ROUNDING * unit:
         result = "broke even"
-    is_free = not (config.cost_bps or config.cost_per_unit or config.instruments)
+    is_free = not any(map(config.gives, ("cost_bps", "cost_per_unit", "slippage_ticks")))
     return f"{result} with no costs charged" if is_free else result
 
 

@@ -6,18 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from foxhunt_rt.config import GUARDS, OF_BRACKETS, Config, terms_of
+from foxhunt_rt.agent.rules import trading_rules
+from foxhunt_rt.config import GUARDS, OF_BRACKETS, Config
 from foxhunt_rt.evaluation.account import Earnings
 from foxhunt_rt.evaluation.figures import Figures, FoldSummary, merit
 from foxhunt_rt.evaluation.folds import Fold
 from foxhunt_rt.evaluation.foresight import about_leaks
+from foxhunt_rt.evaluation.rules import about_rules
 from foxhunt_rt.evaluation.skill import ForecastSummary, could_have_found, is_beyond_luck
 from foxhunt_rt.formatting import in_prose
+from foxhunt_rt.market.bars import return_on
 from foxhunt_rt.market.features import WARMUP_BARS
 from foxhunt_rt.market.notes import listing
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.market.volatility import FEWEST_MOVES, patience
+from foxhunt_rt.ops.reference.simulator import unit_cost
 from foxhunt_rt.spelling import folded
 
 FEW_TRADES = 100  # with fewer, a win rate's interval is more than ten points to either side
@@ -28,12 +32,13 @@ _NAMED = 12  # instruments
 def about_inputs(universe: Universe, config: Config) -> Iterator[str]:
     yield from universe.warnings
     yield from about_leaks(universe)
-    yield from about_terms(universe.names, config)
+    yield from about_terms(universe, config)
 
 
-def about_terms(names: Sequence[str], config: Config) -> Iterator[str]:
-    costs = (terms_of(config, names, term) for term in ("cost_bps", "cost_per_unit"))
-    if free := [name for name, *paid in zip(names, *costs, strict=True) if not any(paid)]:
+def about_terms(universe: Universe, config: Config) -> Iterator[str]:
+    yield from about_rules(universe, config)
+    costs = unit_cost(trading_rules(config, names := universe.names), np.ones(1))
+    if free := [name for name, cost in zip(names, costs, strict=True) if not cost]:
         which = f" for {listing(free, _NAMED)}" if len(free) < len(names) else ""
         yield (
             f"Costs are zero{which}, so these results are better than any real trading would be. "
@@ -84,7 +89,11 @@ def about_borders(universe: Universe, folds: Sequence[Fold], config: Config) -> 
         for name, bars in universe.instruments.items():
             after = int(bars.time.searchsorted(border, "right"))
             if 0 < after < len(bars) and border - bars.time[after - 1] > pause:
-                gap = bars.open[after] / (bars.close[after - 1] + bars.adjustment[after]) - 1
+                gap = return_on(
+                    bars.close[after - 1] + bars.adjustment[after],
+                    bars.open[after],
+                    bars.floor[after],
+                )
                 halts.append(f"{name} from {iso(bars.time[after - 1])[:10]} ({gap:+.1%})")
     if halts:
         yield (
@@ -103,10 +112,10 @@ def about_borders(universe: Universe, folds: Sequence[Fold], config: Config) -> 
 
 def about_plans(trades: Any, config: Config) -> Iterator[str]:
     lowest = np.minimum(*(trades[name].to_numpy(float) for name in ("stop_price", "target_price")))
-    if config.brackets and (count := np.count_nonzero(lowest <= 0)):
+    if config.brackets and (count := np.count_nonzero((lowest <= 0) & (trades["entry_price"] > 0))):
         yield (
-            f"Trades whose stop or target lay at or below zero, which no price reaches: {count:,}. "
-            "Lower horizon, stop_multiple or target_multiple."
+            f"Trades whose stop or target lay at or below zero, which prices seldom reach: "
+            f"{count:,}. Lower horizon, stop_multiple or target_multiple."
         )
 
 

@@ -24,7 +24,7 @@ def unit_rewards(span: Span, sigma: Floats, to: str = "close") -> Floats:
     """What a unit earns, in sigmas, from each close but the last `to` a price of the next bar."""
     bars = span.bars
     moves = getattr(bars, to)[1:] - bars.close[:-1] - bars.adjustment[1:]
-    return np.asarray(moves / bars.close[:-1] / span.take(sigma)[:-1])
+    return np.asarray(moves / bars.price_size[:-1] / span.take(sigma)[:-1])
 
 
 def crowding(window: Window, sigma: Floats) -> float:

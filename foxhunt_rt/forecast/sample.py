@@ -104,8 +104,12 @@ def _next_returns(span: Span, sigma: Floats) -> Floats:
     """
     bars, returns = span.bars, np.zeros(len(span.rows))
     moves = bars.open[2:] - bars.open[1:-1] - bars.adjustment[2:]
-    known = (moves / bars.close[:-2] / span.take(sigma)[:-2]).clip(-_WILDEST, _WILDEST)
     paused = np.diff(bars.time[1:]) > np.timedelta64(2 * bars.bar_seconds, "s")
+    if (is_last := bars.conditions.get("is_last")) is not None:  # and no night is held
+        moves = np.where(is_last[1:-1], (bars.close - bars.open)[1:-1], moves)
+        moves[bars.conditions["is_shut"][1:-1]] = 0
+        paused &= ~is_last[1:-1]
+    known = (moves / bars.price_size[:-2] / span.take(sigma)[:-2]).clip(-_WILDEST, _WILDEST)
     known[paused] /= max(root_mean_square(known[paused]), 1)
     returns[:-2] = known
     return returns

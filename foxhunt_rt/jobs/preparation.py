@@ -9,7 +9,8 @@ import numpy as np
 
 from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.job import Job
-from foxhunt_rt.agent.market import Market, trading_rules
+from foxhunt_rt.agent.market import Market
+from foxhunt_rt.agent.rules import trading_rules
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.folds import Fold
 from foxhunt_rt.evaluation.skill import ForecastSummary, summarise_forecast
@@ -93,7 +94,7 @@ def _typical_cost(market: Market, window: Window, config: Config) -> float:
     rules = trading_rules(config, market.universe.names)
     costs = (
         unit_cost(rules[span.instrument], span.bars.close)
-        / (span.bars.close * span.take(market.sigma))
+        / (span.bars.price_size * span.take(market.sigma))
         for span in window.spans
     )
     return float(np.median(np.concatenate([*costs])))

@@ -167,4 +167,5 @@ class Worker:
             instruments=tuple(universe.until(fold.validation.stop).names),
             signals=host.signals,
             forecaster=prepared.fit.forecaster if prepared.fit else None,
+            paid_funding=universe.has_funding,
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,19 @@ SELDOM = ("lead_seconds", "payout_factor")  # columns that only some instruments
 ROLL_TOTALS = ("roll_count", "continuous_close")
 ROLLS_ATTRIBUTE = "foxhunt_rt.rolls"
 LEVELS = (*ROLL_TOTALS, "payout_factor", "adj_close")  # of which only the changes mean anything
+
+
+class Conditions(TypedDict, total=False):
+    """What trading in each bar is subject to. One that is absent is zero throughout."""
+
+    day: NDArray[np.int32]  # the trading day, counted from 1970
+    clock: Nanoseconds  # the bar's start as the features take it, if that is not in UTC
+    is_shut: Mask  # nothing can be filled
+    is_last: Mask  # positions close at its close
+    is_roll: Mask
+    floor: Floats  # see `size_of`
+    funding: Floats  # the price points that a long unit pays if it is carried into the bar
+    funding_within: Floats  # and if it is held in it
 
 
 @dataclass(frozen=True)
@@ -70,6 +83,7 @@ class Bars:
         payout_factor: It steps up with each dividend and split, so that `close` times it moves as
             the total return does. It is None if there are none.
         dividend: Internal: the cash that `adjustment` holds, once payouts have been put into it.
+        conditions: Internal: what the simulator needs to know of each bar besides its prices.
     """
 
     time: NDArray[np.datetime64]
@@ -91,6 +105,7 @@ class Bars:
     lead_seconds: Floats | None = None
     payout_factor: Floats | None = None
     dividend: Floats | None = None
+    conditions: Conditions = field(default_factory=Conditions)
 
     @property
     def starts(self) -> NDArray[np.datetime64]:
@@ -98,6 +113,20 @@ class Bars:
         if self.lead_seconds is None:
             return self.time
         return np.asarray(self.time - (self.lead_seconds * NANOSECONDS).astype("m8[ns]"))
+
+    @property
+    def floor(self) -> Floats:
+        return self.conditions.get("floor", np.broadcast_to(0.0, len(self)))
+
+    @property
+    def price_size(self) -> Floats:
+        """Of each close: what the next bar's gain is a share of."""
+        return size_of(self.close, self.floor) if "floor" in self.conditions else self.close
+
+    @property
+    def returns(self) -> Floats:
+        """Of each bar after the first, through any rolls."""
+        return return_on(self.close[:-1] + self.adjustment[1:], self.close[1:], self.floor[1:])
 
     @property
     def has_book(self) -> bool:
@@ -117,9 +146,7 @@ class Bars:
         """A run of consecutive bars that shares this one's memory."""
         if not isinstance(window, slice) or window.step not in (None, 1):
             raise TypeError("Bars take a slice without a step, such as bars[10:20]")
-        columns = {name: column[window] for name, column in self._columns("dividend").items()}
-        signals = {name: column[window] for name, column in self.signals.items()}
-        return replace(self, **columns, signals=signals, origin=self._origin_of_parts)
+        return rows_of(self, window)
 
     def __repr__(self) -> str:
         return f"<Bars: {len(self):,} of {self.bar_seconds} s from {self.source}>"
@@ -176,8 +203,33 @@ class Bars:
         return dict(zip(ROLL_TOTALS, totals, strict=True))
 
 
+def rows_of(bars: Bars, rows: slice | Indices) -> Bars:
+    """Unless they are consecutive, the caller must see to the adjustments of those left out."""
+
+    def cut(columns: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: column[rows] for name, column in columns.items()}
+
+    return replace(
+        bars,
+        **cut(bars._columns("dividend")),
+        signals=cut(bars.signals),
+        conditions=cast(Conditions, cut(bars.conditions)),
+        origin=bars._origin_of_parts,
+    )
+
+
 def rolls_in(time: Nanoseconds, adjustment: Floats) -> tuple[tuple[int, float], ...]:
     return tuple((int(time[bar]), float(adjustment[bar])) for bar in np.flatnonzero(adjustment))
+
+
+def size_of(price: Floats, floor: Floats) -> Floats:
+    """What stands for a price where a move is a share of it. Only one that has been at zero or
+    below has a floor."""
+    return np.maximum(np.abs(price), floor)
+
+
+def return_on(before: Floats, after: Floats, floor: Floats) -> Floats:
+    return (after - before) / size_of(before, floor)
 
 
 def divide(part: Floats, whole: Floats, otherwise: float) -> Floats:

@@ -188,9 +188,7 @@ class Batch:
         columns = columns.plus({SIGNAL + each: at for at, each in enumerate(bars.signals, width)})
         options.signals.found.update(bars.signals)
         sheet = replace(frame_sheet(bars.source, frame), instrument=name)
-        plainly = Reading(
-            SymbolPicker(None), zone, None, notes, by_exchange=self.reading.by_exchange
-        )
+        plainly = Reading(SymbolPicker(None), zone, None, notes, clock=self.reading.clock)
         for table, time, contract in plainly.at_once(sheet, columns):
             time = starts_of(time, bars.bar_seconds) if "stamped" in new else time
             rows = read_rows(table, time, contract + self.picker.unnamed(name), notes)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Nanoseconds = NDArray[np.int64]  # since 1970
 
 NANOSECONDS = 1_000_000_000  # in a second
+MINUTE = 60 * NANOSECONDS
 DAY = 86_400 * NANOSECONDS
 WEEK = 7 * DAY
 
@@ -23,3 +24,12 @@ def clock_of(time: Nanoseconds, zone: ZoneInfo) -> Nanoseconds:
 
     local = pd.DatetimeIndex(time.view("M8[ns]"), tz="UTC").tz_convert(zone).tz_localize(None)
     return np.asarray(local.to_numpy(np.int64))
+
+
+def first_passing(clock: Nanoseconds, zone: ZoneInfo) -> Nanoseconds:
+    """When the zone's clocks first reached each reading, or skipped it."""
+    import pandas as pd
+
+    local = pd.DatetimeIndex(clock.view("M8[ns]"))
+    times = local.tz_localize(zone, np.full(len(local), True), nonexistent="shift_forward")
+    return np.asarray(times.to_numpy(np.int64))

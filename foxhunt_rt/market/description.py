@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.bars import Bars, Floats, Mask
 from foxhunt_rt.market.clocks import NANOSECONDS
 from foxhunt_rt.market.payouts import with_payouts
 from foxhunt_rt.market.times import iso
@@ -81,6 +81,7 @@ def _describe(bars: Bars) -> dict[str, Any]:
         **{name: None if flow is None else float(flow.sum()) for name, flow in flows.items()},
         "rolls": _rolls(bars),
         "dividends": _dividends(with_payouts(bars)),
+        "funding": _funding(bars),
     }
 
 
@@ -89,6 +90,13 @@ def _dividends(bars: Bars) -> list[dict[str, Any]]:
     return [
         {"time": iso(bars.time[bar]), "amount": float(paid[bar])} for bar in np.flatnonzero(paid)
     ]
+
+
+def _funding(bars: Bars) -> dict[str, Any] | None:
+    if "funding" not in bars.conditions:
+        return None
+    paid = bars.conditions["funding"] + bars.conditions["funding_within"]
+    return {"bars": int(np.count_nonzero(paid)), "points": float(paid.sum())}
 
 
 def _gaps(bars: Bars) -> dict[str, Any]:
@@ -101,24 +109,39 @@ def _gaps(bars: Bars) -> dict[str, Any]:
     }
 
 
-def _rolls(bars: Bars) -> list[dict[str, Any]]:
+def roll_bars(bars: Bars) -> Mask:
     """Where the data has an adjustment, or the contract changes, which it may do at no gap."""
-    since = [time for time, _ in bars.origin.symbols]
-    symbols = [None, *(symbol for _, symbol in bars.origin.symbols)]
-    time = bars.starts.view(np.int64)
-    gaps = bars.adjustment if bars.dividend is None else bars.adjustment + bars.dividend
-    changes = np.searchsorted(time + bars.bar_seconds * NANOSECONDS, since[1:], side="right")
+    is_roll = _gaps_of_rolls(bars) != 0
+    is_roll[list(_contract_changes(bars))] = True
+    return np.asarray(is_roll)
 
-    def held(bar: int) -> str | None:
-        return symbols[bisect_left(since, time[bar] + bars.bar_seconds * NANOSECONDS)]
 
-    changed = {bar for bar in changes if 0 < bar < len(bars) and held(bar - 1) != held(bar)}
+def _rolls(bars: Bars) -> list[dict[str, Any]]:
+    gaps, changes = _gaps_of_rolls(bars), _contract_changes(bars)
     return [
         {
             "time": iso(bars.time[bar]),
             "adjustment": float(gaps[bar]),
-            "from": held(bar - 1) if bar in changed else None,
-            "to": held(bar) if bar in changed else None,
+            **dict(zip(("from", "to"), changes.get(int(bar), (None, None)), strict=True)),
         }
-        for bar in sorted({*np.flatnonzero(gaps), *changed})
+        for bar in np.flatnonzero(roll_bars(bars))
     ]
+
+
+def _gaps_of_rolls(bars: Bars) -> Floats:
+    return bars.adjustment if bars.dividend is None else bars.adjustment + bars.dividend
+
+
+def _contract_changes(bars: Bars) -> dict[int, tuple[str | None, str | None]]:
+    """The old contract and the new, by bar."""
+    if len(bars.origin.symbols) < 2:
+        return {}
+    since = [time for time, _ in bars.origin.symbols]
+    symbols = [None, *(symbol for _, symbol in bars.origin.symbols)]
+    ends = bars.starts.view(np.int64) + bars.bar_seconds * NANOSECONDS
+
+    def held(bar: int) -> str | None:
+        return symbols[bisect_left(since, ends[bar])]
+
+    changes = (bar for bar in ends.searchsorted(since[1:], "right").tolist() if 0 < bar < len(bars))
+    return {bar: (held(bar - 1), held(bar)) for bar in changes if held(bar - 1) != held(bar)}

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import Floats, Indices
+from foxhunt_rt.market.bars import Floats, Indices, Mask
 from foxhunt_rt.market.clocks import DAY, Nanoseconds
 from foxhunt_rt.market.notes import Notes, listing, utc
 
@@ -17,10 +17,11 @@ def front_month(
     time: Nanoseconds,
     contract: Indices,
     values: Mapping[str, Floats],
+    is_priced: Mask,
     names: Sequence[str],
     notes: Notes,
 ) -> tuple[Indices, Floats]:
-    """The rows that make up the series, and the adjustment of each."""
+    """The rows that make up the series, and the adjustment of each from closes that are priced."""
     if _is_spliced(time, contract):
         series = np.arange(len(time))
     else:
@@ -28,7 +29,7 @@ def front_month(
 
     by_contract = np.argsort(contract, kind="stable")
     rows_of = np.split(by_contract, np.cumsum(np.bincount(contract))[:-1])
-    adjustment, is_priced = values["adjustment"][series], values["close"] > 0
+    adjustment = values["adjustment"][series]
     for bar in np.flatnonzero(np.diff(contract[series])) + 1:
         last, first = series[bar - 1], series[bar]
         both = rows_of[contract[last]], rows_of[contract[first]]

@@ -4,6 +4,7 @@ A label that would need a bar beyond the window, or one of another instrument, i
 """
 
 import math
+from fractions import Fraction
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from foxhunt_rt.layout import (
     OUTCOME_TIMEOUT,
     REGIME_HEAD,
 )
-from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.bars import Bars, Floats, size_of
 from foxhunt_rt.market.universe import Window
 
 Labels = NDArray[np.int8]
@@ -39,8 +40,7 @@ def regime_labels(window: Window, sigma: Floats, horizon: int) -> Labels:
     """The quintile, within the window, of the next `horizon` bars' volatility over `sigma`."""
     ratio = np.full(len(window), np.nan)
     for (_, bars, _), part in window.parts():
-        returns = bars.close[1:] / (bars.close[:-1] + bars.adjustment[1:]) - 1.0
-        variance = _change_ahead(np.cumsum(np.append(0.0, returns**2)), horizon) / horizon
+        variance = _change_ahead(np.cumsum(np.append(0.0, bars.returns**2)), horizon) / horizon
         ratio[part][: len(variance)] = np.sqrt(variance)
     ratio /= window.take(sigma)
     labels = np.full(len(window), MASKED, np.int8)
@@ -63,6 +63,7 @@ def trade_outcomes(
     target_multiple: float,
     stop_multiple: float,
     time_limit: int,
+    tick: Fraction = Fraction(0),
 ) -> tuple[Labels, NDArray[np.int32]]:
     """What the market does first to the plan of every possible trade, and in which bar.
 
@@ -77,23 +78,39 @@ def trade_outcomes(
         path = bars[first : entries.stop + time_limit - 1]
         width = sigma[first - 1 : entries.stop - 1] * math.sqrt(horizon)
         for column, side in enumerate(_SIDES):
-            target = bars.open[entries] * (1.0 + side * target_multiple * width)
-            stop = bars.open[entries] * (1.0 - side * stop_multiple * width)
-            kind, age = _follow(path, side, target, stop, time_limit)
+            target = _level(path[: len(width)], side, target_multiple * width, tick)
+            stop = _level(path[: len(width)], -side, stop_multiple * width, tick)
+            kind, age = _follow(path, side, target, stop, time_limit, tick)
             kinds[entries, column] = kind
             end = np.arange(first, entries.stop) + age
             ends[entries, column] = np.where(kind == MASKED, len(bars), end)
     return kinds, ends
 
 
+def _level(bars: Bars, direction: int, share: Floats, tick: Fraction) -> Floats:
+    size = size_of(bars.open, bars.floor)
+    price = size * (1.0 + direction * share) + (bars.open - size)
+    if not tick:
+        return price
+    apart = np.maximum(direction * price, direction * bars.open + float(tick))
+    return _on_tick(direction * apart, tick)
+
+
+def _on_tick(price: Floats, tick: Fraction) -> Floats:
+    numerator, denominator = map(float, tick.as_integer_ratio())
+    return np.rint(price * denominator / numerator) * numerator / denominator if tick else price
+
+
 def _follow(
-    path: Bars, side: int, target: Floats, stop: Floats, time_limit: int
+    path: Bars, side: int, target: Floats, stop: Floats, time_limit: int, tick: Fraction
 ) -> tuple[Labels, NDArray[np.int64]]:
     """Age every trade together, where trade i enters at bar i. Gives each one's kind and age."""
     # Negating prices is exact, and turns a short into a long.
     target, stop, opens, adjustment = (side * x for x in (target, stop, path.open, path.adjustment))
     best, worst = (path.high, path.low) if side > 0 else (-path.low, -path.high)
     best, worst = np.maximum(best, opens), np.minimum(worst, opens)
+    if (is_shut := path.conditions.get("is_shut")) is not None:
+        best[is_shut], worst[is_shut] = -np.inf, np.inf
     has_roll = adjustment.any()
 
     kinds = np.full(len(target), MASKED, np.int8)
@@ -103,8 +120,9 @@ def _follow(
         target, stop = target[: len(path) - age], stop[: len(path) - age]
         now = slice(age, age + len(target))
         if has_roll and age > 0:
-            target += adjustment[now]
-            stop += adjustment[now]
+            moved = np.flatnonzero(adjustment[now])
+            for level in (target, stop):
+                level[moved] = _on_tick(level[moved] + adjustment[moved + age], tick)
         ended = np.flatnonzero((worst[now] <= stop) | (best[now] >= target))
         stopped = worst[ended + age] <= stop[ended]
         if age > 0:

@@ -14,11 +14,10 @@ from foxhunt_rt.market.readers.series.rows import Rows
 from foxhunt_rt.market.readers.series.sorting import note_strangers, sort_rows
 from foxhunt_rt.market.readers.series.steps import shown_bar_seconds
 from foxhunt_rt.market.readers.too_few import TooFewBarsError
-from foxhunt_rt.market.resample import resample
+from foxhunt_rt.market.resample import out_of_session, resample
 from foxhunt_rt.market.ticks.files import Tallies, TickTallies
 from foxhunt_rt.market.ticks.flow import (
     common_grid,
-    finest_seconds,
     rows_of,
     starts_among,
     with_flow,
@@ -105,7 +104,7 @@ class _Builder:
         if not any(instrument.contracts.values()):
             note_strangers(parts, notes)
         seconds, reading = self.options.seconds or bars.bar_seconds, self.options.reading
-        return resample(bars, seconds, reading.zone, reading.by_exchange)
+        return resample(bars, seconds, reading.zone, reading.clock)
 
     def _with_ticks(self, loaded: Loaded) -> Iterator[tuple[str, Bars | TooFewBarsError]]:
         batch, seconds = self.batch, self.options.seconds
@@ -114,7 +113,9 @@ class _Builder:
             if not batch.sorts:  # there may be bars too, of which no symbol was picked
                 batch.picker.check(batch.source)
             raise self._needs_bar_size(batch.ticks[0][0].name)
-        ticks = TickTallies(batch.ticks, common_grid([*known.values()], seconds), batch.reading)
+        clock, zone = batch.reading.clock, batch.reading.zone
+        grid = common_grid([*known.values()], seconds and clock.finest(seconds))
+        ticks = TickTallies(batch.ticks, grid, batch.reading)
         batch.picker.check(batch.source)
 
         for instrument in batch.picker.instruments():
@@ -127,13 +128,13 @@ class _Builder:
             elif seconds is None:
                 raise self._needs_bar_size(self._source(instrument))
             else:
-                time, reading = ticks.times(instrument), batch.reading
-                timetable = Timetable.evident(
-                    seconds, time, finest_seconds(seconds), reading.zone, reading.by_exchange
-                )
+                time = ticks.times(instrument)
+                timetable = clock.timetable(seconds, time, clock.finest(seconds), zone)
+                if not timetable.holds(time).any():
+                    raise out_of_session(self._source(instrument))
                 for warning in timetable.about(time):
                     notes.warn(warning)
-                tallies = ticks.of(instrument, timetable.starts, notes)
+                tallies = ticks.of(instrument, timetable.starts, notes, timetable.holds)
                 bars = self._from_ticks(instrument, tallies, timetable)
             yield name, with_flow(bars, tallies, instrument, notes)
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Indices, Mask
-from foxhunt_rt.market.clocks import DAY, Nanoseconds, clock_of
+from foxhunt_rt.market.clocks import DAY, Nanoseconds, clock_of, first_passing
 from foxhunt_rt.market.notes import Notes, listing
 from foxhunt_rt.market.readers.columns.names import SIGNAL, plain, role_of
 from foxhunt_rt.market.readers.columns.numbers import read_numbers
@@ -41,7 +41,7 @@ from foxhunt_rt.market.readers.series.stamped import (
 from foxhunt_rt.market.readers.sources.names import undated_stem
 from foxhunt_rt.market.readers.timestamps.dates import Calendar
 from foxhunt_rt.market.readers.timestamps.times import read_times
-from foxhunt_rt.market.readers.timestamps.zones import first_passing, to_utc
+from foxhunt_rt.market.readers.timestamps.zones import to_utc
 from foxhunt_rt.market.resample import duration, parse_duration
 from foxhunt_rt.market.signals import Signal
 

@@ -13,20 +13,23 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import BOOK, Bars
 from foxhunt_rt.market.batch import Batch
 from foxhunt_rt.market.load import Data, is_as_loaded, load_one
+from foxhunt_rt.market.load_funding import FundingSources, funded, load_funding
 from foxhunt_rt.market.load_instruments import Loaded, load_instruments
 from foxhunt_rt.market.load_signals import Lag, Needed, SignalSources, load_signals
 from foxhunt_rt.market.notes import Notes, grouped, listing
 from foxhunt_rt.market.readers.columns.choice import ColumnsOption
 from foxhunt_rt.market.readers.columns.symbols import SymbolPicker, SymbolSorter, no_such_symbols
 from foxhunt_rt.market.readers.options import Names, Options, names_in
+from foxhunt_rt.market.readers.reading import Reading
 from foxhunt_rt.market.reloading import on_utc_clock
 from foxhunt_rt.market.resample import duration
 from foxhunt_rt.market.signals_join import with_signals
+from foxhunt_rt.market.timetable import BarClock
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.market.volatility import DAY_SECONDS
 from foxhunt_rt.spelling import folded, meant_by
 
-__all__ = ["Instruments", "Lag", "Names", "SignalSources", "load_universe"]
+__all__ = ["FundingSources", "Instruments", "Lag", "Names", "SignalSources", "load_universe"]
 
 Instruments: TypeAlias = Data | Mapping[str, Data]
 
@@ -47,8 +50,9 @@ def load_universe(
     signals: SignalSources | None = None,
     signal_lag: Lag | None = None,
     signal_columns: Names | None = None,
+    funding: FundingSources | None = None,
     needed: Needed | None = None,
-    bar_clock: str = "exchange",
+    clock: BarClock | None = None,
 ) -> Universe:
     """Read one instrument or several, with their signals. The other options are `load_bars`'.
 
@@ -58,25 +62,29 @@ def load_universe(
             symbol column, a futures root, or else the name of a file or a sub-folder.
         signals: Tables of a time, numeric columns and perhaps a symbol. A bar sees the latest row
             whose stamp plus `signal_lag` is at or before its close.
+        funding: Tables of a perpetual's funding rates, by the time at which each is paid.
         needed: The signals that a trained agent takes, each with its lag in seconds, or None if it
             was a column of the bars' own table. Only these are kept, and none may be missing.
-        bar_clock: The setting of that name.
+        clock: How `bar` cuts time. By default it goes by the session that the data shows.
 
     Raises:
         InputError: The data is wrong or ambiguous. The message has the file, row and remedy.
     """
     if symbol is not None and symbols is not None:
         raise InputError("Give --symbol for one instrument or --symbols for several, not both.")
-    notes = Notes()
+    notes, clock = Notes(), clock or BarClock()
     tables = load_signals(signals, signal_lag, timezone, date_format, needed, notes)
     if signal_lag is not None and not tables and not notes.warnings:
         notes.warn(
             "--signal-lag was not used: it applies to --signals, and not to --signal-columns."
         )
+    rates = None
+    if funding is not None:
+        rates = load_funding(funding, replace(Reading.of(timezone, date_format), notes=notes))
     given = {signal.name for signal in tables}
     welcome = [name for name, lag in (needed or {}).items() if lag is None and name not in given]
     options = Options.of(timezone, stamped, bar, date_format, columns, signal_columns, welcome)
-    options = replace(options, reading=replace(options.reading, by_exchange=bar_clock != "utc"))
+    options = replace(options, reading=replace(options.reading, clock=clock))
     plainly = stamped == "start" and all(
         option is None for option in (timezone, bar, date_format, columns, signal_columns)
     )
@@ -94,9 +102,11 @@ def load_universe(
         bars = data if ready and is_as_loaded(data) else load_one(data, symbol, options)
         universe = Universe.of(bars, bars.origin.name)
 
-    if bar_clock == "utc":
+    if not clock.by_exchange:
         universe = universe.map(partial(on_utc_clock, notes=notes))
     universe = replace(universe, warnings=(*universe.warnings, *notes.warnings))
+    if rates:
+        universe = funded(universe, rates)
     return with_signals(
         universe, tables, options.signals.names, needed, timezone, lag_given=signal_lag is not None
     )

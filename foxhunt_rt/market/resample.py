@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from foxhunt_rt.errors import InputError
-from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.bars import Bars, Floats, Mask, rows_of
 from foxhunt_rt.market.clocks import NANOSECONDS
-from foxhunt_rt.market.timetable import Timetable
+from foxhunt_rt.market.timetable import BarClock, Timetable
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _LONGEST = 53 * _UNIT_SECONDS["w"]
@@ -35,10 +35,8 @@ def duration(seconds: int) -> str:
     return f"{seconds // _UNIT_SECONDS[unit]}{unit}"
 
 
-def resample(
-    bars: Bars, seconds: int, zone: ZoneInfo | None = None, by_exchange: bool = True
-) -> Bars:
-    """On the timetable that the bars show. `zone` is the likeliest for their session."""
+def resample(bars: Bars, seconds: int, zone: ZoneInfo | None, clock: BarClock) -> Bars:
+    """`zone` is the likeliest for any session that the bars show."""
     if seconds == bars.bar_seconds:
         return bars
     if seconds % bars.bar_seconds:
@@ -47,7 +45,9 @@ def resample(
             "ones. Choose a --bar that is a whole multiple of the data's."
         )
     time, shorter = bars.time.view(np.int64), bars.bar_seconds
-    timetable = Timetable.evident(seconds, time, shorter, zone or likeliest_zone(bars), by_exchange)
+    timetable = clock.timetable(seconds, time, shorter, zone or likeliest_zone(bars))
+    if not (held := timetable.holds(time)).all():
+        bars, time = _only(bars, held), time[held]
     (left,) = timetable.left(time[-1:]) - shorter * NANOSECONDS
     straddle = timetable.times(time) != timetable.times(time + shorter * NANOSECONDS - 1)
     cautions = {
@@ -57,6 +57,20 @@ def resample(
     }
     warnings = (*timetable.about(time), *(text for text, applies in cautions.items() if applies))
     return replace(combined(bars, timetable), warnings=(*bars.warnings, *warnings))
+
+
+def out_of_session(source: str) -> InputError:
+    return InputError(
+        f"Nothing in {source} lies inside the session. Check its hours and zone, and --timezone."
+    )
+
+
+def _only(bars: Bars, kept: Mask) -> Bars:
+    """The adjustment of a bar that goes passes to the next one that stays."""
+    if not len(rows := np.flatnonzero(kept)):
+        raise out_of_session(bars.source)
+    gaps = np.add.reduceat(bars.adjustment[: rows[-1] + 1], np.append(0, rows[:-1] + 1))
+    return replace(rows_of(bars, rows), adjustment=gaps)
 
 
 def likeliest_zone(bars: Bars) -> ZoneInfo | None:

@@ -1,13 +1,25 @@
-"""When a market trades, as the times of its bars show it."""
+"""When a market trades, as the user gives it or as the times of its bars show it."""
 
 import math
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from numpy.typing import NDArray
 
-from foxhunt_rt.market.clocks import DAY, NANOSECONDS, WEEK, Nanoseconds, clock_of, weekday
+from foxhunt_rt.market.clocks import (
+    DAY,
+    MINUTE,
+    NANOSECONDS,
+    WEEK,
+    Nanoseconds,
+    clock_of,
+    first_passing,
+    weekday,
+)
+from foxhunt_rt.moments import Hours
 
 SLOT_SECONDS = 15 * 60  # sessions and time zones start on a quarter of an hour
 
@@ -27,30 +39,59 @@ class Session:
     Attributes:
         opens: From the midnight that begins the trading day, so below zero on the evening before.
         is_punctual: Whether most days have a bar at the open. A thin market's day starts by chance.
+        is_given: Whether it is the user's, who then means it for every day, weekends too.
     """
 
     zone: str
     opens: int
     length: int
     is_punctual: bool = True
+    is_given: bool = False
+
+    @classmethod
+    def given(cls, setting: str | None) -> Self | None:
+        if setting is None:
+            return None
+        hours = Hours.of(setting)
+        opens, length = hours.opens * MINUTE, hours.minutes * MINUTE
+        return cls(hours.zone, opens - DAY * (opens + length > DAY), length, is_given=True)
 
     def __str__(self) -> str:
-        hours, minutes = divmod(self.opens % DAY // (60 * NANOSECONDS), 60)
+        hours, minutes = divmod(self.opens % DAY // MINUTE, 60)
         return f"{hours:02}:{minutes:02} {self.zone}"
+
+    def clock(self, time: Nanoseconds) -> Nanoseconds:
+        """What a clock shows that strikes midnight at each open."""
+        return clock_of(time, ZoneInfo(self.zone)) - self.opens
+
+    def is_open(self, time: Nanoseconds) -> NDArray[np.bool_]:
+        return self.clock(time) % DAY < self.length
+
+    def stretch(self, time: Nanoseconds) -> tuple[Nanoseconds, Nanoseconds]:
+        """When the session, or the pause between two, that holds each time begins and ends."""
+        days = np.unique(np.unique(time // DAY)[:, None] + np.arange(-2, 3)) * DAY
+        bells = (days[:, None] + self.opens + np.array([0, self.length])).ravel()
+        edges = first_passing(bells, ZoneInfo(self.zone))
+        after = edges.searchsorted(time, "right")
+        return edges[after - 1], edges[after]
 
     def place(self, time: Nanoseconds) -> tuple[Nanoseconds, Nanoseconds]:
         """Each time's trading day, as its midnight in UTC, and how long after the open it is.
 
         A stray time outside the hours belongs to the nearer session.
         """
-        since = clock_of(time, ZoneInfo(self.zone)) - self.opens
+        since = self.clock(time)
         day = (since + (DAY - self.length) // 2) // DAY * DAY
-        if self.length == DAY:  # its only pause is the weekend
+        if self.length == DAY and not self.is_given:  # its only pause is the weekend
             early, late = (weekday((since + by) // DAY * DAY) for by in (_SLACK, -_SLACK))
             day += DAY * ((weekday(day) == 6) & (early == 0)) - DAY * (
                 (weekday(day) == 5) & (late == 4)
             )
         return day, since - day
+
+    def days(self, time: Nanoseconds) -> Nanoseconds:
+        """The trading days of times in order. They do not go back when the clocks do."""
+        return np.maximum.accumulate(self.place(time)[0])
 
     def day_starts(self, day: Nanoseconds) -> Nanoseconds:
         """Midnight UTC if the market is closed then, and otherwise the nearest time that it is."""

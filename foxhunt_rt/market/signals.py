@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from foxhunt_rt.market.bars import Floats, Indices
-from foxhunt_rt.market.clocks import DAY, NANOSECONDS, Nanoseconds, clock_of
+from foxhunt_rt.market.clocks import DAY, NANOSECONDS, Nanoseconds, clock_of, first_passing
 from foxhunt_rt.market.readers.series.stamped import Stamped
 from foxhunt_rt.market.readers.series.steps import SHORTEST_STEP
-from foxhunt_rt.market.readers.timestamps.zones import find_zone, first_passing
+from foxhunt_rt.market.readers.timestamps.zones import find_zone
 from foxhunt_rt.spelling import folded
 
 _NOTHING = Stamped(np.empty(0, np.int64), np.empty(0))

@@ -1,7 +1,7 @@
 """Where the bars of one size begin and end, for files and feeds alike."""
 
+import math
 from dataclasses import dataclass
-from typing import Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -16,34 +16,33 @@ _FIRST_MONDAY = 4 * DAY
 @dataclass(frozen=True)
 class Timetable:
     """Bars count from the session's open, and a day is its trading day. Without a session, both
-    count from midnight UTC. Weeks start on Monday."""
+    count from midnight UTC. Weeks start on Monday.
+
+    A session that was given also ends a bar at its close, and keeps other hours out of its days.
+    """
 
     seconds: int
     session: Session | None = None
     ends_on_friday: bool = False
 
-    @classmethod
-    def evident(
-        cls, seconds: int, time: Nanoseconds, shorter: int, zone: ZoneInfo | None, by_exchange: bool
-    ) -> Self:
-        """For bars to be made of shorter ones, which start at these times."""
-        if not by_exchange:
-            return cls(seconds)
-        length, session = seconds * NANOSECONDS, None
-        if SLOT_SECONDS % seconds and shorter * NANOSECONDS < DAY:
-            session = evident_session(time, shorter, zone)
-        if session and length % DAY and not (length < DAY and session.is_punctual):
-            session = None
-        is_weekly = length == WEEK
-        days = session.place(time)[0] if session and is_weekly else time
-        return cls(seconds, session, is_weekly and rests_at_weekends(days))
-
     @property
     def _length(self) -> int:
         return self.seconds * NANOSECONDS
 
+    @property
+    def _given(self) -> Session | None:
+        return self.session if self.session and self.session.is_given else None
+
+    def holds(self, time: Nanoseconds) -> NDArray[np.bool_]:
+        """Whether what happened at each time is part of any bar."""
+        if self._given and self._length >= DAY:
+            return self._given.is_open(time)
+        return np.ones(len(time), np.bool_)
+
     def times(self, time: Nanoseconds) -> Nanoseconds:
         """The `Bars.time` of the bar that holds each time."""
+        if self._given and self._length < DAY:
+            return time - (time - self._given.stretch(time)[0]) % self._length
         if self.session:
             day, since_open = self.session.place(time)
             if self._length < DAY:
@@ -62,10 +61,12 @@ class Timetable:
 
     def left(self, time: Nanoseconds) -> Nanoseconds:
         """How long after each time its bar ends, or the market closes for the last time."""
+        left = self.times(time) + self._length
+        if self._given and self._length < DAY:
+            return np.minimum(left, self._given.stretch(time)[1]) - time
         day, since_open = (
             self.session.place(time) if self.session else (time // DAY * DAY, time % DAY)
         )
-        left = self.times(time) + self._length
         if not self.session and self._length % DAY:
             return left - time
         to_close = (self.session.length if self.session else DAY) - since_open
@@ -76,8 +77,10 @@ class Timetable:
 
     def about(self, time: Nanoseconds) -> list[str]:
         """What was assumed, if it matters to the bars that hold these times."""
-        if not self.session or np.array_equal(
-            self.times(time), Timetable(self.seconds).times(time)
+        if (
+            not self.session
+            or self._given
+            or np.array_equal(self.times(time), Timetable(self.seconds).times(time))
         ):
             return []
         what = "Bars start at" if self._length < DAY else "Each trading day runs from"
@@ -85,3 +88,33 @@ class Timetable:
 
     def _starts_of(self, times: Nanoseconds) -> Nanoseconds:
         return self.session.day_starts(times) if self.session and self._length >= DAY else times
+
+
+@dataclass(frozen=True)
+class BarClock:
+    """The settings `bar_clock` and `session`, which choose each instrument's timetable."""
+
+    by_exchange: bool = True
+    session: Session | None = None
+
+    def finest(self, seconds: int) -> int:
+        """The size of the bars that make up those of this size, on any timetable of its choice."""
+        bells = (self.session.opens, self.session.length) if self.session else ()
+        return math.gcd(seconds, SLOT_SECONDS, *(each // NANOSECONDS for each in bells))
+
+    def timetable(
+        self, seconds: int, time: Nanoseconds, shorter: int, zone: ZoneInfo | None
+    ) -> Timetable:
+        """For bars to be made of shorter ones, which start at these times."""
+        if not self.by_exchange:
+            return Timetable(seconds)
+        length, session = seconds * NANOSECONDS, None
+        if shorter * NANOSECONDS < DAY:
+            session = self.session
+            if not session and SLOT_SECONDS % seconds:
+                session = evident_session(time, shorter, zone)
+        if session and length % DAY and not (length < DAY and session.is_punctual):
+            session = None
+        is_weekly = length == WEEK
+        days = session.place(time)[0] if session and is_weekly else time
+        return Timetable(seconds, session, is_weekly and rests_at_weekends(days))

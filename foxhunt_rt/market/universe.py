@@ -117,6 +117,10 @@ class Universe:
         return next(iter(self.instruments.values()))
 
     @property
+    def has_funding(self) -> bool:
+        return any("funding" in bars.conditions for bars in self.instruments.values())
+
+    @property
     def rows(self) -> int:
         return sum(map(len, self.instruments.values()))
 

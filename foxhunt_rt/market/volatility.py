@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.bars import Bars, Floats, return_on
 from foxhunt_rt.market.clocks import NANOSECONDS
 from foxhunt_rt.market.features.rolling import Rolling
 
@@ -30,7 +30,7 @@ def yearly_volatility(bars: Bars, rolling: Rolling) -> Floats:
     Squared returns are set against the time that they took, so it needs to know no calendar.
     """
     before = rolling.previous("close", bars.close, bars.open[0] - bars.adjustment[0])
-    returns = bars.close / (before + bars.adjustment) - 1
+    returns = return_on(before + bars.adjustment, bars.close, bars.floor)
     seconds = seconds_of(bars.time)
     steps = seconds - rolling.previous("time", seconds, seconds[0] - bars.bar_seconds)
     years = np.minimum(steps, patience(bars.bar_seconds)) / YEAR_SECONDS

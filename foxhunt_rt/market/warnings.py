@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from foxhunt_rt.market.bars import Bars, Floats
+from foxhunt_rt.market.bars import Bars, Floats, Mask, divide
 from foxhunt_rt.market.dating import about_dates
 from foxhunt_rt.market.notes import utc
 from foxhunt_rt.market.payouts import with_payouts
@@ -43,13 +43,19 @@ def data_warnings(bars: Bars) -> Iterator[str]:
         return f"{steps.sum():,}, first at {utc(bars.time.view(np.int64)[steps.argmax() + 1])}"
 
     yield from about_dates(bars)
-    filler = _filler(bars) & bars.volume.any()
+    filler = stands_still(bars[1:], bars.close[:-1]) & bars.volume.any()
     halted = _halts(filler) if filler.mean() <= _MOST_FILLER else np.zeros_like(filler)
     if halted.any():
         yield (
             f"Bars in a likely halt, with no volume and an unchanged price: {count(halted)}. No "
-            "real order could be filled in them, but the simulator's are. Delete them to be sure "
-            "that none is."
+            "order is filled in them, unless halts=false, as it is for an agent that was stored "
+            "without that setting."
+        )
+    if (sunk := bars.low <= 0).any():
+        yield (
+            f"Bars with a price of zero or below: {sunk.sum():,}, first at "
+            f"{utc(bars.time.view(np.int64)[sunk.argmax()])}. They are traded as they are. Returns "
+            "and Sharpe ratios mean little near zero, so judge by the money."
         )
     if (jumps := _jumps(with_payouts(bars)) & ~np.append(False, halted[:-1])).any():
         yield (
@@ -69,14 +75,15 @@ def data_warnings(bars: Bars) -> Iterator[str]:
         )
     if filler.mean() > _MOST_FILLER:
         yield (
-            f"Bars with no volume that only repeat the last close: {count(filler)}. The agent can "
-            "trade on them. If the market was closed then, delete them or export without flats."
+            f"Bars with no volume that only repeat the last close: {count(filler)}. They count as "
+            "halts, but dull the features. If the market was closed then, delete them or export "
+            "without flats."
         )
 
 
-def _filler(bars: Bars) -> NDArray[np.bool_]:
-    still = (bars.high[1:] == bars.close[:-1]) & (bars.low[1:] == bars.close[:-1])
-    return np.asarray(still & (bars.volume[1:] == 0))
+def stands_still(bars: Bars, before: Floats) -> Mask:
+    """Whether each bar has no volume, and only repeats the close before it."""
+    return np.asarray((bars.volume == 0) & (bars.high == before) & (bars.low == before))
 
 
 def _halts(filler: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -93,9 +100,12 @@ def _steps(time: NDArray[np.datetime64]) -> Floats:
 
 
 def _jumps(bars: Bars) -> NDArray[np.bool_]:
-    before = np.log(bars.close[:-1] + bars.adjustment[1:])
+    """Not those to or from a price of zero or below, which has a warning of its own."""
+    before = bars.close[:-1] + bars.adjustment[1:]
+    is_positive = (before > 0) & (bars.low[1:] > 0)
     gap, high, low, move = (
-        np.abs(np.log(price[1:]) - before) for price in (bars.open, bars.high, bars.low, bars.close)
+        np.abs(np.log(divide(price[1:], before * is_positive, 1.0)))
+        for price in (bars.open, bars.high, bars.low, bars.close)
     )
 
     def beyond(sizes: Floats, least: float) -> NDArray[np.bool_]:

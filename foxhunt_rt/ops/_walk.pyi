@@ -9,6 +9,7 @@ def walk(
     trades: np.ndarray | None = None,
     accounts: np.ndarray | None = None,
     only_pnl: bool = False,
+    by_kind: bool = False,
 ) -> dict[str, np.ndarray]: ...
 def walk_book(
     bars: np.ndarray,
@@ -20,5 +21,6 @@ def walk_book(
     accounts: np.ndarray,
     *,
     trades: np.ndarray | None = None,
+    by_kind: bool = False,
 ) -> dict[str, np.ndarray]: ...
 def deepest_fall(changes: np.ndarray, start: float) -> tuple[float, float]: ...

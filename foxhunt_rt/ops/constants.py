@@ -10,9 +10,17 @@ DRAW_ONLINE_NOISE = 5
 DRAW_TARGET_NOISE = 6
 
 # Why a trade closed.
-EXIT_REASONS = ("signal", "stop", "target", "timeout", "end")
-EXIT_SIGNAL, EXIT_STOP, EXIT_TARGET, EXIT_TIMEOUT, EXIT_END = range(len(EXIT_REASONS))
+EXIT_REASONS = ("signal", "stop", "target", "timeout", "end", "session", "loss_limit")
+EXIT_SIGNAL, EXIT_STOP, EXIT_TARGET, EXIT_TIMEOUT, EXIT_END, EXIT_SESSION, EXIT_LOSS_LIMIT = range(
+    7
+)
 NO_EXIT = -1
+
+# What an account pays for. The last two come of holding, and not of trading.
+COST_KINDS = ("fees", "slippage", "rolls", "borrowing", "funding")
+COST_FEES, COST_SLIPPAGE, COST_ROLLS, COST_BORROWING, COST_FUNDING, NUM_COST_KINDS = range(6)
+
+LIMIT_REACHED = 1 - 1e-9  # of a day's loss limit, which a sum of shares may miss by rounding
 
 # An account's running figures forget at this rate a bar. They then look the same 30,000 bars into
 # a backtest as they do late in a training episode.

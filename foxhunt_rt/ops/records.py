@@ -53,6 +53,15 @@ BAR = record(
     close=np.float64,
     adjustment=np.float64,  # puts the previous bar's prices in this bar's terms
     sigma=np.float64,  # trailing volatility of one bar's return, at this close
+    # The rest are its `Conditions`.
+    floor=np.float64,
+    funding=np.float64,
+    funding_within=np.float64,
+    day=np.int32,
+    is_shut=np.bool_,
+    is_last=np.bool_,
+    is_roll=np.bool_,
+    spare=np.bool_,
 )
 
 # Each instrument has its own.
@@ -62,25 +71,34 @@ RULES = record(
     largest_position=np.float64,
     cost_rate=np.float64,  # a unit costs this share of its price, plus cost_per_unit
     cost_per_unit=np.float64,
+    slippage=np.float64,  # and loses these price points
+    # A ratio of whole numbers, so that a level is the very float that its decimals are read as.
+    tick_numerator=np.float64,  # zero for no tick
+    tick_denominator=np.float64,
+    borrow_rate=np.float64,  # a day
+    loss_points=np.float64,  # a day may lose these, plus that share of the price; zero for no limit
+    loss_share=np.float64,
     target_multiple=np.float64,
     stop_multiple=np.float64,
     root_horizon=np.float64,
-    spare=np.float64,
     time_limit=np.int32,
     actions=np.int32,
     brackets=np.int32,
     per_trade=np.int32,  # shapes the reward of training alone
+    roll_cost=np.int32,
+    spare=np.int32,
 )
 
 # One environment, or one lane of a backtest, at the close of `bar`. All zero is a flat start.
+# It is 128 bytes, which a thread moves sixteen at a time.
 ACCOUNT = record(
     "Account",
     bar=np.int32,
     bars_left=np.int32,  # decisions that a backtest lane has still to make
     entry_bar=np.int32,
     instrument=np.int32,
-    spare=(np.int32, 2),  # makes 128 bytes, which a thread moves sixteen at a time
     position=np.float64,
+    day_loss=np.float64,  # as a share of the limit
     # The open trade, in price points.
     entry_price=np.float64,
     stop_price=np.float64,
@@ -129,6 +147,7 @@ SIZING = record(
     instrument_risk=np.float64,
     volatility_target=np.float64,  # zero for none
     max_leverage=np.float64,  # infinite for none
+    loss_share=np.float64,  # of the equity at a day's start; zero for no limit
     buffer=np.float64,  # the share by which a size may be off before it is put right
     memory=np.float64,  # of the book's own volatility
     patience=np.float64,  # how long an instrument with no bar still counts as trading
@@ -153,6 +172,7 @@ HOLDING = record(
     time=np.float64,
     volatility=np.float64,
     target=np.float64,
+    filled=np.float64,  # the latest target whose order could be filled
     worth=np.float64,  # of one unit
     weight=np.float64,  # its worth over the equity, before the whole book is scaled
     scale=np.float64,  # the quantity for a target of 1
@@ -164,6 +184,9 @@ BOOK = record(
     equity=np.float64,
     ruined=np.int32,
     moves=np.int32,  # steps through which it held anything
+    day=np.int32,
+    locked=np.int32,  # for the rest of that day, by its loss
+    opening=np.float64,  # the equity at its start
     time=np.float64,
     breadth=np.float64,  # the sum of the squares of the instruments' targets over their number
     # Decayed sums over those steps.

@@ -147,5 +147,6 @@ def _panels(
         pair(learning.calibration(tested), learning.confusion(tested))
         if tested.who == "agent"
         else None,
-        pair(trading.exits(tested), trading.costs(tested)),
+        pair(trading.kinds_of_cost(tested), trading.costs(tested)),
+        trading.exits(tested),
     )

@@ -6,6 +6,7 @@ from typing import Any
 from foxhunt_rt.evaluation.baselines import BASELINES, momentum_bars
 from foxhunt_rt.formatting import amount, minute, number
 from foxhunt_rt.market.description import instruments_in
+from foxhunt_rt.ops.constants import COST_KINDS
 from foxhunt_rt.results.summary import trader_of
 
 Figures = Mapping[str, Any]
@@ -32,6 +33,10 @@ def _return_of(baseline: str) -> Cell:
         return _total_return(figures[baseline]) if figures[baseline] else "n/a"
 
     return cell
+
+
+def _cost(kind: str) -> Cell:
+    return lambda figures: amount(figures["costs"][kind])
 
 
 def _traders_alone(rows: Rows) -> Rows:
@@ -77,6 +82,12 @@ _TEST: Rows = {
     **_RISK,
     **_traders_alone(_TRADING),
 }
+_COSTS: Rows = _traders_alone(
+    {
+        "costs": lambda figures: amount(sum(figures["costs"].values())),
+        **{f"  {kind}": _cost(kind) for kind in COST_KINDS},
+    }
+)
 # A column for each of a fold's windows.
 WINDOW: Rows = {
     "from (UTC)": lambda figures: minute(figures["start"]),
@@ -142,7 +153,11 @@ def test_table(summary: Figures) -> tuple[Rows, dict[str, Figures], str]:
         caption += f" {ABOUT_BAND}"
     if not test["ridge"]:
         caption += " There were too few earlier bars to fit ridge."
+    if summary["config"].get("flat_at_close") or summary["config"].get("daily_loss_limit"):
+        caption += " The baselines are made flat by the same rules, buy-and-hold too."
     rows = dict(_TEST)
+    if paid := [f"  {kind}" for kind, money in (test["costs"] or {}).items() if money]:
+        rows |= {label: _COSTS[label] for label in ("costs", *paid)}
     if len(instruments_in(summary["data"])) > 1:  # whose points do not add up
         del rows["  in price points"]
     if who != "agent":

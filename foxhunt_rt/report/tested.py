@@ -1,5 +1,6 @@
 """The tests of one set of settings, reduced a seed at a time to what the charts need."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
@@ -53,6 +54,7 @@ class Tested:
         self._instruments: list[pd.DataFrame] = []
         self._years: list[pd.DataFrame] = []
         self.gross = self.traded = 0.0  # as shares of the capital
+        self.costs = Counter[str]()  # in money, by kind
         self.calibration = np.zeros((3, _BINS))  # bars, their p_up, and rises
         self.confusion = np.zeros((len(OUTCOMES), len(OUTCOMES)), int)  # happened, called
         self.exits = np.zeros((len(EXIT_REASONS), 3))  # trades, wins and cash PnL
@@ -80,7 +82,8 @@ class Tested:
         self.seeds += 1
         self.equity.add(account.equity)
         self.drawdown.add(-account.drawdowns)
-        self.gross += (account.cash.sum() + tables.hindsight["costs"].sum()) / self.capital
+        self.gross += tables.before_fills / self.capital
+        self.costs.update(tables.costs)
         self.traded += tables.hindsight["traded"].sum() / self.capital
         self._instruments.append(by_instrument(tables))
         self._years.append(by_year(tables))

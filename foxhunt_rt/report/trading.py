@@ -5,7 +5,7 @@ import numpy as np
 from foxhunt_rt.evaluation.baselines import BASELINES
 from foxhunt_rt.formatting import amount, number
 from foxhunt_rt.market.bars import Floats
-from foxhunt_rt.ops.constants import EXIT_REASONS
+from foxhunt_rt.ops.constants import COST_KINDS, EXIT_END, EXIT_REASONS
 from foxhunt_rt.report.axes import Axis, Unit
 from foxhunt_rt.report.charts import HALF, LOW, WIDE, Frame, chart
 from foxhunt_rt.report.marks import Mark, band, level, line, points, uprights
@@ -94,19 +94,33 @@ def exits(tested: Tested) -> Html:
     decimals = max(4 - int(np.log10(largest)), 0)
     rows = (
         (
-            reason,
+            reason.replace("_", " "),
             tag("span", class_="bar", style=f"width:{trades / total:.1%}"),
             f"{trades:,.0f}",
             number(wins / trades if trades else None, ".1%"),
             f"{pnl:+,.{decimals}f}",
         )
         for reason, (trades, wins, pnl) in zip(EXIT_REASONS, tested.exits, strict=True)
+        if trades or reason in EXIT_REASONS[: EXIT_END + 1]
     )
     caption = "After costs, with the profit in money"
     caption += "." if tested.seeds == 1 else f", summed over {tested.seeds:,} seeds."
     return panel(
         title, table(("Reason", "Share", "Trades", "Won", "Profit"), rows, "exits"), caption
     )
+
+
+def kinds_of_cost(tested: Tested) -> Html:
+    paid = {kind: tested.costs[kind] / tested.seeds for kind in COST_KINDS}
+    rows = (
+        (kind, amount(money), f"{money / tested.capital:.2%}")
+        for kind, money in (paid | {"total": sum(paid.values())}).items()
+    )
+    caption = (
+        f"What the {tested.who} paid{'' if tested.seeds == 1 else ', as a mean over the seeds'}. "
+        "Fees are cost_bps and cost_per_unit. Funding is below zero if more was received than paid."
+    )
+    return panel("Costs", table(("Kind", "Money", "Of the capital"), rows), caption)
 
 
 def costs(tested: Tested) -> Html:
@@ -128,6 +142,8 @@ def costs(tested: Tested) -> Html:
         if even > 0
         else "They make no money even at no cost, so no cost breaks even."
     )
+    if tested.costs["borrowing"] or tested.costs["funding"]:
+        caption += " Borrowing and funding stay as they were."
     x = Axis.around([span], title="all-in cost, in basis points of the value traded")
     return panel(title, chart(title, marks, x, "percent", HALF), caption)
 

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from foxhunt_rt.config import BEFORE_THEIR_TIME, Config, defaulting, fitted
+from foxhunt_rt.config import Config, before_their_time, defaulting, fitted
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import COLUMNS
 from foxhunt_rt.market.times import iso
@@ -25,7 +25,7 @@ def as_begun(path: Path, config: Config) -> Config:
     """With the defaults that the work began with: rewards were realised until format 3."""
     begun = _format_of(path)
     config = defaulting(config, reward="per_bar") if begun < 3 else config
-    return defaulting(config, **BEFORE_THEIR_TIME) if begun < 4 else config
+    return defaulting(config, **before_their_time(begun))
 
 
 def fitted_for(path: Path, config: Config, universe: Universe) -> Config:
@@ -78,6 +78,8 @@ def _fingerprint(universe: Universe) -> dict[str, Any]:
     }
     if factors := [bars.payout_factor for bars in members if bars.payout_factor is not None]:
         columns["payout_factor"] = factors
+    for name in ("funding", "funding_within") if universe.has_funding else ():
+        columns[name] = [cast(Any, bars.conditions).get(name, np.zeros(0)) for bars in members]
     named = {"instruments": universe.names if len(members) > 1 else [], "signals": [*first.signals]}
     return {
         "bar_seconds": first.bar_seconds,
@@ -127,7 +129,7 @@ def _differences(old: Any, new: Any, *keys: str) -> Iterator[str]:
     name = ".".join(keys) or "settings"
     if isinstance(new, Config):  # a setting that is newer than the file had its default
         new = new.model_dump(mode="json")
-        old = Config(sizing="units", **BEFORE_THEIR_TIME).model_dump(mode="json") | old
+        old = Config(sizing="units", **before_their_time()).model_dump(mode="json") | old
     if not isinstance(new, Mapping):
         if old != new:
             yield f"{name}={old}, not {new}"

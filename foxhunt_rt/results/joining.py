@@ -4,16 +4,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from foxhunt_rt.evaluation.baselines import TRADING
+from foxhunt_rt.evaluation.baselines import HELD_THROUGHOUT, TRADING
+from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.description import instruments_in
+from foxhunt_rt.ops.constants import COST_KINDS
 from foxhunt_rt.results.tables import Tables, stacked
 
 # The columns that grow with the agent's equity.
 _OF_BARS = ["quantity", "pnl", "cash_pnl"]
 _OF_TRADES = ["gross_pnl", "pnl", "gross_cash_pnl", "cash_pnl"]
-_OF_HINDSIGHT = ["costs", "traded"]
+_OF_HINDSIGHT = ["costs", "traded", *COST_KINDS]
 
 
 def continued(tables: Tables, before: Tables | None) -> Tables:
@@ -28,7 +31,7 @@ def continued(tables: Tables, before: Tables | None) -> Tables:
         each.copy() for each in (tables.bars, tables.trades, tables.hindsight)
     )
     for frame, columns in ((bars, _OF_BARS), (trades, _OF_TRADES), (hindsight, _OF_HINDSIGHT)):
-        frame[columns] *= opening["agent"] / capital
+        frame[frame.columns.intersection(columns)] *= opening["agent"] / capital
     if not opening["agent"]:
         bars[["position", "net_return"]] = 0.0
         trades = trades[:0]
@@ -58,21 +61,31 @@ def end_to_end(parts: Sequence[Tables], data: Mapping[str, Any]) -> Tables:
     bars, trades, hindsight = map(stacked, columns)
     tables = Tables(bars, trades, hindsight, parts[0].config)
     if tables.config.sizing != "risk":
-        _hold_throughout(tables, data)
+        _hold_throughout(tables, [len(part.bars) for part in parts], data)
     return tables
 
 
-def _hold_throughout(tables: Tables, data: Mapping[str, Any]) -> None:
+def _hold_throughout(tables: Tables, rows: Sequence[int], data: Mapping[str, Any]) -> None:
     """Buy-and-hold sold at each fold's end and bought again, which no holder of units would."""
-    hindsight, instruments = tables.hindsight, instruments_in(data)
-    cash = hindsight["buy_and_hold_cash"].to_numpy(copy=True)
+    hindsight, column = tables.hindsight, f"{HELD_THROUGHOUT}_cash"
+    held = hindsight[column].to_numpy() if column in hindsight else _held_for_free(tables, data)
+    cash, fold = (
+        hindsight["buy_and_hold_cash"].to_numpy(copy=True),
+        np.repeat(range(len(rows)), rows),
+    )
+    for own in hindsight.groupby("symbol", observed=True).indices.values():
+        # Its first fold has the purchase, and its last row the sale.
+        kept = own[max(np.count_nonzero(fold[own] == fold[own[0]]) - 1, 2) : -1]
+        cash[kept] = held[kept]
+    hindsight["buy_and_hold_cash"] = cash
+
+
+def _held_for_free(tables: Tables, data: Mapping[str, Any]) -> Floats:
+    hindsight, instruments, points = tables.hindsight, instruments_in(data), []
     for name, own in hindsight[["time", "close"]].groupby(hindsight["symbol"], observed=True):
         rolls, paid = instruments[name]["rolls"], instruments[name].get("dividends", ())
         gaps = {pd.Timestamp(roll["time"]): roll["adjustment"] for roll in rolls}
         cash_paid = {pd.Timestamp(each["time"]): each["amount"] for each in paid}
         moves = own["close"].diff() - own["time"].map(gaps).fillna(0)
-        if tables.config.dividends:
-            moves += own["time"].map(cash_paid).fillna(0)
-        held = own.index[2:-1]  # the rest are the purchase and the sale
-        cash[held] = moves[held] * tables.point_values[held]
-    hindsight["buy_and_hold_cash"] = cash
+        points.append(moves + tables.config.dividends * own["time"].map(cash_paid).fillna(0))
+    return np.asarray(pd.concat(points).sort_index() * tables.point_values)

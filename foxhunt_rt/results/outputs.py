@@ -11,7 +11,7 @@ from typing import Any, Literal
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import clear_drafts, locked, strays, written_whole
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 SUMMARY = "summary.json"
 AGENT = "agent.safetensors"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.figures import Figures, FoldSummary
@@ -113,7 +113,9 @@ class StoredSeed:
 
     def replicate(self, blocks: int, days_a_year: float) -> Replicate:
         tables = self.tables()
-        bars = tables.hindsight.assign(**tables.bars[["p_up", "cash_pnl"]])
+        bars = tables.hindsight.assign(**tables.bars[["p_up"]])
+        money = {"gross": tables.before_fills, **cast(Any, tables.costs)}
         return Replicate.of(
-            self.seed, len(self.folds), tables.accounts, bars, tables.trades, blocks, days_a_year
+            *(self.seed, len(self.folds), tables.accounts, bars, tables.trades),
+            *(money, blocks, days_a_year),
         )

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,13 @@ from foxhunt_rt.config import Config, terms_of
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.account import Account, Accounts, as_points, as_returns
 from foxhunt_rt.evaluation.baselines import TRADING, UNIVERSAL
-from foxhunt_rt.evaluation.figures import TestFigures, measure_test
+from foxhunt_rt.evaluation.figures import Costs, TestFigures, measure_test
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.files import make_folder, written_whole
 from foxhunt_rt.market.bars import Floats, Indices, divide
 from foxhunt_rt.market.description import instruments_in
 from foxhunt_rt.market.times import Times
+from foxhunt_rt.ops.constants import COST_KINDS
 from foxhunt_rt.results.outputs import BARS, EQUITY, HINDSIGHT, TRADES
 
 _FORMULA = r"^(?=[-+=@'\t\r])"  # an apostrophe before these keeps a name text in a spreadsheet
@@ -97,12 +98,13 @@ class Tables:
     @cached_property
     def accounts(self) -> Accounts:
         """The agent's, and each baseline's that there is."""
-        time, close = self.bars["time"].to_numpy("M8[ns]"), self.hindsight["close"].to_numpy()
+        time = self.bars["time"].to_numpy("M8[ns]")
+        size = self.hindsight.get("price_size", self.hindsight["close"]).to_numpy()
         if len(self.names) == 1:
-            flat = Account.flat(time, self.config, abs(close[0]) * self.point_values[0], close)
+            flat = Account.flat(time, self.config, size[0] * self.point_values[0], size)
         else:
             firsts = ~self.bars["symbol"].duplicated().to_numpy()
-            worth = np.abs(close[firsts]) @ self.point_values[firsts]
+            worth = size[firsts] @ self.point_values[firsts]
             flat = Account.flat(time[self._firsts], self.config, worth, None)
 
         def account(key: str, pnl: Any, cash: Any) -> Account:
@@ -117,6 +119,20 @@ class Tables:
         }
         agent = account("agent", self.bars["pnl"], self.bars["cash_pnl"])
         return Accounts(agent, {"flat": flat, **baselines})
+
+    @property
+    def costs(self) -> Costs:
+        """Only a test that can have other costs than fees has columns for them."""
+        columns = {"fees": self.hindsight["costs"], **self.hindsight}
+        return cast(Costs, {kind: float(np.sum(columns.get(kind, 0))) for kind in COST_KINDS})
+
+    @property
+    def before_fills(self) -> float:
+        """The money that was made after what holding cost, and before what trading did."""
+        costs = self.costs
+        return float(
+            self.bars["cash_pnl"].sum() + costs["fees"] + costs["slippage"] + costs["rolls"]
+        )
 
     def returns(self, points: Any, account: Account) -> Floats:
         """Each row's part of that account's return at its time."""
@@ -135,7 +151,7 @@ class Tables:
         time = self.accounts.agent.time
         first = int(market.universe.time.searchsorted(time[0]))
         simulation = Simulation(market, range(first, first + len(time)), self.config)
-        return measure_test(simulation, self.bars, self.trades, self.accounts)
+        return measure_test(simulation, self.bars, self.trades, self.accounts, self.costs)
 
     def _points(self, cash: Any) -> Any:
         is_scaled = self.config.instruments or self.config.point_value != 1

@@ -9,11 +9,12 @@ from foxhunt_rt.agent.break_even import zero_break_evens
 from foxhunt_rt.evaluation.baselines import UNIVERSAL
 from foxhunt_rt.evaluation.forecasts import Forecasts
 from foxhunt_rt.evaluation.simulation import Simulation
-from foxhunt_rt.market.bars import Floats
-from foxhunt_rt.ops.constants import EXIT_REASONS
+from foxhunt_rt.market.bars import Floats, divide
+from foxhunt_rt.ops.constants import COST_KINDS, EXIT_REASONS
 from foxhunt_rt.ops.records import TRADE
 from foxhunt_rt.results.tables import Tables, in_utc
 
+_PAID = ("costs", "traded", *COST_KINDS)
 _TRADED = ("side", "entry_price", "exit_price", "stop_price", "target_price", "gross_pnl", "pnl")
 
 
@@ -26,13 +27,15 @@ def tabulate(
     """`baselines` is called last, so another thread can work them out meanwhile."""
     window, config, names = simulation.window, simulation.config, simulation.market.universe.names
     by_entry = np.zeros(len(window), TRADE)
-    fills = simulation.fills(targets, by_entry)
+    fills = simulation.fills(targets, by_entry, by_kind=simulation.has_other_costs)
     quantity, pnl = fills["position"], fills["pnl"]
-    position = np.zeros(len(window))
-    np.copyto(position[1:], targets[:-1], where=quantity[1:] != 0)
+    position = fills["target"]
+    position[quantity == 0] = 0
     time = in_utc(window.column("time"))
     instrument = window.spread(np.arange(len(names), dtype=np.min_scalar_type(-len(names))))
     symbol = pd.Categorical.from_codes(instrument, names)
+    instruments = simulation.market.universe.instruments.values()
+    has_sunk = any("floor" in bars.conditions for bars in instruments)
 
     decided = {
         "time": time,
@@ -48,13 +51,14 @@ def tabulate(
         "time": time,
         "symbol": symbol,
         "close": window.column("close"),
-        **{name: simulation.cash(fills[name]) for name in ("costs", "traded")},
+        **({"price_size": window.column("price_size")} if has_sunk else {}),
+        **{name: simulation.cash(fills[name]) for name in _PAID if name in fills},
         **(forecasts.answers() if forecasts else {}),
     }
 
     (entries,) = np.nonzero(by_entry["side"])
     entries = entries[time[entries].argsort(kind="stable")]
-    size = fills["traded"][entries] / by_entry["entry_price"][entries]
+    size = divide(fills["traded"][entries], np.abs(by_entry["entry_price"][entries]), 0.0)
     trades = zero_break_evens(by_entry[entries], size.clip(config.largest_position))
     point_value = simulation.point_values[instrument[entries]]
     traded = {

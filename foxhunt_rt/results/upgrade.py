@@ -1,7 +1,7 @@
 """Results of older formats, given what they lack as they are read. No stored file is changed.
 
-Format 2 has no forecast, and format 1 no momentum either. The oldest have no account, but their
-tables hold all that one needs.
+Formats up to 4 do not sum up their costs. Format 2 has no forecast, and format 1 no momentum
+either. The oldest have no account, but their tables hold all that one needs.
 """
 
 from itertools import chain, starmap
@@ -46,7 +46,7 @@ def read_summary(folder: Path) -> Any:
         found = chain(*starmap(about_test, (named or {"The backtest": whole}).items()))
         losses = (warning for warning in found if _OF_A_LOSS in warning)
         _reword(summary, *losses, *about_size(config), *about_account(whole, config))
-    _add_baselines(summary.get("test", summary))
+    _add_later_figures(summary.get("test", summary))
     for fold in summary.get("folds", ()):
         fill_in(fold)
     return summary
@@ -55,13 +55,13 @@ def read_summary(folder: Path) -> Any:
 def fill_in(fold: Any) -> None:
     """With None for what it is too old to have."""
     fold.setdefault("forecast", None)
-    _add_baselines(fold["test"])
+    _add_later_figures(fold["test"])
     for epoch in fold["epochs"]:
         epoch.setdefault("expected_reward", None)
 
 
-def _add_baselines(figures: Any) -> None:
-    for key in ("momentum", "banded"):
+def _add_later_figures(figures: Any) -> None:
+    for key in ("momentum", "banded", "costs"):
         figures.setdefault(key, None)
 
 
@@ -99,7 +99,7 @@ def read_study(folder: Path) -> StudySummary:
         arms = study["arms"]
         _reword(study, *sizes, *about_accounts(arms), *about_controls(arms, on_money))
     for arm in study["arms"]:
-        _add_baselines(arm)
+        _add_later_figures(arm)
     return cast(StudySummary, study)
 
 

@@ -13,6 +13,7 @@ from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.evaluator import Evaluator
 from foxhunt_rt.agent.market import Market, visible
+from foxhunt_rt.agent.rules import bar_clock_of
 from foxhunt_rt.config import Config, fitted
 from foxhunt_rt.evaluation.baselines import baseline_pnl
 from foxhunt_rt.evaluation.forecasts import Forecasts
@@ -53,7 +54,8 @@ def run_backtest(
     config = reuse.adjusted(checkpoint.config, settings)
     if out is not None:
         outputs.check_folder(out)
-    universe = visible(read(bar_clock=config.bar_clock, needed=checkpoint.needed), config)
+    universe = read(clock=bar_clock_of(config), needed=checkpoint.needed)
+    universe = visible(universe, config, checkpoint.config)
     steps = window_between(universe.time, *span)
     observer.loaded(universe)
     reuse.check_bar_size(checkpoint, universe.first)
@@ -101,6 +103,7 @@ def _test(
         *about_inputs(universe, config),
         *about_size(config),
         *reuse.about_order_flow(checkpoint, universe.first),
+        *reuse.about_funding(checkpoint, universe.has_funding),
         *reuse.about_span(checkpoint, start, end, "Give a --start after"),
         *reuse.about_warm_up(checkpoint, earlier, "Give the training data too, and a --start"),
         *about_test("The backtest", figures),

@@ -5,6 +5,7 @@ import pandas as pd
 from foxhunt_rt.evaluation.foresight import about_leaks
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.market.bars import Bars
+from foxhunt_rt.market.conditions import Venue
 from foxhunt_rt.market.features import compute_features, feature_names
 from foxhunt_rt.market.payouts import with_payouts
 from foxhunt_rt.market.universe import Universe
@@ -19,6 +20,6 @@ def feature_table(universe: Universe, observer: Observer) -> pd.DataFrame:
 
 
 def _table(bars: Bars) -> pd.DataFrame:
-    values, time = compute_features(bars).values, in_utc(bars.time).rename("time")
+    values, time = compute_features(Venue().subject(bars)).values, in_utc(bars.time).rename("time")
     features = pd.DataFrame(values, time, feature_names(bars.has_book), copy=False)
     return features.join(pd.DataFrame(dict(bars.signals), time))

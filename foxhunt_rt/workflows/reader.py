@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Protocol
 
+from foxhunt_rt.market.timetable import BarClock
 from foxhunt_rt.market.universe import Universe
 
 
 class Reader(Protocol):
     def __call__(
-        self, *, bar_clock: str = "exchange", needed: Mapping[str, int | None] | None = None
+        self, *, clock: BarClock | None = None, needed: Mapping[str, int | None] | None = None
     ) -> Universe:
         """Both are as `load_universe` takes them."""

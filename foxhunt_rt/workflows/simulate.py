@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from foxhunt_rt.agent.market import Market, visible
+from foxhunt_rt.agent.rules import bar_clock_of
 from foxhunt_rt.config import Config, fitted
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation import warnings
@@ -40,7 +41,7 @@ def run_simulation(
     config = Config(**{"brackets": False, **settings})
     if out is not None:
         outputs.check_folder(out)
-    given, universe = read_targets(), visible(read(bar_clock=config.bar_clock), config)
+    given, universe = read_targets(), visible(read(clock=bar_clock_of(config)), config)
     observer.loaded(universe)
     config = fitted(config, universe.first.bar_seconds, len(universe.instruments))
     wanted, assumed = given.for_each(universe)

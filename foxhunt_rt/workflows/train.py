@@ -8,6 +8,7 @@ from pathlib import Path
 from foxhunt_rt.agent.bridge import refuse_leak
 from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.market import Market, visible
+from foxhunt_rt.agent.rules import bar_clock_of
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.figures import FoldSummary
 from foxhunt_rt.evaluation.folds import folds_of
@@ -60,7 +61,7 @@ def run_training(
     refuse_leak(config)
     outputs.check_folder(out, "train", resume)
     observer.loaded(
-        universe := read(bar_clock=inputs.as_begun(out / outputs.INPUTS, config).bar_clock)
+        universe := read(clock=bar_clock_of(inputs.as_begun(out / outputs.INPUTS, config)))
     )
     with outputs.claimed(out, "train", resume):
         config = inputs.fitted_for(out / outputs.INPUTS, config, universe)

@@ -4,9 +4,10 @@ cimport cython
 
 import numpy as np
 
+from foxhunt_rt.ops.constants import COST_KINDS
 from foxhunt_rt.ops.records import ACCOUNT, BAR, BOOK, HOLDING, MARK, RULES, SIZING, TRADE
 
-_COLUMNS = ("pnl", "position", "costs", "traded")
+_COLUMNS = ("pnl", "position", "target", "costs", "traded")
 
 
 cdef extern from "walk.hpp" nogil:
@@ -19,8 +20,10 @@ cdef extern from "walk.hpp" nogil:
     cdef struct Fills:
         double* pnl
         double* position
+        double* target
         double* costs
         double* traded
+        double** paid
     cdef struct Holding:
         pass
     cdef struct Mark:
@@ -47,10 +50,10 @@ if (
     raise ImportError("The records have changed since this was built. Run `make editable`.")
 
 
-def walk(bars, rules, targets, *, trades=None, accounts=None, only_pnl=False):
+def walk(bars, rules, targets, *, trades=None, accounts=None, only_pnl=False, by_kind=False):
     """The fills' columns. `trades` and `accounts`, if given, start as zeros and are filled in."""
     cdef int n = len(bars)
-    fills = {name: np.zeros(n) for name in (_COLUMNS[:1] if only_pnl else _COLUMNS)}
+    fills = {"pnl": np.zeros(n)} if only_pnl else _columns(n, by_kind)
     cdef Fills fills_ = _pointers(fills, n)
     cdef Trade* trades_ = <Trade*>_address(trades, TRADE, n, "CW") if trades is not None else NULL
     cdef Account* accounts_ = (
@@ -67,10 +70,10 @@ def walk(bars, rules, targets, *, trades=None, accounts=None, only_pnl=False):
     return fills
 
 
-def walk_book(bars, rules, sizing, marks, book, holdings, accounts, *, trades=None):
+def walk_book(bars, rules, sizing, marks, book, holdings, accounts, *, trades=None, by_kind=False):
     """The fills' columns. `book`, `holdings` and `accounts` move on to the last mark."""
     cdef int rows = len(bars), instruments = len(rules), n = len(marks)
-    fills = {name: np.zeros(rows) for name in _COLUMNS}
+    fills = _columns(rows, by_kind)
     cdef Fills fills_ = _pointers(fills, rows)
     cdef Trade* trades_ = (
         <Trade*>_address(trades, TRADE, rows, "CW") if trades is not None else NULL
@@ -109,11 +112,24 @@ def deepest_fall(const double[:] changes, double start):
     return fall, 1 - ratio
 
 
+cdef dict _columns(int count, bint by_kind):
+    return {name: np.zeros(count) for name in (*_COLUMNS, *(COST_KINDS if by_kind else ()))}
+
+
 cdef Fills _pointers(dict fills, int count) except *:
-    cdef double* columns[4]
-    for i, name in enumerate(_COLUMNS):
-        columns[i] = <double*>_address(fills[name], float, count, "CW") if name in fills else NULL
-    return Fills(columns[0], columns[1], columns[2], columns[3])
+    cdef Fills pointers
+    pointers.pnl = _column(fills, "pnl", count)
+    pointers.position = _column(fills, "position", count)
+    pointers.target = _column(fills, "target", count)
+    pointers.costs = _column(fills, "costs", count)
+    pointers.traded = _column(fills, "traded", count)
+    for kind, name in enumerate(COST_KINDS):
+        pointers.paid[kind] = _column(fills, name, count)
+    return pointers
+
+
+cdef double* _column(dict fills, str name, int count) except? NULL:
+    return <double*>_address(fills[name], float, count, "CW") if name in fills else NULL
 
 
 cdef void* _address(array, dtype, int count, str flags) except? NULL:

@@ -50,7 +50,7 @@ def test_the_file_holds_167_named_tensors_the_scaler_and_one_key_of_sorted_json(
     _, text = metadata_of(path)
     metadata = json.loads(text)
     assert text == json.dumps(metadata, sort_keys=True)
-    assert (metadata["format_version"], metadata["bar_seconds"]) == (4, 300)
+    assert (metadata["format_version"], metadata["bar_seconds"]) == (5, 300)
     assert (len(metadata["feature_names"]), metadata["config"]["horizon"]) == (104, 6)
 
 
@@ -104,7 +104,7 @@ def test_malformed_states_are_refused(path, states, message):
         (lambda data: b"time,open\n", "not a foxhunt_rt agent"),
         (lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:], "checksum"),
         (lambda data: data.replace(b'horizon\\": 6', b'horizon\\": 7'), "checksum"),
-        (lambda data: data.replace(b'version\\": 4', b'version\\": 9'), "Upgrade"),
+        (lambda data: data.replace(b'version\\": 5', b'version\\": 9'), "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused(path, damage, message):

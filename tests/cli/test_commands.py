@@ -105,6 +105,7 @@ def test_inspect_json_is_all_that_is_printed(data):
         "order_flow_imbalance": None,
         "rolls": [],
         "dividends": [],
+        "funding": None,
     }
     assert json.loads(done.stdout) == described | {
         "instruments": {data.stem: described},

@@ -15,7 +15,7 @@ import foxhunt_rt
 from cli.shell import foxhunt
 from faults.rig import files_of, stamps_of
 from foxhunt_rt.agent import checkpoint
-from foxhunt_rt.config import BEFORE_THEIR_TIME, GUARDS
+from foxhunt_rt.config import GUARDS, before_their_time
 from foxhunt_rt.results import outputs
 from foxhunt_rt.results.upgrade import OLD_RIDGE
 from foxhunt_rt.workflows.paper import state
@@ -75,6 +75,21 @@ def test_what_was_stored_before_dividends_goes_on_without_them(stored):
     resumed = foxhunt_rt.train(paying, stored / "run", **settings_of(stored / "summary.json"))
     assert (resumed["config"]["dividends"], resumed["config"]["bar_clock"]) == (False, "utc")
     foxhunt_rt.study(paying, stored / "study", seeds=5, **settings_of(stored / "study/study.json"))
+
+
+@pytest.mark.parametrize("stored", [1, 2, 3, 4], indirect=True)
+def test_what_was_stored_before_halts_still_trades_in_them(stored):
+    bars = pd.read_parquet(stored / "bars.parquet").drop(
+        columns="taker_buy_volume", errors="ignore"
+    )
+    bars.loc[400:499, ["open", "high", "low", "close"]] = bars["close"][399]
+    bars.loc[400:499, "volume"] = 0
+
+    def fills(**settings):
+        result = foxhunt_rt.backtest(stored / AGENT, bars, device="cpu", **settings)
+        return np.count_nonzero(np.diff(result.bars["position"][399:500]))
+
+    assert fills() > 0 == fills(halts=True)
 
 
 def total_return(fold):
@@ -246,7 +261,7 @@ def test_a_run_of_format_1_on_daily_bars_resumes_with_the_defaults_that_it_began
     days = pd.bdate_range("2000", periods=2100, tz="UTC")
     bars, small = wandering(0, days=days), TINY | {"epochs": 1, "device": "cpu"}
     del small["horizon"], small["episode_steps"]
-    small |= BEFORE_THEIR_TIME
+    small |= before_their_time()
     foxhunt_rt.train(bars, tmp_path, horizon=200, episode_steps=512, **small)
     with pytest.raises(foxhunt_rt.InputError, match="horizon=200, not 20"):
         foxhunt_rt.train(bars, tmp_path, resume=True, **small)

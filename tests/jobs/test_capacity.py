@@ -77,7 +77,7 @@ def test_the_overhead_covers_what_a_card_takes_beside_the_buffers():
 
 def test_the_dry_run_computes_no_outcome_table(monkeypatch):
     monkeypatch.delattr(market_module, "trade_outcomes")
-    assert memory_needed(ReferenceOps(), lone(), [Config()]).shared == 1000 * (48 + 416 + 10)
+    assert memory_needed(ReferenceOps(), lone(), [Config()]).shared == 1000 * (80 + 416 + 10)
 
 
 @pytest.mark.parametrize(("workers", "size"), [(1, 1), (3.99, 3), (4, 4), (100, 16)])
@@ -144,7 +144,7 @@ def test_the_hosts_memory_limits_the_pool_too(monkeypatch):
         monkeypatch.setattr(capacity, "free_host_bytes", lambda: bytes_a_bar * len(market()))
         return pool_size(with_free(1 << 40), lone(), [Config(**TINY)])
 
-    assert size_with(950) == 3
+    assert size_with(980) == 3
     with pytest.raises(InputError, match="of the host's memory"):
         size_with(500)
 
@@ -179,6 +179,11 @@ def test_on_the_cpu_the_buffers_and_the_hosts_arrays_must_fit_together(
         monkeypatch.setattr(capacity, name, 0)
     tested, forecasts = (1000, 0) if command == "backtest" else (300, 1)
     assert whole - asked() == 1000 * (150 + 8 * forecasts) + 200 * tested
+
+
+def test_the_cpu_holds_the_markets_bars_once():
+    shared = DeviceMarket(ReferenceOps(), Market(lone()))
+    assert np.shares_memory(shared._records, shared.host.records)
 
 
 def test_a_backtest_frees_its_market_before_the_report(run, tmp_path, monkeypatch):

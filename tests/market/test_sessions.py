@@ -7,6 +7,7 @@ import pytest
 from foxhunt_rt.market.load import load_bars
 from foxhunt_rt.market.load_targets import load_targets
 from foxhunt_rt.market.load_universe import load_universe
+from foxhunt_rt.market.timetable import BarClock
 from market.samples import assert_same_bars, has_warning, table_of
 
 NEW_YORK, CHICAGO = "America/New_York", "America/Chicago"
@@ -99,10 +100,14 @@ def test_a_week_sees_no_signal_from_after_the_next_has_opened():
 
 
 def test_the_utc_clock_can_be_asked_for():
-    assert set(local(load_universe(STOCK, bar="1h", bar_clock="utc").first, "UTC").minute) == {0}
+    assert set(
+        local(load_universe(STOCK, bar="1h", clock=BarClock(by_exchange=False)).first, "UTC").minute
+    ) == {0}
     for days in (tokyo(), load_bars(tokyo())):
-        assert set(local(load_universe(days, bar_clock="utc").first, "UTC").hour) == {15}
-    made = load_universe(load_bars(STOCK, bar="1h"), bar_clock="utc")
+        assert set(
+            local(load_universe(days, clock=BarClock(by_exchange=False)).first, "UTC").hour
+        ) == {15}
+    made = load_universe(load_bars(STOCK, bar="1h"), clock=BarClock(by_exchange=False))
     assert has_warning(made, "made on the exchange's clock")
 
 

@@ -9,17 +9,28 @@ from support.training import (
     DEVICES,
     LISTINGS,
     POSITIONS,
+    RULES,
     by_row,
     last_trained,
     rough_forecast,
     rough_market,
+    ruled,
     small_job,
 )
 from support.twins import Twins
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"brackets": False}, {"reward": "per_trade"}, {"reward": "forecast"}], ids=str
+    "settings",
+    [
+        {},
+        {"brackets": False},
+        {"reward": "per_trade"},
+        {"reward": "forecast"},
+        pytest.param(RULES, id="rules"),
+        pytest.param(RULES | {"reward": "forecast", "daily_loss_limit": 0.2}, id="forecast-rules"),
+    ],
+    ids=str,
 )
 def test_steps_and_labels_agree_exactly_with_the_reference(make_twins, settings):
     twins = make_twins(rollout_steps=30, episode_steps=20, hurdle=1.5, **settings)
@@ -84,6 +95,18 @@ def test_a_forecast_pays_the_shortfall_from_the_best_position_less_the_costs_rea
     shortfall, costs = orders * expected - 2 * np.abs(expected), free - by_bar
     assert costs.max() > 0.1
     np.testing.assert_allclose(paid, small_job().reward_scale * (shortfall - costs), atol=2e-5)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_forecast_pays_for_the_position_that_the_market_allows_and_not_for_the_order(device):
+    rules = RULES | {"daily_loss_limit": None, "borrow_rate": 0, "roll_cost": False}
+    paid, orders, accounts = random_walk(device, reward="forecast", **rules)
+    bars, expected = ruled(rough_market()).records, rough_forecast().expected[accounts["bar"][:-1]]
+    bar, held = bars[accounts["bar"][1:]], accounts["position"][:-1]
+    is_plain = bar["is_shut"] & (bar["funding"] == 0) & (bar["funding_within"] == 0)
+    assert (orders != held)[is_plain].any() and held[is_plain].any()
+    shortfall = small_job().reward_scale * (held * expected - 2 * np.abs(expected))
+    np.testing.assert_allclose(paid[is_plain], shortfall[is_plain], atol=2e-5)
 
 
 @pytest.mark.parametrize("device", DEVICES)

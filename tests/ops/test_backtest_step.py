@@ -12,7 +12,7 @@ from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.ops.reference.device import ReferenceOps
 from support.compare import assert_close, assert_equal
 from support.scripted import run_script
-from support.training import DEVICES, rough_bars, small_config
+from support.training import DEVICES, RULES, rough_bars, ruled, small_config
 
 LANE = 20
 
@@ -31,37 +31,45 @@ def wander(ops, lanes, actions, **settings):
     windows = [range(k * LANE, (k + 1) * LANE - k % 4) for k in range(lanes)]
     q = np.cumsum(rng.standard_normal((LANE + 2, lanes, 8, actions)), axis=0)
     config = small_config(actions, **settings)
-    return run_script(ops, long_market(), config, windows, q)
+    market = ruled(long_market()) if config.session else long_market()
+    return run_script(ops, market, config, windows, q)
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("actions", [2, 3, 7])
 @pytest.mark.parametrize("lanes", [1, 255, 257, 1000])
-def test_decisions_and_trades_agree_exactly_with_the_reference(lanes, actions):
-    decisions, trades = wander(open_device("cuda").ops, lanes, actions)
-    expected_decisions, expected_trades = wander(ReferenceOps(np.float64), lanes, actions)
+@pytest.mark.parametrize("rules", [{}, RULES], ids=["plain", "rules"])
+def test_decisions_and_trades_agree_exactly_with_the_reference(lanes, actions, rules):
+    decisions, trades = wander(open_device("cuda").ops, lanes, actions, **rules)
+    expected_decisions, expected_trades = wander(ReferenceOps(np.float64), lanes, actions, **rules)
     assert_equal(trades, expected_trades, "trades")
     assert_close(decisions["q"], expected_decisions["q"], atol=1e-5)
     decisions["q"] = expected_decisions["q"]
     assert_equal(decisions, expected_decisions, "decisions")
 
 
-@pytest.mark.parametrize("brackets", [True, False])
+@pytest.mark.parametrize(
+    ("settings", "exits"),
+    [({}, EXIT_REASONS[:5]), ({"brackets": False}, ("signal", "end")), (RULES, EXIT_REASONS)],
+    ids=["brackets", "none", "rules"],
+)
 @pytest.mark.parametrize("actions", [2, 3, 7])
 @pytest.mark.parametrize("device", DEVICES)
-def test_trades_pnl_sums_to_the_bars_pnl_in_every_lane(device, actions, brackets):
-    decisions, trades = wander(open_device(device).ops, 257, actions, brackets=brackets)
+def test_trades_pnl_sums_to_the_bars_pnl_in_every_lane(device, actions, settings, exits):
+    decisions, trades = wander(open_device(device).ops, 257, actions, **settings)
     by_lane = [records["pnl"].reshape(-1, LANE).sum(axis=1) for records in (trades, decisions)]
     assert_close(*by_lane, rtol=0, atol=1e-9)
     reasons = {EXIT_REASONS[reason] for reason in trades["exit_reason"][trades["side"] != 0]}
-    assert reasons == (set(EXIT_REASONS) if brackets else {"signal", "end"})
+    assert reasons == set(exits)
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_the_outcome_table_foretells_what_the_simulator_does(device):
-    settings, market = {"target_multiple": 0.8, "time_limit": 9}, long_market()
+@pytest.mark.parametrize("rules", [{}, RULES], ids=["plain", "rules"])
+def test_the_outcome_table_foretells_what_the_simulator_does(device, rules):
+    settings = {"target_multiple": 0.8, "time_limit": 9} | rules
+    market = ruled(long_market()) if rules else long_market()
     _, trades = wander(open_device(device).ops, 1000, 3, **settings)
-    outcome, when = plan_outcomes(market.universe.whole, market.sigma, small_config(**settings))
+    outcome, when = plan_outcomes(market, market.universe.whole, small_config(**settings))
     (entries,) = np.nonzero(trades["side"])
     plan, trades = (entries, (trades["side"][entries] > 0).astype(int)), trades[entries]
     label = np.full(len(EXIT_REASONS), MASKED)
@@ -70,8 +78,11 @@ def test_the_outcome_table_foretells_what_the_simulator_does(device):
 
     by_plan = happened != MASKED
     assert_equal(outcome[plan][by_plan], happened[by_plan])
-    assert_equal(when[plan][by_plan], trades["exit_bar"][by_plan])
-    assert (when[plan][~by_plan] >= trades["exit_bar"][~by_plan]).all()
+    on_time = by_plan & ~market.records["is_shut"][when[plan].clip(max=market.rows - 1)]
+    assert_equal(when[plan][on_time], trades["exit_bar"][on_time])
+    assert (happened[by_plan & ~on_time] == OUTCOME_TIMEOUT).all()
+    is_over = when[plan] < trades["exit_bar"]  # which only a shut market can delay
+    assert market.records["is_shut"][trades["exit_bar"][~by_plan & is_over]].all()
     assert set(happened[by_plan]) == {OUTCOME_PROFIT, OUTCOME_STOP, OUTCOME_TIMEOUT}
 
 

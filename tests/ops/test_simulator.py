@@ -1,5 +1,6 @@
 """Worked cases. Sigma x sqrt(horizon) is 1/8, so a fill at 128 has its levels at 112 and 144."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -23,8 +24,9 @@ CALM = (128, 131, 127, 130)  # open, high, low, close
 
 @pytest.fixture(params=DEVICES)
 def simulate(request):
-    def run(prices, targets, adjustment=0.0, **settings):
-        bars = make_bars(prices, adjustment)
+    def run(prices, targets, adjustment=0.0, conditions=(), **settings):
+        conditions = {name: np.array(each) for name, each in dict(conditions).items()}
+        bars = replace(make_bars(prices, adjustment), conditions=conditions)
         features = Features(
             np.zeros((len(bars), FEATURE_DIM), np.float32), np.full(len(bars), 1 / 32)
         )
@@ -135,6 +137,88 @@ def test_a_roll_is_neither_a_profit_nor_a_touch(simulate):
     assert run.pnl == [0, 2, 1, -19]
     assert run.trades == [(1, 1, 3, 162, "stop")]
     assert run.records["gross_pnl"].tolist() == [-16]
+
+
+WILD = (130, 160, 90, 131)
+
+
+def test_no_order_and_no_level_fills_in_a_shut_bar(simulate):
+    prices = [FIRST, CALM, CALM, WILD, (110, 111, 109, 110), CALM]
+    run = simulate(prices, [1, 1, -1, 1, 0, 0], conditions={"is_shut": [0, 1, 0, 1, 0, 0]})
+    assert run.position == [0, 0, 1, 1, 0, 0]
+    assert run.pnl == [0, 0, 2, 1, -21, 0]
+    assert run.trades == [(1, 2, 4, 110, "stop")]
+
+
+def test_time_that_runs_out_in_a_shut_bar_ends_the_trade_at_the_next_open(simulate):
+    run = simulate([FIRST, CALM, CALM, WILD], [1] * 4, 0, {"is_shut": [0, 0, 1, 0]}, time_limit=2)
+    assert run.trades == [(1, 1, 3, 130, "timeout")]
+
+
+def test_a_sessions_last_bar_closes_the_position_unless_it_is_shut(simulate):
+    conditions = {"is_last": [0, 1, 0, 1, 0], "is_shut": [0, 0, 0, 1, 0]}
+    run = simulate([FIRST, CALM, CALM, CALM, CALM], [1] * 5, 0, conditions, cost_per_unit=0.5)
+    assert run.trades == [(1, 1, 1, 130, "session"), (1, 2, 4, 130, "end")]
+    assert run.pnl[:3] == [0, 1, 1.5]
+
+
+def test_every_fill_slips_and_the_levels_lie_on_the_tick(simulate):
+    prices = [FIRST, (128.07, 131, 127, 130), (130, 144.08, 129, 131)]
+    run = simulate(prices, [2, 2, 2], tick_size=0.01, slippage_ticks=3)
+    assert run.records[["stop_price", "target_price"]].tolist() == [(112.06, 144.08)]
+    assert run.trades == [(1, 1, 2, 144.08, "target")]
+    assert run.records["pnl"] == pytest.approx([2 * (16.01 - 0.06)])
+
+
+def test_a_level_is_a_tick_away_at_least_and_stays_on_the_tick_through_a_dividend(simulate):
+    prices = [FIRST, (100, 101, 99, 100), (99, 100, 98, 99)]
+    run = simulate(prices, [1, 1, 1], [0, 0, -0.7], tick_size=50)
+    assert run.records[["stop_price", "target_price"]].tolist() == [(50, 150)]
+
+
+def test_funding_is_paid_by_the_position_that_is_carried_into_its_stamp(simulate):
+    conditions = {"funding": [9, 9, 0.5, 0.25, 9], "funding_within": [9, 0.125, 1, 9, 9]}
+    run = simulate([(130,) * 4] * 5, [2, -1, 0, 0, 0], 0, conditions)
+    assert run.pnl == [0, -0.25, -1 + 1, 0.25, 0]
+    assert run.records["gross_pnl"].tolist() == [0, 0]
+
+
+def test_a_short_pays_for_each_night_and_a_long_for_none(simulate):
+    days = {"day": [0, 1, 1, 2, 5, 6]}
+    run = simulate([(100,) * 4] * 6, [-1, -1, -1, 1, 1, 1], 0, days, borrow_rate=0.0365)
+    assert run.pnl == pytest.approx([0, 0, 0, -0.01, -0.03, 0])
+
+
+@pytest.mark.parametrize(("roll_cost", "paid"), [(False, 0), (True, 2 * (1.3 + 1.8 + 2 * 0.25))])
+def test_a_roll_can_cost_two_fills(simulate, roll_cost, paid):
+    prices = [FIRST, CALM, (180,) * 4, (180,) * 4]
+    costs = {"cost_bps": 100, "tick_size": 0.25, "slippage_ticks": 1, "roll_cost": roll_cost}
+    run = simulate(prices, [2] * 4, [0, 0, 50, 0], {"is_roll": [0, 0, 1, 0]}, **costs)
+    assert run.pnl[2] == pytest.approx(-paid)
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [
+        {"daily_loss_limit": 500, "point_value": 50},
+        {"daily_loss_limit": 0.1, "capital": 100},
+        {"daily_loss_limit": 0.05},  # of two units at about 100
+    ],
+    ids=str,
+)
+def test_a_days_loss_at_the_limit_keeps_the_account_flat_until_the_next_day(simulate, limit):
+    closes = [100, 100, 97, 94, 90, 99, 99, 99, 90, 90]
+    prices = [(a, max(a, b), min(a, b), b) for a, b in zip([100, *closes], closes, strict=False)]
+    prices[5] = (98, 99, 98, 99)  # which wins most of it back
+    run = simulate(prices, [1] * 10, 0, {"day": [0] * 7 + [1] * 3}, brackets=False, **limit)
+    assert run.trades == [(1, 1, 5, 98, "loss_limit"), (1, 7, 9, 90, "end")]
+
+
+def test_below_zero_the_levels_keep_their_sides_and_a_gain_is_a_positive_return(simulate):
+    prices = [(0,) * 4, (-8, -7, -9, -7), (-7, -3, -7, -3)]
+    run = simulate(prices, [1, 1, 1], 0, {"floor": [32.0] * 3})
+    assert run.records[["stop_price", "target_price"]].tolist() == [(-12, -4)]
+    assert run.net_return == [0, 1 / 32, 3 / 32]
 
 
 @pytest.mark.parametrize("device", DEVICES)

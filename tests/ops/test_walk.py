@@ -3,27 +3,29 @@
 import numpy as np
 import pytest
 
-from foxhunt_rt.agent.market import trading_rules
+from foxhunt_rt.agent.rules import trading_rules
 from foxhunt_rt.ops._walk import walk
 from foxhunt_rt.ops.buffers import World
-from foxhunt_rt.ops.constants import EXIT_REASONS
+from foxhunt_rt.ops.constants import COST_KINDS, EXIT_REASONS
 from foxhunt_rt.ops.records import ACCOUNT, TRADE
 from foxhunt_rt.ops.reference.simulator import Simulator
 from support.compare import assert_close, assert_equal
 from support.lone import market_of
-from support.training import rough_bars, small_config
+from support.training import RULES, rough_bars, ruled, small_config
 
 
 def world_of(count, **settings):
-    records = market_of(rough_bars()[:count]).records
+    market = market_of(rough_bars())
+    records = (ruled(market) if "session" in settings else market).records[:count]
     return World(records, None, None, trading_rules(small_config(**settings), ["data"]))
 
 
 @pytest.mark.parametrize("count", [2, 1500])
 @pytest.mark.parametrize("hold", [1, 9])
 @pytest.mark.parametrize("brackets", [True, False])
-def test_every_fill_account_and_trade_is_the_references_to_the_bit(count, hold, brackets):
-    world = world_of(count, brackets=brackets)
+@pytest.mark.parametrize("rules", [{}, RULES], ids=["plain", "rules"])
+def test_every_fill_account_and_trade_is_the_references_to_the_bit(count, hold, brackets, rules):
+    world = world_of(count, brackets=brackets, **rules)
     targets = np.random.default_rng(0).choice([-1.7, -1, 0, 0.3, 2], count).repeat(hold)[:count]
     targets[-2] = 1  # so that the window's end closes a trade
     accounts, expected_accounts = np.zeros((2, count), ACCOUNT)
@@ -44,7 +46,14 @@ def test_every_fill_account_and_trade_is_the_references_to_the_bit(count, hold, 
     assert_equal(accounts, expected_accounts)
     assert_equal(trades, expected_trades)
     if brackets and count > 2 and hold > 1:
-        assert len(set(trades["exit_reason"])) == len(EXIT_REASONS)
+        assert len(set(trades["exit_reason"])) == (len(EXIT_REASONS) if rules else 5)
+
+
+def test_the_kinds_of_cost_add_up_to_the_whole():
+    world = world_of(1500, **RULES | {"daily_loss_limit": None})
+    fills = walk(world.bars, world.rules, np.sin(np.arange(1500) / 5), by_kind=True)
+    assert all(fills[kind].any() for kind in COST_KINDS)
+    assert_close(sum(fills[kind] for kind in COST_KINDS), fills["costs"], rtol=0, atol=1e-12)
 
 
 def test_the_costs_are_those_of_the_value_traded_and_of_the_trades():

@@ -16,7 +16,7 @@ def test_a_runs_panels_come_in_order_and_agree_with_its_summary(copy):
     assert "; ".join(page.titles) == (
         "Equity; Drawdown; The agent and the baselines; Year by year; Price and trades; What the "
         "agent leans on; Mean reward by epoch; Direction accuracy by epoch; Calibration of the "
-        "direction forecast; Forecasts of each trade's outcome; Exits by reason; Cost sensitivity; "
+        "direction forecast; Forecasts of each trade's outcome; Costs; Cost sensitivity; Exits by reason; "
         "Data; Settings"
     )
     equity = page.panel("Equity")

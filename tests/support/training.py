@@ -8,12 +8,12 @@ import pytest
 
 from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.job import Job
-from foxhunt_rt.agent.market import Market
+from foxhunt_rt.agent.market import Market, visible
 from foxhunt_rt.agent.trainer import Trainer
 from foxhunt_rt.config import Config
 from foxhunt_rt.forecast.forecaster import Forecast
 from foxhunt_rt.layout import FORECAST_DIM
-from foxhunt_rt.market.bars import COLUMNS, Bars
+from foxhunt_rt.market.bars import COLUMNS, PRICES, Bars
 from foxhunt_rt.market.features import WARMUP_BARS
 from foxhunt_rt.market.universe import Universe
 
@@ -44,6 +44,18 @@ SMALL = {
 }
 
 
+# Every rule of the market at once.
+RULES = {
+    "session": "02:00-21:00 UTC",
+    "flat_at_close": True,
+    "tick_size": 0.05,
+    "slippage_ticks": 1.5,
+    "borrow_rate": 0.5,
+    "roll_cost": True,
+    "daily_loss_limit": 8,
+}
+
+
 def make_bars(prices, adjustment=0.0):
     """Bars from rows of open, high, low and close."""
     columns = np.array(prices, np.float64).T
@@ -65,6 +77,32 @@ def rough_bars(count=2400, seed=7):
     high = np.maximum(opened, close) + rng.integers(0, 8, count) / 4
     low = np.minimum(opened, close) - rng.integers(0, 8, count) / 4
     return make_bars(np.column_stack([opened, high, low, close]), adjustment)
+
+
+@cache
+def ruled(market):
+    """With halts, funding, prices that cross zero, and a session every 24 bars, under RULES."""
+
+    def harder(bars):
+        rng, count = np.random.default_rng(len(bars)), len(bars)
+        is_halted = (rng.random(count) < 0.05).repeat(3)[:count] & (np.arange(count) > 0)
+        traded = np.maximum.accumulate(np.arange(count) * ~is_halted)
+        prices = {
+            name: np.where(is_halted, bars.close[traded], getattr(bars, name)) - bars.close[40]
+            for name in PRICES
+        }
+        at_open, within = rng.normal(0, 0.1, (2, count)) * (rng.random((2, count)) < 0.2)
+        start = np.datetime64("2024-01-01", "ns")
+        return replace(
+            bars,
+            **prices,
+            time=start + 12 * (bars.time - start),
+            bar_seconds=3600,
+            volume=bars.volume * ~is_halted,
+            conditions={"funding": at_open, "funding_within": within},
+        )
+
+    return Market(visible(market.universe.map(harder), Config(**RULES)))
 
 
 @cache
@@ -115,7 +153,8 @@ def small_job(seed=2**40 + 5, fold=1, window=WINDOW, hurdle=0.0):
 
 
 def small_trainer(ops, actions=3, **settings):
-    trainer = Trainer(ops, DeviceMarket(ops, rough_market()), small_config(actions, **settings))
+    market = ruled(rough_market()) if "session" in settings else rough_market()
+    trainer = Trainer(ops, DeviceMarket(ops, market), small_config(actions, **settings))
     trainer.reset(small_job(hurdle=trainer.config.hurdle))
     return trainer
 

@@ -32,7 +32,7 @@ def test_a_run_leaves_its_files_and_no_others(run):
 def test_the_summary_returned_is_the_one_saved(run):
     summary = run.summary
     assert json.loads((run.folder / "summary.json").read_text()) == summary
-    assert summary["format_version"] == 4
+    assert summary["format_version"] == 5
     assert summary["device"].startswith(run.device)
     assert Config(**summary["config"]) == Config(**run.settings, sizing="units")
     assert (summary["updates"], summary["env_steps"]) == (2 * 2 * 2, 2 * 2 * 8 * 8)

@@ -11,12 +11,13 @@ from foxhunt_rt.evaluation.intervals import effective_count, uncertainty
 from foxhunt_rt.evaluation.study.replicates import Replicate
 from foxhunt_rt.evaluation.study.summary import METRICS, Arm, ArmSummary, Comparison, Effect, Metric
 from foxhunt_rt.market.bars import Floats
+from foxhunt_rt.ops.constants import COST_KINDS
 
 FEWEST_SEEDS = 5
 FEWEST_TRADES = 20  # a seed, on average, for a verdict on WR
 FEWEST_IN_EFFECT = 3  # seeds, and blocks, over which those trades are spread
 
-_TOTALS = ("gross", "traded", *TRADING)
+_TOTALS = ("gross", "traded", *TRADING, *COST_KINDS)
 
 Results = Mapping[Arm, Mapping[int, Replicate]]  # the replicates that finished, by their number
 
@@ -63,6 +64,7 @@ def summarise_arms(results: Results) -> Iterator[ArmSummary]:
             "momentum": baselines.get("momentum"),
             "ridge": baselines.get("ridge"),
             "banded": baselines.get("banded"),
+            "costs": {kind: totals[kind] for kind in COST_KINDS},
             "break_even_bps": _ratio(1e4 * (totals["gross"] or 0), totals["traded"]),
             "deflated_sharpe": _mean_with_zeros(deflated),
             "replicates": summaries,

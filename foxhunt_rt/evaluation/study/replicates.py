@@ -1,5 +1,6 @@
 """One seed of one arm, reduced to what the statistics need."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,7 +22,7 @@ class Replicate:
     summary: ReplicateSummary
     track: Track | None
     baselines: dict[str, Money]
-    totals: dict[str, float]  # the baselines' net returns, and the money gained gross and traded
+    totals: dict[str, float]  # the baselines' net returns, and money: gross, traded and each cost
     # Sums by block of time. A trade counts in the block in which it closed.
     returns: dict[Metric, Floats]
     trades: Floats
@@ -36,10 +37,11 @@ class Replicate:
         accounts: Accounts,
         bars: pd.DataFrame,
         trades: pd.DataFrame,
+        money: Mapping[str, float],
         blocks: int,
         days_a_year: float,
     ) -> Self:
-        """`bars` has the columns of `hindsight.parquet`, and `p_up` and `cash_pnl`."""
+        """`bars` has the columns of `hindsight.parquet`, and `p_up`. `money` joins the totals."""
         agent, baselines = accounts
         time, returns = agent.time, agent.returns
         block = block_of_each(len(time), blocks)
@@ -55,19 +57,16 @@ class Replicate:
                 "folds": folds,
                 **agent.money(),
                 "net_return": float(returns.sum()),
-                "sharpe": sharpe(time, returns, days_a_year),
+                "sharpe": sharpe(agent.days, returns, days_a_year),
                 "trades": len(trades),
                 "win_rate": share(won),
                 "gross_win_rate": share(gross_won),
                 "aux_dir_acc": call_accuracy(bars["p_up"].to_numpy(), bars["rose"].to_numpy()),
             },
-            track=Track.of(daily_sums(time, returns)),
+            track=Track.of(daily_sums(agent.days, returns)),
             baselines={key: account.money() for key, account in baselines.items()},
             totals={key: float(bars[key].sum()) for key in TRADING if key in baselines}
-            | {
-                "gross": float(bars["cash_pnl"].sum() + bars["costs"].sum()),
-                "traded": float(bars["traded"].sum()),
-            },
+            | {"traded": float(bars["traded"].sum()), **money},
             returns={
                 "total_return": by_block(block, agent.gains),
                 "net_return": by_block(block, returns),

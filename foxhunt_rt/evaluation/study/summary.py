@@ -63,6 +63,7 @@ class ArmSummary(Scores):
     momentum: Money | None
     ridge: Money | None
     banded: Money | None
+    costs: dict[str, float | None] | None  # by kind; None in results before format 5
     break_even_bps: float | None
     deflated_sharpe: float | None
     replicates: list[ReplicateSummary]  # those whose every fold finished

@@ -11,7 +11,7 @@ from foxhunt_rt.market.features.family import Family
 from foxhunt_rt.market.features.rolling import Rolling, Spans
 from foxhunt_rt.market.features.unitless import UnitlessBars, contrast, share
 
-# In bars. Five minutes become 15 minutes and 1, 4 and 12 hours, counted from midnight UTC.
+# In bars. Five minutes become 15 minutes and 1, 4 and 12 hours, from midnight UTC or the open.
 _MULTIPLES = (3, 12, 48, 144)
 _PARTS = ("return", "previous_return", "turn", "location", "range", "volatility", "volume", "flow")
 _FAST, _SLOW = 4, 16  # spans, in slow bars

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from foxhunt_rt.market.bars import Bars, Floats, divide
+from foxhunt_rt.market.bars import Bars, Floats, divide, size_of
 from foxhunt_rt.market.clocks import NANOSECONDS
 from foxhunt_rt.market.features.rolling import Rolling
 
@@ -29,7 +29,9 @@ _NEGLIGIBLE = 1e-9
 class UnitlessBars:
     """A chunk of bars. Prices are on a logarithm-like scale on which futures rolls do not show."""
 
-    minute: NDArray[np.int64]  # the bar's start, in whole minutes since 1970
+    minute: NDArray[
+        np.int64
+    ]  # the bar's start, in whole minutes since 1970, on any session's clock
     tick: NDArray[np.int64]  # the same, in whole bar lengths
     open: Floats
     high: Floats
@@ -52,8 +54,10 @@ class UnitlessBars:
 def without_units(bars: Bars, rolling: Rolling) -> UnitlessBars:
     returns, sigma = returns_and_sigma(bars, rolling)
     close = rolling.total("close", returns)
-    opens, high, low = (close + _change(x, bars.close) for x in (bars.open, bars.high, bars.low))
-    nanoseconds = bars.time.astype("datetime64[ns]").view(np.int64)
+    opens, high, low = (
+        close + _change(price, bars.close, bars) for price in (bars.open, bars.high, bars.low)
+    )
+    nanoseconds = bars.conditions.get("clock", bars.time.astype("datetime64[ns]").view(np.int64))
     return UnitlessBars(
         minute=nanoseconds // (60 * NANOSECONDS),
         tick=nanoseconds // (bars.bar_seconds * NANOSECONDS),
@@ -72,7 +76,7 @@ def without_units(bars: Bars, rolling: Rolling) -> UnitlessBars:
 
 def returns_and_sigma(bars: Bars, rolling: Rolling) -> tuple[Floats, Floats]:
     previous_price = rolling.previous("price", bars.close, bars.open[0] - bars.adjustment[0])
-    returns = _change(bars.close, previous_price + bars.adjustment)
+    returns = _change(bars.close, previous_price + bars.adjustment, bars)
     return returns, _sigma(returns, bars.bar_seconds, rolling.within("sigma"))
 
 
@@ -90,8 +94,10 @@ def contrast(value: Floats, usual: Floats) -> Floats:
     return share(value - usual, value + usual)
 
 
-def _change(price: Floats, base: Floats) -> Floats:
+def _change(price: Floats, base: Floats, bars: Bars) -> Floats:
     """The logarithmic return, to second order."""
+    if "floor" in bars.conditions:
+        return 2.0 * (price - base) / (size_of(price, bars.floor) + size_of(base, bars.floor))
     return 2.0 * (price - base) / (price + base)
 
 

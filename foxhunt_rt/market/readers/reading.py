@@ -23,6 +23,7 @@ from foxhunt_rt.market.readers.timestamps.zones import (
     offsets,
     to_utc,
 )
+from foxhunt_rt.market.timetable import BarClock
 
 Timed = tuple[Table, Nanoseconds, Indices]  # rows, with each one's time in UTC and its contract
 
@@ -32,7 +33,6 @@ class Reading:
     """Gives the wanted instruments' rows, with their times.
 
     `shown_orders` gathers the orders of day, month and year that its tables have shown.
-    `by_exchange` says that sessions and dates are the exchange's, and not UTC's.
     """
 
     picker: SymbolPicker
@@ -40,7 +40,7 @@ class Reading:
     date_format: DateFormat | None
     notes: Notes
     shown_orders: list[str] = field(default_factory=list)
-    by_exchange: bool = True
+    clock: BarClock = field(default_factory=BarClock)
 
     @classmethod
     def of(cls, timezone: str | ZoneInfo | None, date_format: str | None) -> Self:
@@ -79,7 +79,7 @@ class Reading:
                 table, contract = joined([table, more[0]]), np.append(contract, more[1])
                 stamps = read_times(table, calendar)
             time = to_utc(table, stamps, contract, self.zone, self.notes)
-            is_dated = self.by_exchange and "bars" in table.columns.kinds
+            is_dated = self.clock.by_exchange and "bars" in table.columns.kinds
             if is_dated and (ahead := offsets(stamps, time, self.zone)).any():
                 table = table.with_cells(OFFSET, ahead)
             yield table, time, contract

@@ -9,7 +9,8 @@ from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.readers.columns.numbers import read_numbers
 from foxhunt_rt.market.readers.columns.symbols import rows_by_contract
 from foxhunt_rt.market.readers.columns.table import Table
-from foxhunt_rt.market.readers.series.rows import Numbers, price_faults
+from foxhunt_rt.market.readers.series.prices import is_sound, price_faults
+from foxhunt_rt.market.readers.series.rows import Numbers
 from foxhunt_rt.market.ticks.metatrader import Standing, flagged_trades
 from foxhunt_rt.market.ticks.tally import QUOTE
 
@@ -79,16 +80,17 @@ class Events:
 
     def _is_quote(self, table: Table, numbers: Numbers, is_trade: Mask) -> Mask:
         bid, ask = numbers["bid"], numbers["ask"]
-        for role in QUOTE:
+        has_sunk = is_sound(bid[bid < 0]).any()
+        for role in QUOTE[2:] if has_sunk else QUOTE:
             if role in numbers:
                 table.refuse(numbers[role] < 0, role, "is negative. Correct or delete the row.")
-        usable = (bid > 0) & (ask >= bid)
+        usable = (bid != 0) & (ask != 0) & (ask >= bid)
         if "bid_size" in numbers and "ask_size" in numbers:
             usable &= np.isnan(numbers["bid_size"]) == np.isnan(numbers["ask_size"])
         only_trade = is_trade & np.isnan(bid) & np.isnan(ask)
         what = "Quotes that were crossed, or lacked a side, were left out"
         self._notes.repaired(what, ~usable & ~only_trade, table.place)
-        return usable
+        return np.asarray(usable)
 
     def _check_venue(self, table: Table, kind: str) -> None:
         if "venue" not in table:
@@ -127,7 +129,7 @@ def _is_trade(table: Table, numbers: Numbers) -> Mask:
         rows, actions = table.words("action")
         return np.isin(actions, ("T", "TRADE"))[rows]
     if "quotes" in table.columns.kinds:
-        return np.asarray((numbers["price"] > 0) & (numbers["size"] > 0))
+        return np.asarray(is_sound(numbers["price"]) & (numbers["size"] > 0))
     return np.ones(len(table), np.bool_)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from foxhunt_rt.errors import InputError
+from foxhunt_rt.market.bars import Mask
 from foxhunt_rt.market.clocks import Nanoseconds
 from foxhunt_rt.market.notes import Notes, utc
 from foxhunt_rt.market.readers.columns.roles import Columns
@@ -69,8 +70,14 @@ class TickTallies:
         spans = [span for span in spans if span.kind == "trades"] or spans
         return np.concatenate([span.bars["first"].to_numpy() for span in spans])
 
-    def of(self, instrument: Instrument, grid: Grid, notes: Notes) -> Tallies:
-        """Its tallies, on the grid of its own bars."""
+    def of(
+        self,
+        instrument: Instrument,
+        grid: Grid,
+        notes: Notes,
+        holds: Callable[[Nanoseconds], Mask] | None = None,
+    ) -> Tallies:
+        """Its tallies, on the grid of its own bars. `holds` says at which times ticks count."""
         groups: dict[tuple[str, int], list[_Span]] = defaultdict(list)
         for number in instrument.contracts:
             for span in self._spans[number]:
@@ -82,7 +89,9 @@ class TickTallies:
         kinds: dict[str, list[pd.DataFrame]] = defaultdict(list)
         for (kind, contract), spans in groups.items():
             runs = pd.concat([span.bars for span in spans])
-            kinds[kind].append(runs.assign(contract=contract, start=grid(runs["first"].to_numpy())))
+            if len(runs := runs[holds(runs["first"].to_numpy())] if holds else runs):
+                starts = grid(runs["first"].to_numpy())
+                kinds[kind].append(runs.assign(contract=contract, start=starts))
         return {kind: condense(pd.concat(runs)) for kind, runs in kinds.items()}
 
     def _cut(self, spans: Sequence[_Span]) -> None:

@@ -1,6 +1,5 @@
 """Bars from tallies, and the order flow that tallies give to any bars."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,7 +11,6 @@ from foxhunt_rt.market.clocks import NANOSECONDS, Nanoseconds
 from foxhunt_rt.market.notes import Notes, Place, utc
 from foxhunt_rt.market.readers.columns.symbols import Instrument
 from foxhunt_rt.market.readers.series.rows import Rows
-from foxhunt_rt.market.sessions import SLOT_SECONDS
 from foxhunt_rt.market.ticks.files import Grid, Tallies
 from foxhunt_rt.market.ticks.tally import KEY, QUOTE, flow_into
 from foxhunt_rt.market.timetable import Timetable
@@ -36,8 +34,8 @@ def rows_of(tallies: Tallies, timetable: Timetable, source: str, notes: Notes) -
 
 
 def common_grid(bars: Sequence[Bars], seconds: int | None) -> Grid:
-    """One that cuts wherever any of these bars starts or ends, or one of that size might."""
-    finest = seconds and Timetable(finest_seconds(seconds))
+    """One that cuts wherever any of these bars starts or ends, and every so many seconds."""
+    finest = seconds and Timetable(seconds)
     edges = np.unique(
         np.concatenate(
             [[np.iinfo(np.int64).min]]
@@ -51,11 +49,6 @@ def common_grid(bars: Sequence[Bars], seconds: int | None) -> Grid:
         return np.maximum(edge, finest.times(time)) if finest else edge
 
     return grid
-
-
-def finest_seconds(seconds: int) -> int:
-    """The size of the bars that make up those of this size, whenever the session opens."""
-    return math.gcd(seconds, SLOT_SECONDS)
 
 
 def starts_among(bars: Bars, time: Nanoseconds) -> Nanoseconds:

@@ -9,6 +9,7 @@ from foxhunt_rt.ops import constants, records
 from foxhunt_rt.ops.cuda import geometry
 
 _C_TYPES = {
+    "bool": "bool",
     "int32": "int32_t",
     "uint32": "uint32_t",
     "int64": "int64_t",

@@ -13,7 +13,7 @@ from foxhunt_rt.ops.buffers import Labels, Transitions, World
 from foxhunt_rt.ops.constants import DRAW_STEP
 from foxhunt_rt.ops.records import ACCOUNT
 from foxhunt_rt.ops.reference.random import below, draw, uniform
-from foxhunt_rt.ops.reference.simulator import Simulator, greedy
+from foxhunt_rt.ops.reference.simulator import Simulator, greedy, in_sigmas
 
 
 def new_episodes(spans: np.ndarray, words: np.ndarray) -> np.ndarray:
@@ -74,12 +74,11 @@ def act_and_step(
 
     bar = accounts["bar"].copy()
     rules, decided = world.rules[accounts["instrument"]], world.bars[bar]
-    order = world.rules["positions"][accounts["instrument"], actions]
     simulator = Simulator(world, accounts, None)
-    by_bar = simulator.step(order)
-    by_trade = simulator.realised / decided["close"] / decided["sigma"]
+    by_bar = simulator.step(world.rules["positions"][accounts["instrument"], actions])
+    order, by_trade = simulator.allowed, in_sigmas(simulator.realised, decided)
     earned = np.where(rules["per_trade"], by_trade, by_bar)
     if labels.expected is not None:
-        costs = simulator.costs / decided["close"] / decided["sigma"]
+        costs = in_sigmas(simulator.costs, decided)
         earned = job["reward_scale"] * (shortfall(rules, order, labels.expected[bar]) - costs)
     rollout.rewards[step] = earned - job["hurdle"] * np.abs(order)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from foxhunt_rt.ops.buffers import Ledger, World
-from foxhunt_rt.ops.reference.simulator import Simulator, greedy
+from foxhunt_rt.ops.reference.simulator import Simulator, greedy, size_of
 
 
 def backtest_step(
@@ -34,5 +34,7 @@ def backtest_step(
         bars = moved["bar"]
         decisions["position"][bars] = moved["position"]
         decisions["pnl"][bars] += simulator.pnl
-        previous_close = world.bars["close"][np.maximum(bars - 1, 0)]
-        decisions["net_return"][bars] = decisions["pnl"][bars] / previous_close
+        previous = world.bars[np.maximum(bars - 1, 0)]
+        decisions["net_return"][bars] = decisions["pnl"][bars] / size_of(
+            previous["close"], previous
+        )

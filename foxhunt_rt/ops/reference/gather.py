@@ -13,14 +13,14 @@ from foxhunt_rt.layout import (
 )
 from foxhunt_rt.ops.buffers import World
 from foxhunt_rt.ops.constants import ACCOUNT_FORGETTING, AGE_MIDPOINT
-from foxhunt_rt.ops.reference.simulator import unit_cost
+from foxhunt_rt.ops.reference.simulator import size_of, unit_cost
 
 
 def describe_accounts(world: World, accounts: np.ndarray) -> list[np.ndarray]:
     """The ten portfolio slots and the seven plan_isv slots. All lie between -1 and 1."""
     rules, bar = world.rules[accounts["instrument"]], world.bars[accounts["bar"]]
     close, size = bar["close"], rules["largest_position"]
-    bar_move = close * bar["sigma"]  # what the price typically moves in a bar
+    bar_move = size_of(close, bar) * bar["sigma"]  # what the price typically moves in a bar
     horizon_move = bar_move * rules["root_horizon"]
     side = np.sign(accounts["position"])
     trading = np.abs(side)

@@ -10,17 +10,29 @@ from foxhunt_rt.ops.buffers import World
 from foxhunt_rt.ops.constants import (
     ACCOUNT_FORGETTING,
     EXIT_END,
+    EXIT_LOSS_LIMIT,
+    EXIT_SESSION,
     EXIT_SIGNAL,
     EXIT_STOP,
     EXIT_TARGET,
     EXIT_TIMEOUT,
+    LIMIT_REACHED,
     NO_EXIT,
 )
 
 
+def size_of(price: np.ndarray, bar: np.ndarray) -> np.ndarray:
+    """What stands for a price where a move is a share of it, even at zero or below."""
+    return np.asarray(np.maximum(np.abs(price), bar["floor"]))
+
+
+def in_sigmas(points: np.ndarray, bar: np.ndarray) -> np.ndarray:
+    """Price points as a reward: in typical moves, as they were known at that bar's close."""
+    return np.asarray(points / size_of(bar["close"], bar) / bar["sigma"])
+
+
 def unit_cost(rules: np.ndarray, price: np.ndarray) -> np.ndarray:
-    cost: np.ndarray = rules["cost_rate"] * np.abs(price) + rules["cost_per_unit"]
-    return cost
+    return np.asarray(_unit_fee(rules, price) + rules["slippage"])
 
 
 def greedy(q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -33,7 +45,8 @@ class Simulator:
     """Moves `accounts` in place.
 
     `pnl` collects what they gain meanwhile, net, in price points, `costs` what they pay, and
-    `realised` the whole net PnL of the trades that close.
+    `realised` the whole net PnL of the trades that close. `allowed` is each one's order, or what
+    the market or the loss limit made of that.
     """
 
     def __init__(self, world: World, accounts: np.ndarray, trades: np.ndarray | None) -> None:
@@ -42,49 +55,84 @@ class Simulator:
         self._has_brackets = self._rules["brackets"] != 0
         self._accounts = accounts
         self._trades = trades
-        self.pnl, self.costs, self.realised = np.zeros((3, len(accounts)))
+        self.pnl, self.costs, self.realised, self.allowed = np.zeros((4, len(accounts)))
 
     def step(self, order: np.ndarray) -> np.ndarray:
         """Trade the next bar, with an order for a target position. Returns its reward."""
-        accounts = self._accounts
-        previous = self._bars[accounts["bar"]]
-        accounts["bar"] += 1
-        bar = self._bars[accounts["bar"]]
+        accounts, rules = self._accounts, self._rules
+        previous, bar = self._bars[accounts["bar"]], self._bars[accounts["bar"] + 1]
         held = accounts["position"].copy()
 
-        accounts["stop_price"] += bar["adjustment"]
-        accounts["target_price"] += bar["adjustment"]
-        accounts["basis"] += held * bar["adjustment"]
-        self.pnl += held * (bar["open"] - (previous["close"] + bar["adjustment"]))
+        # Only its next bar shows a feed that a session has ended early.
+        is_late = previous["is_last"] & ~previous["is_shut"] & (held != 0)
+        self._exit(np.where(is_late, EXIT_SESSION, NO_EXIT), previous["close"])
+        accounts["bar"] += 1
+        self._carry(previous, bar)
 
-        # 1. An open through the stop or the target ends the trade, and drops the order.
-        gapped = self._touched(bar["open"], bar["open"])
-        order = np.where(gapped == NO_EXIT, order, 0.0)
-        self._exit(gapped, bar["open"])
+        accounts["day_loss"][bar["day"] != previous["day"]] = 0
+        is_locked = accounts["day_loss"] >= LIMIT_REACHED
+        self.allowed = np.where(bar["is_shut"], accounts["position"], np.where(is_locked, 0, order))
+        self._at_open(previous, bar, is_locked)
+        self._through_range(bar)
 
-        # 2. The order fills at the open.
-        turned = (accounts["position"] != 0) & (np.sign(order) != np.sign(accounts["position"]))
-        self._exit(np.where(turned, EXIT_SIGNAL, NO_EXIT), bar["open"])
-        self._enter(order, bar["open"], previous["sigma"])
-        self._fill(order, bar["open"])
-
-        # 3 and 4. The range may touch a level; failing that, time may be up.
-        reason = self._touched(bar["low"], bar["high"])
-        expired = accounts["bar"] - accounts["entry_bar"] + 1 >= self._rules["time_limit"]
-        reason[self._has_brackets & (reason == NO_EXIT) & (order != 0) & expired] = EXIT_TIMEOUT
-        price = np.where(reason == EXIT_TARGET, accounts["target_price"], bar["close"])
-        price = np.where(reason == EXIT_STOP, accounts["stop_price"], price)
-        self.pnl += order * (price - bar["open"])
-        self._exit(reason, price)
-
-        reward: np.ndarray = self.pnl / previous["close"] / previous["sigma"]
+        limit = rules["loss_points"] + rules["loss_share"] * size_of(previous["close"], previous)
+        counts = (limit > 0) & ~is_locked
+        accounts["day_loss"][counts] -= self.pnl[counts] / limit[counts]
+        reward = in_sigmas(self.pnl, previous)
         self._remember(reward, held, bar["close"])
         return reward
 
     def finish(self) -> None:
-        """5. The window ends: exit at this bar's close."""
+        """6. The window ends: exit at this bar's close."""
         reason = np.where(self._accounts["position"] != 0, EXIT_END, NO_EXIT)
         self._exit(reason, self._bars["close"][self._accounts["bar"]])
+
+    def _carry(self, previous: np.ndarray, bar: np.ndarray) -> None:
+        """1. From the previous close to this open."""
+        accounts, rules, gap = self._accounts, self._rules, bar["adjustment"]
+        position = accounts["position"]
+        if len(moved := np.flatnonzero(gap)):
+            for field in ("stop_price", "target_price"):
+                accounts[field][moved] = _on_tick(rules[moved], (accounts[field] + gap)[moved])
+            accounts["basis"] += position * gap
+        self.pnl += position * (bar["open"] - (previous["close"] + gap))
+        self._charge(position * bar["funding"])
+        borrowed = np.maximum(-position, 0) * np.abs(previous["close"])
+        self._charge(borrowed * rules["borrow_rate"] * (bar["day"] - previous["day"]))
+        if (rolled := np.abs(position) * bar["is_roll"] * rules["roll_cost"]).any():
+            sold, bought = bar["open"] - gap, bar["open"]
+            self._charge(rolled * (unit_cost(rules, sold) + unit_cost(rules, bought)))
+
+    def _at_open(self, previous: np.ndarray, bar: np.ndarray, is_locked: np.ndarray) -> None:
+        accounts, price = self._accounts, bar["open"]
+        # 2. A plan that has ended since the last fill was possible ends the trade, and drops the
+        # order.
+        ended = self._touched(price, price)
+        ended[self._has_expired(accounts["bar"] - 1)] = EXIT_TIMEOUT
+        ended[bar["is_shut"]] = NO_EXIT
+        self._exit(ended, price)
+        order = np.where(ended == NO_EXIT, self.allowed, 0.0)
+
+        # 3. The order fills.
+        turned = (accounts["position"] != 0) & (np.sign(order) != np.sign(accounts["position"]))
+        reason = np.where(is_locked, EXIT_LOSS_LIMIT, EXIT_SIGNAL)
+        self._exit(np.where(turned, reason, NO_EXIT), price)
+        self._enter(order, bar, previous["sigma"])
+        self._fill(order, price)
+
+    def _through_range(self, bar: np.ndarray) -> None:
+        """4 and 5. The range may touch a level; failing that, the plan's time or the session's may
+        be up."""
+        accounts = self._accounts
+        reason = self._touched(bar["low"], bar["high"])
+        reason[(reason == NO_EXIT) & self._has_expired(accounts["bar"])] = EXIT_TIMEOUT
+        reason[(reason == NO_EXIT) & bar["is_last"]] = EXIT_SESSION
+        reason[(accounts["position"] == 0) | bar["is_shut"]] = NO_EXIT
+        price = np.where(reason == EXIT_TARGET, accounts["target_price"], bar["close"])
+        price = np.where(reason == EXIT_STOP, accounts["stop_price"], price)
+        self.pnl += accounts["position"] * (price - bar["open"])
+        self._charge(accounts["position"] * bar["funding_within"])
+        self._exit(reason, price)
 
     def _touched(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """Which level of an enforced plan the prices from low to high reach; the stop first."""
@@ -96,27 +144,35 @@ class Simulator:
         reason[long & (low <= stop) | short & (high >= stop)] = EXIT_STOP
         return reason
 
-    def _enter(self, order: np.ndarray, price: np.ndarray, sigma: np.ndarray) -> None:
+    def _has_expired(self, bar: np.ndarray) -> np.ndarray:
+        """Whether an enforced plan's time is up by the close of that bar."""
+        is_up = bar - self._accounts["entry_bar"] + 1 >= self._rules["time_limit"]
+        return np.asarray(self._has_brackets & (self._accounts["position"] != 0) & is_up)
+
+    def _enter(self, order: np.ndarray, bar: np.ndarray, sigma: np.ndarray) -> None:
         accounts = self._accounts
         (new,) = np.nonzero((accounts["position"] == 0) & (order != 0))
         if not len(new):
             return
-        rules = self._rules[new]
-        side, fill, width = np.sign(order[new]), price[new], sigma[new] * rules["root_horizon"]
+        rules, bar = self._rules[new], bar[new]
+        side, width = np.sign(order[new]), sigma[new] * rules["root_horizon"]
         accounts["entry_bar"][new] = accounts["bar"][new]
-        accounts["entry_price"][new] = fill
-        accounts["target_price"][new] = fill * (1.0 + side * rules["target_multiple"] * width)
-        accounts["stop_price"][new] = fill * (1.0 - side * rules["stop_multiple"] * width)
+        accounts["entry_price"][new] = bar["open"]
+        accounts["target_price"][new] = _level(rules, bar, side, rules["target_multiple"] * width)
+        accounts["stop_price"][new] = _level(rules, bar, -side, rules["stop_multiple"] * width)
         for field in ("basis", "costs", "best", "worst"):
             accounts[field][new] = 0
 
     def _fill(self, position: np.ndarray, price: np.ndarray) -> None:
         accounts = self._accounts
         units = position - accounts["position"]
-        cost = np.abs(units) * unit_cost(self._rules, price)
         accounts["position"] = position
         accounts["basis"] += units * price
-        accounts["costs"] += cost
+        self._charge(np.abs(units) * _unit_fee(self._rules, price))
+        self._charge(np.abs(units) * self._rules["slippage"])
+
+    def _charge(self, cost: np.ndarray) -> None:
+        self._accounts["costs"] += cost
         self.pnl -= cost
         self.costs += cost
 
@@ -158,3 +214,23 @@ class Simulator:
         accounts["mean_reward"] = keep * accounts["mean_reward"] + ACCOUNT_FORGETTING * reward
         accounts["drawdown"] = np.maximum(keep * accounts["drawdown"] - reward, 0.0)
         accounts["turnover"] = keep * accounts["turnover"] + ACCOUNT_FORGETTING * changed
+
+
+def _unit_fee(rules: np.ndarray, price: np.ndarray) -> np.ndarray:
+    return np.asarray(rules["cost_rate"] * np.abs(price) + rules["cost_per_unit"])
+
+
+def _level(
+    rules: np.ndarray, bar: np.ndarray, direction: np.ndarray, share: np.ndarray
+) -> np.ndarray:
+    """That share away from the open, and at least a tick."""
+    size, tick = size_of(bar["open"], bar), rules["tick_numerator"] / rules["tick_denominator"]
+    price = size * (1.0 + direction * share) + (bar["open"] - size)
+    apart = direction * np.maximum(direction * price, direction * bar["open"] + tick)
+    return np.where(tick == 0, price, _on_tick(rules, apart))
+
+
+def _on_tick(rules: np.ndarray, price: np.ndarray) -> np.ndarray:
+    numerator, denominator = rules["tick_numerator"], rules["tick_denominator"]
+    ticks = np.rint(price * denominator / np.maximum(numerator, 1))
+    return np.where(numerator == 0, price, ticks * numerator / denominator)

@@ -10,7 +10,7 @@ from typing import Any, Self, TypedDict
 
 import numpy as np
 
-from foxhunt_rt.agent.market import trading_rules
+from foxhunt_rt.agent.rules import trading_rules
 from foxhunt_rt.agent.stepper import CARRIED
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.sizing import new_book, new_holdings, sizing_rules
@@ -58,12 +58,16 @@ class Sizing:
     def __init__(self, config: Config, bar_seconds: int) -> None:
         self._config, self._rules = config, sizing_rules(config, bar_seconds)
 
-    def add(self, book: Book, name: str, time: float, close: Close) -> tuple[Book, dict[str, Held]]:
-        """With a bar of its time or a later one; and the money of all that have closed then."""
+    def add(
+        self, book: Book, name: str, time: float, close: Close
+    ) -> tuple[Book, dict[str, Held], bool]:
+        """With a bar of its time or a later one; the money of all that have closed then; and
+        whether the day's loss has reached its limit."""
         if book.closes and time != book.time:
             book, _ = self._settle(book)
         book = replace(book, time=time, closes=book.closes | {name: close})
-        return book, self._settle(book)[1]
+        settled, held = self._settle(book)
+        return book, held, bool(settled.totals["locked"])
 
     def _settle(self, book: Book) -> tuple[Book, dict[str, Held]]:
         names = sorted({*book.holdings, *book.closes})
@@ -88,7 +92,7 @@ class Sizing:
         stake = np.inf if book.totals["ruined"] else book.totals["equity"]
         held = {
             name: Held(
-                position=book.holdings[name]["target"] if accounts["position"][number] else 0.0,
+                position=float(holdings["filled"][number]) if accounts["position"][number] else 0.0,
                 quantity=float(accounts["position"][number]),
                 order=float(holdings["order"][number]),
                 stop_price=float(accounts["stop_price"][number]),

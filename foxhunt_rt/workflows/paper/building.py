@@ -5,6 +5,7 @@ so until it is known, or if that line never comes, the bar waits for a line of a
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from math import isnan
@@ -21,6 +22,7 @@ from foxhunt_rt.market.timetable import Timetable
 from foxhunt_rt.workflows.paper.clock import Clock, as_datetime, as_nanoseconds
 from foxhunt_rt.workflows.paper.feed import Bar, Closed, as_one
 
+_USUAL_BARS = 50
 _STEPS_KEPT = 8
 _STEPS_TO_TRUST = 2  # of one length
 _STEPS_TO_OVERRULE = 20  # the history, since a thin market has long steps by chance
@@ -32,34 +34,39 @@ class Building:
 
     Attributes:
         shown: The seconds in a line, as the history had them, or 0.
+        whole_volume: From which a line looks more like a whole bar than like one of those.
         steps: How often each number of seconds has passed from one line to the next.
         line: The last one, with its time as it was stamped.
         bar: What the lines since the last traded bar add up to.
         is_answered: Whether the last line made a bar be traded.
         late: How many lines were left out, since their bars had been traded.
+        owed: The adjustment and the payout of lines that were part of no bar, for the next.
     """
 
     timetable: Timetable
     shown: int = 0
+    whole_volume: float = 0.0
     steps: dict[str, int] = field(default_factory=dict)
     line: Bar | None = None
     bar: Closed | None = None
     is_answered: bool = False
     late: int = 0
+    owed: Sequence[float] = (0.0, 1.0)
 
     @classmethod
     def after(cls, history: Bars, clock: Clock) -> Self:
         """If the history ends partway through its last bar, that is the one being built."""
         time, seconds, origin = history.time.view(np.int64), history.bar_seconds, history.origin
         zone = likeliest_zone(history) if clock.assumes_utc else clock.zone
-        timetable = origin.timetable or Timetable.evident(
-            seconds, time, seconds, zone, clock.by_exchange
-        )
+        timetable = origin.timetable or clock.cut.timetable(seconds, time, seconds, zone)
+        if clock.cut.session and seconds * NANOSECONDS >= DAY:  # whose lines may yet be shorter
+            timetable = replace(timetable, session=clock.cut.session)
         if not origin.last_part:  # ticks show no size
             return cls(timetable, 0 if origin.timetable else seconds)
         start, shown = np.array(origin.last_part[:1]), origin.last_part[1]
         if timetable.times(start) != time[-1] or timetable.left(start) <= shown * NANOSECONDS:
-            return cls(timetable, shown)
+            usual = np.median(history.volume[-_USUAL_BARS:])
+            return cls(timetable, shown, float(usual * np.sqrt(shown / seconds)))
         bar = Bar.last_of(history)
         lead = int(bar.values.get("lead_seconds", 0)) if shown * NANOSECONDS >= DAY else 0
         stamp = start + (clock.stamped_at_end * shown - lead) * NANOSECONDS
@@ -82,6 +89,16 @@ class Building:
     def has_whole_lines(self) -> bool:
         return self.line_seconds >= SHORTEST_STEP * self.timetable.seconds
 
+    @property
+    def may_be_whole(self) -> bool:
+        """Whether the bar that waits has all its lines, by the look of the feed so far."""
+        if not (self.bar and self.line):
+            return False
+        if self.steps:
+            return min(map(int, self.steps)) >= SHORTEST_STEP * self.timetable.seconds
+        is_first = self.line.time == self.bar.bar.time
+        return bool(self.shown) and is_first and self.line.values["volume"] >= self.whole_volume
+
     def having_stepped(self, seconds: int) -> Self:
         counts = Counter(self.steps) + Counter([str(seconds)])
         if len(counts) > _STEPS_KEPT:
@@ -95,10 +112,19 @@ class Building:
     def is_ended_by(self, start: datetime, seconds: int) -> bool:
         return bool(self.timetable.left(as_nanoseconds(start)) <= seconds * NANOSECONDS)
 
+    def settled(self, line: Closed) -> Closed:
+        """With what is owed."""
+        (gap, payout), values = self.owed, line.bar.values
+        bar = replace(line.bar, values=values | {"adjustment": values["adjustment"] + gap})
+        return Closed(bar, line.payout * payout, line.signals)
+
     def plus(self, line: Closed) -> Self:
         """With a line of the bar being built, or the first of a new one."""
         parts = [self.bar, line] if self.bar else [line]
-        bars = as_one([part.bar for part in parts], self.line_seconds or 1)
+        # Each at the line's time, since a day's own stamp may lie in the day before.
+        bars = as_one(
+            [replace(part.bar, time=line.bar.time) for part in parts], self.line_seconds or 1
+        )
         bar = Bar.last_of(combined(bars, self.timetable))
         earlier = self.bar.signals if self.bar else {}
         news = {name: x for name, x in line.signals.items() if name not in earlier or not isnan(x)}

@@ -17,6 +17,7 @@ from foxhunt_rt.market.readers.timestamps.dates import YEARS
 from foxhunt_rt.market.readers.timestamps.zones import find_zone
 from foxhunt_rt.market.resample import duration
 from foxhunt_rt.market.sessions import SLOT_SECONDS, clocks_changed
+from foxhunt_rt.market.timetable import BarClock
 
 _LONGEST_CLOSURE = timedelta(days=7)
 _UNIX = datetime(1970, 1, 1, tzinfo=UTC)
@@ -27,7 +28,7 @@ _HOUR = 3600
 class Clock:
     """Reads times as `load_bars` does with the same `timezone` and `stamped`.
 
-    `builds` says that the feed's lines may be shorter than a bar.
+    `builds` says that the feed's lines may be shorter than a bar, and `cut` how they then make one.
     """
 
     def __init__(
@@ -35,13 +36,13 @@ class Clock:
         bar_seconds: int,
         timezone: str | ZoneInfo | None,
         stamped: str,
-        builds: bool = False,
-        by_exchange: bool = True,
+        builds: bool,
+        cut: BarClock,
     ) -> None:
         if stamped not in ("start", "end"):
             raise InputError(f"--stamped must be start or end, not {stamped!r}.")
         self.bar_seconds, self.builds, self.stamped_at_end = bar_seconds, builds, stamped == "end"
-        self.length, self.by_exchange = timedelta(seconds=bar_seconds), by_exchange
+        self.length, self.cut = timedelta(seconds=bar_seconds), cut
         self.longest_pause = max(_LONGEST_CLOSURE, 2 * self.length)
         self.zone = find_zone(str(timezone or "UTC"))
         self.assumes_utc = timezone is None
@@ -66,7 +67,7 @@ class Clock:
         if self.stamped_at_end:
             is_month = seconds * NANOSECONDS > 28 * DAY  # one stamp cannot show four weeks
             start = starts_of(start, seconds) if is_month else start - seconds * NANOSECONDS
-        if not self.by_exchange:
+        if not self.cut.by_exchange:
             return as_datetime(start), 0
         ahead = stamp.utcoffset() or instant.astimezone(self.zone).utcoffset() or timedelta()
         time = dated(start, np.array([int(ahead.total_seconds()) * NANOSECONDS]), seconds)
@@ -96,6 +97,7 @@ class Clock:
         step, grid = seconds_between(last, start), math.gcd(self.bar_seconds, SLOT_SECONDS)
         was_on_grid = not self._roundness(last) % grid or (last_step and not last_step % grid)
         is_astray = was_on_grid and step % grid and self._roundness(start) % grid
+        is_astray = is_astray and not self._is_a_bell(start)
         is_short = step < SHORTEST_STEP * self.bar_seconds and not self._cut_short(last, start)
         if is_astray or is_short:
             raise InputError(
@@ -105,7 +107,9 @@ class Clock:
             )
 
     def _cut_short(self, last: datetime, start: datetime) -> bool:
-        """Whether a holiday, a clock change or a late open explains a step of less than a bar."""
+        """Whether a bell, a holiday, a clock change or a late open explains a short step."""
+        if self._is_a_bell(start):
+            return True
         if self.length >= timedelta(weeks=1):
             days = last.date(), start.date()
             if self.length == timedelta(weeks=1):
@@ -115,6 +119,11 @@ class Clock:
         if is_an_hour_short and clocks_changed(last - self.length, start, self.zone):
             return True
         return self._roundness(start) > self._roundness(last)
+
+    def _is_a_bell(self, time: datetime) -> bool:
+        """Whether the given session opens or closes then."""
+        session, instant = self.cut.session, as_nanoseconds(time)
+        return bool(session and session.stretch(instant)[0] == instant)
 
     def _roundness(self, time: datetime) -> int:
         """The longest part of a bar of which the time is a whole number."""

@@ -19,6 +19,7 @@ from foxhunt_rt.market.readers.columns.numbers import ROUNDING
 from foxhunt_rt.market.readers.columns.roles import ASKS
 from foxhunt_rt.market.readers.columns.symbols import contract_of
 from foxhunt_rt.market.readers.series.entitlements import restored_adjustment
+from foxhunt_rt.market.readers.series.prices import price_faults
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.spelling import folded
 
@@ -27,7 +28,7 @@ ORDER_FLOW = ("taker_buy_volume", *BOOK)
 # Far beyond any market. Within these no sum overflows, so no bar can spoil those after it.
 _TINY, _HUGE = 1e-30, 1e30
 _RANGES = {
-    **dict.fromkeys(PRICES, (_TINY, _HUGE)),
+    **dict.fromkeys(PRICES, (-_HUGE, _HUGE)),
     "volume": (0, _HUGE),
     "adjustment": (-_HUGE, _HUGE),
     "taker_buy_volume": (0, _HUGE),
@@ -84,12 +85,13 @@ class Bar:
         adjustment = float(restored_adjustment(pair)[1])
         if rolls and not adjustment:
             adjustment = self.values["open"] - last.values["close"]
-        if last.values["close"] + adjustment <= 0:
+        is_positive = min(last.values["low"], self.values["low"]) > 0
+        if is_positive and last.values["close"] + adjustment <= 0:
             raise InputError(
                 "The adjustment takes the previous close to zero or below. It must be the new "
                 "contract's price less the old one's."
             )
-        payout = payouts_in(pair).steps.item() if names & {*_PAYOUTS} else 1
+        payout = payouts_in(pair).steps.item() if is_positive and names & {*_PAYOUTS} else 1
         return Closed(
             replace(self, values=self.values | {"adjustment": adjustment}), payout, signals
         )
@@ -143,8 +145,13 @@ class Message:
             raise InputError(f"The bar has no {name}. {_remedy(name)}")
         return self._content[keys[0]]
 
-    def values(self, required: Collection[str], with_payouts: bool) -> dict[str, float]:
-        """The prices and `required`, with a `volume` and an `adjustment` that may be absent."""
+    def values(
+        self, required: Collection[str], with_payouts: bool, has_sunk: bool
+    ) -> dict[str, float]:
+        """The prices and `required`, with a `volume` and an `adjustment` that may be absent.
+
+        `has_sunk` says that earlier prices were below zero.
+        """
         optional = dict.fromkeys(("volume", "adjustment"), 0.0)
         names = (*PRICES, *required, *(name for name in optional if name in self))
         values = optional | {name: _number(name, self[name], *_RANGES[name]) for name in names}
@@ -155,6 +162,10 @@ class Message:
         for name in ("lead_seconds", *ROLL_TOTALS, *(_PAYOUTS if with_payouts else ())):
             if name in self and not _is_blank(self[name]):
                 values[name] = _number(name, self[name], *_RANGES.get(name, (-_HUGE, _HUGE)))
+        prices = {name: np.array([values[name] * (abs(values[name]) >= _TINY)]) for name in PRICES}
+        for name, is_faulty, problem in price_faults(prices, has_sunk):
+            if is_faulty:
+                raise InputError(f"The {name} is {values[name]:g}, which {problem}")
         if values["high"] < values["low"]:
             raise InputError(
                 f"The high, {values['high']}, is below the low, {values['low']}. Correct the bar."

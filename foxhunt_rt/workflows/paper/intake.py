@@ -7,7 +7,7 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.clocks import DAY, NANOSECONDS
 from foxhunt_rt.market.timetable import Timetable
 from foxhunt_rt.workflows.paper.building import Building
-from foxhunt_rt.workflows.paper.clock import Clock, seconds_between
+from foxhunt_rt.workflows.paper.clock import Clock, as_nanoseconds, seconds_between
 from foxhunt_rt.workflows.paper.feed import Bar, Closed, Sent
 from foxhunt_rt.workflows.paper.state import Track
 
@@ -78,7 +78,11 @@ def _take_part(track: Track, clock: Clock, sent: Arrival) -> Taken | None:
     known = building.line_seconds
     seconds = known or (_DAY_SECONDS if clock.bar_seconds > _DAY_SECONDS else 1)
     part = part._replace(bar=_bar(clock, sent.stamp, line.time, seconds, part.bar.values))
-    building, closed = replace(building, line=line), list[Closed]()
+    part, closed = building.settled(part), list[Closed]()
+    building = replace(building, line=line, owed=(0.0, 1.0))
+    if seconds < _DAY_SECONDS and not building.timetable.holds(as_nanoseconds(part.bar.time)):
+        owed = part.bar.values["adjustment"], part.payout
+        return replace(building, is_answered=False, owed=owed), closed
     if building.bar and building.time_of(part.bar.time) > building.bar.bar.time:
         closed.append(building.bar)  # whose last line never came
         building = replace(building, bar=None)
@@ -105,7 +109,9 @@ def _take_part(track: Track, clock: Clock, sent: Arrival) -> Taken | None:
 
 def _begun(track: Track, clock: Clock) -> Building:
     """A state that has been trading whole bars goes on doing so, until its lines show otherwise."""
-    return Building(Timetable(clock.bar_seconds), clock.bar_seconds if track.step else 0)
+    return Building(
+        Timetable(clock.bar_seconds, clock.cut.session), clock.bar_seconds if track.step else 0
+    )
 
 
 def _bar(

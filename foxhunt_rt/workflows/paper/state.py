@@ -16,12 +16,15 @@ from foxhunt_rt.agent.stepper import Step
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import written_whole
 from foxhunt_rt.market.bars import Floats
+from foxhunt_rt.market.conditions import has_sunk
+from foxhunt_rt.market.features.rolling import Rolling
 from foxhunt_rt.workflows.paper.book import Book, Held
 from foxhunt_rt.workflows.paper.building import Building
 from foxhunt_rt.workflows.paper.feed import Bar
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 STATE = "state.safetensors"
+CONDITIONS = "conditions."  # begins their keys among a track's features
 
 _METADATA_KEY = "foxhunt_rt.paper"
 _REMEDY = "Restore it from a copy, or start flat in another --state folder."
@@ -29,7 +32,7 @@ _REMEDY = "Restore it from a copy, or start flat in another --state folder."
 # What the file holds of each, by name. To change any is to change the format.
 _STATE_KEYS = ("agent", "settings", "clock", "warnings")
 _TRACK_KEYS = ("required", "held", "total_pnl", "pace", "signals", "pays_stated", "contract")
-_STEP_KEYS = ("close", "sigma", "account", "pnl", "net_return", "target", "p_up", "q")
+_STEP_KEYS = ("close", "sigma", "conditions", "account", "pnl", "net_return", "target", "p_up", "q")
 _BOOK_KEYS = ("totals", "holdings", "accounts", "time", "closes")
 
 
@@ -49,6 +52,14 @@ class Track:
     pays_stated: bool = True  # False if the history's dividend column was left out
     contract: dict[str, str] = field(default_factory=dict)  # its symbol, and the day of the roll
     building: Building | None = None  # with --bar
+
+    @property
+    def has_sunk(self) -> bool:
+        """Whether a price has been at zero or below."""
+        unfinished = self.building and self.building.bar
+        return has_sunk(Rolling(self.features, CONDITIONS)) or bool(
+            unfinished and unfinished.bar.values["low"] <= 0
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +116,7 @@ class State:
                 features=features,
                 bar=bar and Bar.from_json(bar),
                 building=building and Building.from_json(building),
-                step=step and Step(**{key: step[key] for key in _STEP_KEYS}),
+                step=step and _step(step),
             )
         book = content["book"] and Book(**{key: content["book"][key] for key in _BOOK_KEYS})
         return cls(**{key: content[key] for key in _STATE_KEYS}, tracks=tracks, book=book)
@@ -127,9 +138,14 @@ def _picked(holder: object, keys: Sequence[str]) -> dict[str, Any]:
     return {key: getattr(holder, key) for key in keys}
 
 
+def _step(stored: dict[str, Any]) -> Step:
+    before_format_5: dict[str, Any] = {"conditions": {}}
+    return Step(**before_format_5 | stored)
+
+
 def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
     """It held units of one nameless instrument, whose keys stood beside the state's."""
-    held = content["step"] and in_units(Step(**content["step"]))
+    held = content["step"] and in_units(_step(content["step"]))
     track: dict[str, Any] = content | {"held": held, "signals": {}}
     settings = content["settings"] | {"sizing": "units", "instruments": {}}
     return content | {"settings": settings, "book": None, "instruments": {"data": track}}

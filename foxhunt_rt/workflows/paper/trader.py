@@ -7,12 +7,13 @@ from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeAlias, TypedDict
+from typing import Any, NotRequired, Self, TypeAlias, TypedDict
 from zoneinfo import ZoneInfo
 
 from foxhunt_rt.agent.agent import Agent, unwrap
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.reuse import adjusted
+from foxhunt_rt.agent.rules import bar_clock_of
 from foxhunt_rt.config import Config, fitted, terms_of
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.warnings import why_flat
@@ -20,6 +21,7 @@ from foxhunt_rt.files import clear_drafts, locked, user_path
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.load_universe import (
+    FundingSources,
     Instruments,
     Lag,
     Names,
@@ -31,6 +33,7 @@ from foxhunt_rt.market.resample import duration, parse_bar_size
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.workflows.paper.clock import Clock
 from foxhunt_rt.workflows.paper.feed import Message
+from foxhunt_rt.workflows.paper.funding import Funding
 from foxhunt_rt.workflows.paper.inputs import Inputs
 from foxhunt_rt.workflows.paper.state import STATE, State
 from foxhunt_rt.workflows.paper.trading import Trading, instrument_of
@@ -59,6 +62,7 @@ class Answer(TypedDict):
     cash_pnl: float
     order: float
     orders: dict[str, float]
+    waiting: NotRequired[bool]  # if more lines of the bar may yet come
 
 
 class Waiting(TypedDict):
@@ -88,6 +92,7 @@ class PaperTrader:
         timezone: The zone of times that state none, in the history and in later bars.
         stamped: Whether those times are each bar's "start" or "end".
         bar: The agent's bar size, such as "1h", to build its bars from shorter ones.
+        funding: As for `train`. Files are read again if they change and a rate is due.
         settings: On top of the agent's own. Only those may change that a backtest may change, and
             only for a new state.
 
@@ -108,6 +113,7 @@ class PaperTrader:
         timezone: str | ZoneInfo | None = None,
         stamped: str = "start",
         bar: str | None = None,
+        funding: FundingSources | None = None,
         **settings: Any,
     ) -> None:
         checkpoint, _ = unwrap(agent)
@@ -117,7 +123,7 @@ class PaperTrader:
             timezone,
             stamped,
             bar is not None,
-            config.bar_clock == "exchange",
+            bar_clock_of(config),
         )
         if bar is not None and parse_bar_size(bar) != clock.bar_seconds:
             size = duration(clock.bar_seconds)
@@ -125,13 +131,14 @@ class PaperTrader:
         self._asked = _asked(symbol, symbols)
         folder = user_path(state, "state").absolute()
         inputs = Inputs(checkpoint.needed, signals, signal_lag, timezone)
+        rates = None if funding is None else Funding(funding, timezone)
         read = partial(
             load_universe,
             symbol=symbol,
             symbols=symbols,
             bar=bar,
             needed=inputs.beside_bars,
-            bar_clock=config.bar_clock,
+            clock=clock.cut,
         )
         self._idle_bars = 0  # since it was opened, of a state that has never traded
         self._path = folder / STATE
@@ -147,10 +154,10 @@ class PaperTrader:
             past = None if stored else _load(history, read, timezone=timezone, stamped=stamped)
             names = list(stored.tracks) if stored else _names(past, self._asked, checkpoint)
             self._config = fitted(config, clock.bar_seconds, len(names))
-            self._trading = Trading(checkpoint, self._config, clock, inputs)
+            self._trading = Trading(checkpoint, self._config, clock, inputs, rates)
             self._state = stored or self._trading.begin(names, past)
             self._trading.check_owns(self._state, str(folder))
-            self._of_tables = inputs.warnings
+            self._of_tables = (*inputs.warnings, *(rates.warnings if rates else ()))
             self._known = checkpoint.instruments
             with _refusing_unwritable(folder):
                 self._state.save(self._path)  # an old one too: better to fail now than at a bar
@@ -181,6 +188,8 @@ class PaperTrader:
                 known, self._state = self.warnings, state
                 _log(self.warnings, known)
                 self._note_idleness()
+            if supposed := self._trading.supposing_whole(state, name):
+                return {**_answer(supposed, name, self._config), "waiting": True}
             building = state.tracks[name].building
             if building and building.line and not building.is_answered:
                 return _waiting(state, name, building.line.time)

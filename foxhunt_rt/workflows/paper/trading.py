@@ -12,14 +12,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foxhunt_rt.agent.checkpoint import Checkpoint
-from foxhunt_rt.agent.market import trading_rules, visible
-from foxhunt_rt.agent.reuse import ADJUSTABLE, check_bar_size
+from foxhunt_rt.agent.market import visible
+from foxhunt_rt.agent.reuse import ADJUSTABLE, about_funding, check_bar_size
+from foxhunt_rt.agent.rules import trading_rules, venue_of
 from foxhunt_rt.agent.stepper import Stepper, two_bars
-from foxhunt_rt.config import Config
+from foxhunt_rt.config import Config, as_stored
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.forecast.forecaster import Forecast
 from foxhunt_rt.market.bars import BOOK, Bars, Floats
-from foxhunt_rt.market.clocks import NANOSECONDS
+from foxhunt_rt.market.clocks import DAY, NANOSECONDS, Nanoseconds
 from foxhunt_rt.market.features import Features, FeatureStream
 from foxhunt_rt.market.features.rolling import Rolling
 from foxhunt_rt.market.features.slots import fill_slots
@@ -27,18 +28,21 @@ from foxhunt_rt.market.notes import listing
 from foxhunt_rt.market.payouts import with_payout
 from foxhunt_rt.market.readers.columns.symbols import contract_of, root_of
 from foxhunt_rt.market.readers.series.entitlements import UNPAID
+from foxhunt_rt.market.signals import closes_of
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.market.volatility import seconds_of, yearly_volatility
+from foxhunt_rt.ops.constants import LIMIT_REACHED
 from foxhunt_rt.spelling import folded, meant_by
 from foxhunt_rt.workflows.paper import warnings
 from foxhunt_rt.workflows.paper.book import Book, Sizing, close_of
 from foxhunt_rt.workflows.paper.building import Building
-from foxhunt_rt.workflows.paper.clock import Clock, read_stamp, seconds_between
+from foxhunt_rt.workflows.paper.clock import Clock, as_nanoseconds, read_stamp, seconds_between
 from foxhunt_rt.workflows.paper.feed import ORDER_FLOW, Bar, Closed, Message, as_one
+from foxhunt_rt.workflows.paper.funding import Funding
 from foxhunt_rt.workflows.paper.inputs import Inputs
 from foxhunt_rt.workflows.paper.intake import Arrival, rolled, take
-from foxhunt_rt.workflows.paper.state import State, Track, in_units
+from foxhunt_rt.workflows.paper.state import CONDITIONS, State, Track, in_units
 
 _TRADING_SETTINGS = {*ADJUSTABLE, "positions", "horizon", "bridge", "order_flow"}
 
@@ -47,30 +51,43 @@ class Trading:
     """One agent under one set of rules. It keeps no state and touches no file."""
 
     def __init__(
-        self, checkpoint: Checkpoint, config: Config, clock: Clock, inputs: Inputs
+        self,
+        checkpoint: Checkpoint,
+        config: Config,
+        clock: Clock,
+        inputs: Inputs,
+        funding: Funding | None,
     ) -> None:
         self._checkpoint = checkpoint
         self._config = config
         self._clock = clock
         self._inputs = inputs
+        self._funding = funding
+        self._venue = venue_of(config, checkpoint.config)
         self._stepper = Stepper(checkpoint, config)
         self._sizing = Sizing(config, clock.bar_seconds)
         self._is_sized = config.sizing == "risk"
+        self._kept = _TRADING_SETTINGS - (
+            set() if self._is_sized or config.daily_loss_limit else {"capital"}
+        )
+        self._settings = config.model_dump(mode="json", include=self._kept)
+        self._settings |= {"funding": "rates"} if funding else {}
 
     def begin(self, names: Sequence[str], history: Universe | None) -> State:
         tracks, latest = dict.fromkeys(names, Track()), {}
         found = dict(warnings.about_warm_up(self._checkpoint, history))
         if history:
             check_bar_size(self._checkpoint, history.first)
-            history = visible(history.map(_with_last_factor), self._config)
+            history = visible(history.map(_with_last_factor), self._config, self._checkpoint.config)
             found = dict(warnings.about_source(self._checkpoint, self._config, history)) | found
             for name, bars in history.instruments.items():
                 tracks[name], latest[name] = self._warmed(name, bars)
                 found |= warnings.about_session(tracks[name].building, bars, self._clock)
-        kept = _TRADING_SETTINGS - (set() if self._is_sized else {"capital"})
+        for warning in about_funding(self._checkpoint, bool(self._funding)):
+            found["unfunded"] = warning
         return State(
             agent=_digest(self._checkpoint),
-            settings=self._config.model_dump(mode="json", include=kept),
+            settings=self._settings,
             tracks=tracks,
             book=Book.new(self._config, latest) if self._is_sized else None,
             clock=self._clock.options if self._clock.builds else {},
@@ -84,10 +101,11 @@ class Trading:
                 f"{name} belongs to another agent. Give the agent that it was started with, or "
                 "choose another --state folder."
             )
-        now = self._config.model_dump(mode="json") | self._clock.options
+        now = self._config.model_dump(mode="json") | self._settings | self._clock.options
+        then = as_stored({}).model_dump(mode="json", include=self._kept) | state.settings
         if changes := [
             f"{key}={value} (now {now.get(key)})"
-            for key, value in (state.settings | state.clock).items()
+            for key, value in (then | state.clock).items()
             if now.get(key) != value
         ]:
             raise InputError(
@@ -101,7 +119,7 @@ class Trading:
         required = track.required if track.bar or track.building else offered
         stamp, values = (
             read_stamp(message["time"]),
-            message.values(required, self._config.dividends),
+            message.values(required, self._config.dividends, track.has_sunk),
         )
         instants = clock.instants(stamp)
         contract = rolled(track, message.contract, str(instants[0].date()))
@@ -127,21 +145,39 @@ class Trading:
             state = self._trade(state, owner, bar)
         return state
 
+    def supposing_whole(self, state: State, name: str) -> State | None:
+        """After the bar that waits, if it may be whole: to answer from, and not to keep."""
+        building = state.tracks[name].building
+        if not (building and building.bar and building.may_be_whole):
+            return None
+        state, due = _overtaken(state, building.bar.bar.time) if state.book else (state, [])
+        for owner, bar in (*due, (name, building.bar)):
+            state = self._trade(state, owner, bar)
+        return state
+
     def _trade(self, state: State, name: str, closed: Closed) -> State:
         clock, track, bar = self._clock, state.tracks[name], closed.bar
         bars = as_one([bar], clock.bar_seconds)
         if track.bar and closed.payout != 1:
             bars = with_payout(bars, track.bar.values["close"], closed.payout)
         signals = self._inputs.known(closed.signals, name, bars, track.signals)
-        memory, features, forecast, volatility = self._roll(track.features, bars, signals)
+        bars, memory, features, forecast, volatility = self._roll(track.features, bars, signals)
+        doubts: dict[str, str] = {}
+        if self._funding:
+            end, rolling = _end_of(bars, track), Rolling(memory, "funding.")
+            bars, doubts = self._funding.on(bars, end, name, len(state.tracks) == 1, rolling)
+        records = two_bars(track.step, was_last := self._was_last(track, bars), bars, features)
         rules = trading_rules(self._config, [name])
-        step = self._stepper.step(track.step, bars, features, forecast, rules)
+        step = self._stepper.step(track.step, records, features, forecast, rules)
         if not np.isfinite([*step.q, step.p_up]).all():
             raise InputError("The agent's outputs are not finite for this bar. Train it anew.")
         book, held = state.book, {name: in_units(step)}
+        is_locked = step.account["day_loss"] >= LIMIT_REACHED
         if book:
-            close = close_of(two_bars(track.step, bars, step.sigma), volatility, step.target)
-            book, held = self._sizing.add(book, name, _in_turn(bars, book), close)
+            close = close_of(records, volatility, step.target)
+            book, held, is_locked = self._sizing.add(book, name, _in_turn(bars, book), close)
+        if is_locked and self._venue.fills_again_today(bars.time.view(np.int64), clock.bar_seconds):
+            held = {each: money | {"order": 0.0} for each, money in held.items()}
 
         pace, total = _pace(track, bar), track.total_pnl + held[name]["pnl"]
         moved = replace(
@@ -159,10 +195,18 @@ class Trading:
             if track.bar
             else warnings.about_source(self._checkpoint, self._config, source),
             warnings.about_bar(self._checkpoint, closed, track.pays_stated),
+            warnings.about_early_close(track) if was_last else (),
             self._inputs.doubts(closed.signals, name, bars, signals),
         )
-        news = warnings.of_instrument(name, state, dict(found))
+        news = warnings.of_instrument(name, state, dict(found) | doubts)
         return replace(state, tracks=tracks, book=book, warnings=state.warnings | news)
+
+    def _was_last(self, track: Track, bar: Bars) -> bool:
+        """Whether positions close with the bar before, which on a short day only this one shows."""
+        if not (track.bar and self._venue.flat_at_close):
+            return False
+        time = np.append(as_nanoseconds(track.bar.time), bar.time.view(np.int64))
+        return bool(self._venue.last_bars(time, bar.bar_seconds)[0])
 
     def _warmed(self, name: str, bars: Bars) -> tuple[Track, tuple[float, float]]:
         """After that history; and the time and the volatility of its last whole bar."""
@@ -178,7 +222,7 @@ class Trading:
             raise InputError(f"The history of {name} has no whole bar. Give more of it, or none.")
 
         known = self._inputs.over(name, bars)
-        memory, _, _, volatility = self._roll({}, bars, known)
+        _, memory, _, _, volatility = self._roll({}, bars, known)
         last_step = np.diff(bars.time[-2:].astype("M8[s]").view(np.int64)).sum()
         track = Track(
             required,
@@ -194,8 +238,10 @@ class Trading:
 
     def _roll(
         self, memory: dict[str, Floats], bars: Bars, signals: Mapping[str, ArrayLike]
-    ) -> tuple[dict[str, Floats], Features, Forecast | None, float]:
-        """The memory after those bars, what the agent sees of them, and the last's volatility."""
+    ) -> tuple[Bars, dict[str, Floats], Features, Forecast | None, float]:
+        """Those bars with their conditions, the memory after them, what the agent sees of them,
+        and the last one's volatility."""
+        bars = self._venue.subject(bars, Rolling(memory := dict(memory), CONDITIONS))
         agent, stream = self._checkpoint, FeatureStream(memory)
         features, memory = stream.push(bars), stream.state
         unknown = {each.name: math.nan for each in agent.signals}
@@ -204,7 +250,7 @@ class Trading:
         if agent.forecaster:
             forecast = agent.forecaster.push(features.values, agent.scaler, rolling)
         volatility = yearly_volatility(bars, Rolling(memory, "sizing.")) if self._is_sized else [0]
-        return memory, features, forecast, float(volatility[-1])
+        return bars, memory, features, forecast, float(volatility[-1])
 
     def _offered(self, message: Message) -> list[str]:
         """What the bar has besides prices, of all that the agent may see."""
@@ -264,6 +310,14 @@ def _with_last_factor(bars: Bars) -> Bars:
     own = {} if bars.payout_factor is None else {"payout_factor": float(bars.payout_factor[-1])}
     levels = own | dict(bars.origin.last_levels)
     return replace(bars, origin=replace(bars.origin, last_levels=tuple(levels.items())))
+
+
+def _end_of(bar: Bars, track: Track) -> Nanoseconds:
+    """Of a bar that was built, a session's open or close may come sooner than its length."""
+    end, start = closes_of(bar.starts, bar.bar_seconds), bar.starts.view(np.int64)
+    if track.building and bar.bar_seconds * NANOSECONDS < DAY:
+        end = np.minimum(end, start + track.building.timetable.left(start))
+    return end
 
 
 def _in_turn(bar: Bars, book: Book) -> float:

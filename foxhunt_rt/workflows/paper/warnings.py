@@ -21,7 +21,19 @@ from foxhunt_rt.workflows.paper.state import State, Track
 
 Warnings = Iterator[tuple[str, str]]
 
-_OWN = ("new", "jump", "hole", "size", "adjustment", "split", "late", "roll")
+_OWN = (
+    "new",
+    "jump",
+    "hole",
+    "size",
+    "adjustment",
+    "split",
+    "late",
+    "roll",
+    "funding",
+    "early",
+    "sunk",
+)
 _BOTH_SEASONS = np.timedelta64(250, "D")
 _SLOW_RUN = 10  # equal steps, each longer than a bar; a thin market's steps vary
 
@@ -67,6 +79,12 @@ def about_bar(checkpoint: Checkpoint, closed: Closed, pays_stated: bool) -> Warn
         yield "seen", warning
     if bar.is_narrow:
         yield "narrow", "Some bars' high or low was widened to contain the open and close."
+    if bar.values["low"] <= 0:
+        warning = (
+            f"The bar of {bar.time.isoformat()} has a price of zero or below, and was traded as it "
+            "is. Returns mean little near zero, so judge by the money."
+        )
+        yield "sunk", warning
     if is_split(closed.payout):
         warning = (
             f"The bar of {bar.time.isoformat()} has a split. It was paid as cash, so the PnL is "
@@ -81,6 +99,18 @@ def about_bar(checkpoint: Checkpoint, closed: Closed, pays_stated: bool) -> Warn
         yield "dividend", warning
 
 
+def about_early_close(track: Track) -> Warnings:
+    """`track` is as it stood at the close of a session's last bar."""
+    if track.bar and track.step and track.held and track.held["quantity"]:
+        outcome = (
+            "was halted, so its position stayed open"
+            if track.step.conditions["is_shut"]
+            else "came before the close. Its position counts as closed then, as in a backtest, "
+            "though only the next bar showed that. On a short day, close a real one yourself"
+        )
+        yield "early", f"A session's last bar, of {track.bar.time.isoformat()}, {outcome}."
+
+
 def about_roll(old: str, new: str, stamp: datetime) -> Warnings:
     warning = (
         f"The feed went from {old} to {new} at {stamp.isoformat()}. That was taken as a roll, "
@@ -93,7 +123,13 @@ def about_session(building: Building | None, history: Bars, clock: Clock) -> War
     """A history that spans no clock change cannot show whether the session follows one."""
     session = building and building.timetable.session
     is_short = history.time[-1] - history.time[0] < _BOTH_SEASONS
-    if session and session.zone == "UTC" and clock.assumes_utc and is_short:
+    if (
+        session
+        and not session.is_given
+        and session.zone == "UTC"
+        and clock.assumes_utc
+        and is_short
+    ):
         warning = (
             f"Bars are built from {session} all year. If the exchange changes its clocks, start "
             "a new state with its --timezone."
@@ -110,7 +146,8 @@ def about_building(track: Track, building: Building | None) -> Warnings:
             "whole. Send lines of one size, that of the history's rows, in order of time."
         )
         yield "late", warning
-    if not (track.bar or track.building) and SLOT_SECONDS % building.timetable.seconds:
+    is_first, timetable = not (track.bar or track.building), building.timetable
+    if is_first and not timetable.session and SLOT_SECONDS % timetable.seconds:
         warning = (
             "Bars are built from midnight UTC, since there is no history to show a session. If "
             "the market has one, start a new state with --history."
@@ -166,6 +203,8 @@ def about_step(last: Bar, bar: Bar, sigma: float, equal_steps: int, clock: Clock
 
 def _jumps(last: Bar, bar: Bar, sigma: float, unbroken: bool) -> bool:
     before = last.values["close"] + bar.values["adjustment"]
+    if min(before, bar.values["low"]) <= 0:  # which has a warning of its own
+        return False
     gap, *others = (
         abs(math.log(bar.values[name] / before)) for name in ("open", "high", "low", "close")
     )

@@ -6,11 +6,12 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
+from foxhunt_rt.agent.rules import bar_clock_of
 from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError, naming_arm
 from foxhunt_rt.evaluation.foresight import about_leaks
 from foxhunt_rt.evaluation.intervals import count_blocks
-from foxhunt_rt.evaluation.statistics import count_days, trading_days_a_year
+from foxhunt_rt.evaluation.statistics import count_days, dated, trading_days_a_year
 from foxhunt_rt.evaluation.study.comparisons import compare_arms, summarise_arms
 from foxhunt_rt.evaluation.study.replicates import Replicate
 from foxhunt_rt.evaluation.study.summary import Arm, Failure
@@ -63,7 +64,7 @@ def run_study(
     """Run the unfinished jobs of the study in `out`."""
     outputs.check_folder(out, "study", resume)
     observer.loaded(
-        universe := read(bar_clock=inputs.as_begun(out / outputs.PLAN, plan.config).bar_clock)
+        universe := read(clock=bar_clock_of(inputs.as_begun(out / outputs.PLAN, plan.config)))
     )
     plan = plan.fitted(lambda config: inputs.fitted_for(out / outputs.PLAN, config, universe))
     jobs = list(plan.jobs(universe))
@@ -125,7 +126,7 @@ def _check_room(ops: Ops, universe: Universe, arms: Sequence[Arm], tasks: Collec
 def _before(universe: Universe, plan: Plan, jobs: Sequence[StudyJob]) -> Iterator[str]:
     yield from universe.warnings
     yield from about_leaks(universe)
-    yield from about_settings(plan.arms, partial(about_terms, universe.names))
+    yield from about_settings(plan.arms, partial(about_terms, universe))
     yield from about_settings(plan.arms, about_size)
     yield from about_histories(universe, jobs[-1].fold, jobs[-1].arm.config)
     folds = [job.fold for job in jobs if (job.arm, job.seed) == (jobs[0].arm, jobs[0].seed)]
@@ -154,10 +155,13 @@ def _summarise(
     failures: dict[StudyJob, str],
 ) -> StudySummary:
     # Whatever its folds, every arm is tested on the same bars.
-    tested = universe.time[jobs[0].fold.test.start :]
+    tested = dated(universe.time[jobs[0].fold.test.start :], plan.config.session)
     days = count_days(tested)
     blocks = count_blocks(days, len(tested))
-    days_a_year = trading_days_a_year(universe.time, universe.first.bar_seconds)
+    days_a_year = {
+        session: trading_days_a_year(dated(universe.time, session), universe.first.bar_seconds)
+        for session in {arm.config.session for arm in plan.arms}
+    }
 
     data = describe(universe)
     results: dict[Arm, dict[int, Replicate]] = {arm: {} for arm in plan.arms}
@@ -166,7 +170,9 @@ def _summarise(
     for (arm, seed), group in groupby(jobs, lambda job: (job.arm, job.seed)):
         if failures.keys().isdisjoint(folds := list(group)):
             stored = StoredSeed.read(out, arm, seed, len(folds), data)
-            results[arm][seed - arm.config.seed] = stored.replicate(blocks, days_a_year)
+            results[arm][seed - arm.config.seed] = stored.replicate(
+                blocks, days_a_year[arm.config.session]
+            )
             devices |= stored.devices
             if any(map(is_old, stored.folds)):
                 inherited = [OLD_RIDGE]

@@ -106,7 +106,7 @@ def test_tickers_that_look_like_months_and_days_to_expiry_are_no_contracts():
     assert not load_bars(table_of(30).assign(expiry=range(30, 0, -1))).adjustment.any()
 
 
-@pytest.mark.parametrize("bad", [-37.63, 0.0, np.nan])
+@pytest.mark.parametrize("bad", [-999.0, 0.0, np.nan])
 def test_a_bad_price_counts_only_in_a_contract_that_is_used(bad):
     front = table_of(10, level=20).assign(symbol="CLM0", volume=900.0)
     dying = table_of(10, level=18).assign(symbol="CLK0")

@@ -40,7 +40,7 @@ def replies(agent, folder, rows, first, **options):
 def assert_as_backtest(agent, folder, rows, first, **options):
     """Returns the replies. The last bar is left out, since a backtest closes its position."""
     every = replies(agent, folder, rows, first, **options)
-    paper = pd.DataFrame([reply for reply in every if "target" in reply])
+    paper = pd.DataFrame([reply for reply in every if "waiting" not in reply])
     table = foxhunt_rt.backtest(agent, rows, start=paper["time"][0], device="cpu", **options).bars
     table = table[:-1]
     assert len(table) <= len(paper) <= len(table) + 1

@@ -45,7 +45,9 @@ def restored_adjustment(values: Mapping[str, Floats]) -> Floats:
     count, continuous = (values[role] for role in ROLL_TOTALS)
     gaps = np.diff(values["close"] - continuous, prepend=0)  # none, if prices were back-adjusted
     lost = np.append(False, np.floor(count[1:]) > np.ceil(count[:-1]))
-    return np.where(lost & (np.abs(gaps) > _EXACT * values["close"]), gaps, values["adjustment"])
+    return np.where(
+        lost & (np.abs(gaps) > _EXACT * np.abs(values["close"])), gaps, values["adjustment"]
+    )
 
 
 def _lost_gaps(
@@ -66,6 +68,11 @@ def pop_payout_factor(pile: Rows, notes: Notes) -> Floats | None:
     given = {role: pile.values.pop(role) for role in PAYOUT_ROLES if role in pile.values}
     values = pile.values | {role: cells for role, cells in given.items() if (cells > 0).any()}
     if values.keys() == pile.values.keys():
+        return None
+    if pile.values["low"].min() <= 0:
+        notes.warn(
+            "Dividends, splits and any adjusted close were not used: some prices are below zero."
+        )
         return None
     values |= {"split": given["split"]} if "split" in given else {}
     if "dividend" in values and _is_no_payment(values["dividend"] / values["close"], pile.time):

@@ -23,7 +23,8 @@ from foxhunt_rt.market.notes import Notes, listing, utc
 from foxhunt_rt.market.readers.columns.names import OFFSET, SIGNAL
 from foxhunt_rt.market.readers.columns.symbols import Instrument
 from foxhunt_rt.market.readers.series.entitlements import pop_payout_factor, restore_rolls
-from foxhunt_rt.market.readers.series.rows import Rows, outside_range, price_faults, stacked
+from foxhunt_rt.market.readers.series.prices import is_sound, outside_range, price_faults
+from foxhunt_rt.market.readers.series.rows import Rows, stacked
 from foxhunt_rt.market.readers.series.steps import SHORTEST_STEP, find_bar_seconds, starts_of
 from foxhunt_rt.market.sessions import zone_with
 from foxhunt_rt.market.warnings import data_warnings
@@ -53,7 +54,9 @@ def merge(
     if np.ptp(pile.contract):
         numbers, contract = np.unique(pile.contract, return_inverse=True)
         names = [instrument.contracts[number] for number in numbers]
-        series, adjustment = front_month(pile.time, contract, pile.values, names, notes)
+        is_priced = is_sound(pile.values["close"])
+        is_priced &= (pile.values["close"] > 0) | ~outside_range(pile.values)
+        series, adjustment = front_month(pile.time, contract, pile.values, is_priced, names, notes)
         pile = pile.take(series)
         pile.values["adjustment"] = adjustment
     _check_prices(pile)
@@ -62,7 +65,8 @@ def merge(
     payout_factor, values = pop_payout_factor(pile, notes), pile.values
     lead = np.nan_to_num(values.pop("lead_seconds", 0.0))
 
-    if len(sunk := np.flatnonzero(values["close"][:-1] + values["adjustment"][1:] <= 0)):
+    before, is_positive = values["close"][:-1] + values["adjustment"][1:], values["low"].min() > 0
+    if is_positive and len(sunk := np.flatnonzero(before <= 0)):
         raise InputError(
             f"{pile.place(sunk[0] + 1)}: the adjustment takes the previous close to zero or below. "
             "It must be the new contract's price less the old one's."
@@ -94,6 +98,7 @@ def merge(
         signals=signals,
         lead_seconds=np.asarray(lead) if np.any(lead) else None,
         payout_factor=payout_factor,
+        conditions={},
         **values,
     )
     return replace(bars, warnings=tuple(data_warnings(bars)))

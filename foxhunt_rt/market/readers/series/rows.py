@@ -1,6 +1,6 @@
 """One table's bars as checked numbers, not yet put in order or joined with other sources."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +15,7 @@ from foxhunt_rt.market.readers.columns.numbers import read_numbers
 from foxhunt_rt.market.readers.columns.roles import ASKS
 from foxhunt_rt.market.readers.columns.table import Table
 from foxhunt_rt.market.readers.columns.volumes import VOLUMES, read_volumes
+from foxhunt_rt.market.readers.series.prices import outside_range, price_faults
 
 _MOST_MISFITS = 0.1  # of a table's bars; more, and its columns are probably not what they seem
 _SIZEABLE = 50  # rows
@@ -128,23 +129,6 @@ def read_rows(table: Table, time: Nanoseconds, contract: Indices, notes: Notes) 
         table.sheet.instrument,
         () if numbers.keys() >= {*ROLL_TOTALS} or "adjustment" not in table else table.sheet.rolls,
     )
-
-
-def outside_range(values: Numbers) -> Mask:
-    """The bars whose high and low do not contain their open and close."""
-    opens, high, low, close = (values[role] for role in PRICES)
-    return (high < np.maximum(opens, close)) | (low > np.minimum(opens, close))
-
-
-def price_faults(prices: Numbers) -> Iterator[tuple[str, Mask, str]]:
-    """For each kind of fault in each column, its role, the rows that have it, and what it is."""
-    for role in sorted(prices, key=lambda role: role != "close"):  # which flat bars copy
-        yield (
-            role,
-            np.isnan(prices[role]),
-            "is missing or NaN. Fill in the price or delete the row.",
-        )
-        yield role, prices[role] <= 0, "is not a positive price. Correct or delete the row."
 
 
 def _check_venue(table: Table) -> None:

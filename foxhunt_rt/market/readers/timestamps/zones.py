@@ -1,7 +1,7 @@
 """Local clock times to UTC, through both of the year's clock changes."""
 
 import re
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from foxhunt_rt.market.notes import Notes
 from foxhunt_rt.market.readers.columns.symbols import rows_by_contract
 from foxhunt_rt.market.readers.columns.table import Table
 from foxhunt_rt.market.readers.timestamps.times import Stamps
+from foxhunt_rt.moments import zone_named
 
 TAKEN_AS_UTC = "Times with no time zone were taken as UTC. If they are not, pass --timezone."
 
@@ -20,16 +21,12 @@ _ZONE_IN_TITLE = re.compile(r"\(([A-Z]{1,3}T|(UTC|GMT) ?[-+].+|[A-Z][a-z]+/\w+)\
 
 
 def find_zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
-        for known in available_timezones():
-            if known.lower() == name.lower():
-                return ZoneInfo(known)
+    if not (zone := zone_named(name)):
         raise InputError(
             f"--timezone {name!r} is not a time zone. Give a name like UTC, America/New_York or "
             "Europe/Athens."
-        ) from error
+        )
+    return zone
 
 
 def to_utc(
@@ -60,13 +57,6 @@ def offsets(stamps: Stamps, time: Nanoseconds, zone: ZoneInfo | None) -> Nanosec
     if zone is None or np.any(stamps.offset):
         return np.asarray(stamps.values + stamps.offset - time)
     return clock_of(time, zone) - time
-
-
-def first_passing(clock: Nanoseconds, zone: ZoneInfo) -> Nanoseconds:
-    """When the zone's clocks first reached each reading, or skipped it."""
-    local = pd.DatetimeIndex(clock.view("M8[ns]"))
-    times = local.tz_localize(zone, np.full(len(local), True), nonexistent="shift_forward")
-    return np.asarray(times.to_numpy(np.int64))
 
 
 def ends_in_repeated_hour(stamps: Stamps, zone: ZoneInfo | None) -> bool:
