@@ -110,7 +110,7 @@ class Simulator {
 
   __device__ void at_open(const Bar& previous, const Bar& bar, bool is_locked) {
     Account& a = account_;
-    // 2. A plan that has ended since the last fill was possible ends the trade, and drops the order.
+    // 2. A plan that has ended since the last chance to fill ends the trade, and drops the order.
     if (const int reason = has_expired(a.bar - 1) ? EXIT_TIMEOUT : touched(bar.open, bar.open);
         reason != NO_EXIT)
       return exit(reason, bar.open);
@@ -118,7 +118,7 @@ class Simulator {
     // 3. The order fills.
     if (a.position != 0 && sign(allowed) != sign(a.position))
       exit(is_locked ? EXIT_LOSS_LIMIT : EXIT_SIGNAL, bar.open);
-    if (a.position == 0 && allowed != 0) enter(sign(allowed), bar, previous.sigma);
+    if (a.position == 0 && allowed != 0) enter(sign(allowed), bar.open, previous);
     fill(allowed, bar.open);
   }
 
@@ -154,23 +154,23 @@ class Simulator {
     return rules_.brackets && a.position != 0 && bar - a.entry_bar + 1 >= rules_.time_limit;
   }
 
-  __device__ void enter(int side, const Bar& bar, double sigma) {
+  __device__ void enter(int side, double price, const Bar& decided) {
     Account& a = account_;
-    const double width = sigma * rules_.root_horizon;
+    const double width = decided.sigma * rules_.root_horizon, size = size_of(price, decided);
     a.entry_bar = a.bar;
-    a.entry_price = bar.open;
-    a.target_price = level(bar, side, rules_.target_multiple * width);
-    a.stop_price = level(bar, -side, rules_.stop_multiple * width);
+    a.entry_price = price;
+    a.target_price = level(size, side, rules_.target_multiple * width);
+    a.stop_price = level(size, -side, rules_.stop_multiple * width);
     a.basis = a.costs = a.best = a.worst = 0;
   }
 
-  // That share away from the open, and at least a tick.
-  __device__ double level(const Bar& bar, int direction, double share) const {
-    const double size = size_of(bar.open, bar);
-    const double price = size * (1.0 + direction * share) + (bar.open - size);
+  // That share of its size away from the entry, and at least a tick.
+  __device__ double level(double size, int direction, double share) const {
+    const double entry = account_.entry_price;
+    const double price = size * (1.0 + direction * share) + (entry - size);
     if (rules_.tick_numerator == 0) return price;
     const double tick = rules_.tick_numerator / rules_.tick_denominator;
-    return on_tick(direction * fmax(direction * price, direction * bar.open + tick));
+    return on_tick(direction * fmax(direction * price, direction * entry + tick));
   }
 
   __device__ double on_tick(double price) const {

@@ -20,13 +20,14 @@ class Sizer {
   }
 
   // An instrument has closed a bar, in which its price changed by a share and it made `pnl` points.
-  void close(const Mark& mark, const Bar& bar, double change, double pnl) {
+  void close(const Mark& mark, const Bar& bar, double change, double pnl, double position) {
     Holding& h = holdings_[mark.instrument];
     book_.equity += pnl * h.point_value;
     step_return_ += h.weight * change;
     h.time = mark.time;
     h.volatility = mark.volatility;
     if (!bar.is_shut) h.filled = h.target;
+    h.stuck = bar.is_shut * std::abs(position);
     h.target = mark.target;
     h.worth = size_of(bar.close, bar) * h.point_value;
   }
@@ -91,8 +92,10 @@ class Sizer {
   // The buffer, and markets that are shut, must not carry the book over the limit.
   void cap() {
     double open = 0, shut = 0;
-    for (const Holding& h : holdings_)
+    for (const Holding& h : holdings_) {
       (h.time == book_.time ? open : shut) += std::abs(h.order) * h.worth;
+      shut += std::max(h.stuck - std::abs(h.order), 0.0) * h.worth;
+    }
     const double room = std::max(sizing_.max_leverage * book_.equity - shut, 0.0);
     if (open == 0 || open <= room) return;
     for (Holding& h : holdings_)

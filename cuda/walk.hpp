@@ -42,6 +42,14 @@ struct Fills {
   }
 }
 
+// The bar's return, without the hours that the session or a halt keeps a flat account out of.
+inline double change_held(const Account& account, const Bar& previous, const Bar& bar) {
+  const bool is_kept_out = account.position == 0 && (previous.is_last || previous.is_shut);
+  if (is_kept_out && bar.is_shut) return 0;
+  const double before = is_kept_out ? bar.open : previous.close + bar.adjustment;
+  return (bar.close - before) / size_of(before, bar);
+}
+
 // An account for each instrument, sized by risk from the equity that they share.
 inline void walk_book(Fills fills,    // [bars]
                       Trade* trades,  // [bars], zero at the start, by entry bar; or null
@@ -61,13 +69,12 @@ inline void walk_book(Fills fills,    // [bars]
     const bool is_locked = sizer.begin(bar.day);
     double change = 0;
     if (account.bar < mark.bar) {
-      const double before = bars[account.bar].close + bar.adjustment;
-      change = (bar.close - before) / size_of(before, bar);
+      change = change_held(account, bars[account.bar], bar);
       simulator.step(holdings[mark.instrument].order, is_locked);
     }
     if (--account.bars_left == 0) simulator.finish(), mark.target = 0;
 
-    sizer.close(mark, bar, change, simulator.pnl);
+    sizer.close(mark, bar, change, simulator.pnl, account.position);
     fills.write(mark.bar, account, simulator, holdings[mark.instrument].filled);
     if (i == n - 1 || marks[i + 1].time != mark.time) sizer.decide(mark.time);
   }

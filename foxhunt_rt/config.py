@@ -183,7 +183,7 @@ class Config(BaseModel):
         None,
         "The loss in a day that closes all positions until the next session. Under 1 it is a "
         "share of the capital, and otherwise money.",
-        ge=1e-12,
+        gt=0,
         le=1e18,
     )
     dividends: bool = _setting(
@@ -337,6 +337,8 @@ class Config(BaseModel):
                 return None
             case "test_start" | "test_end", _:
                 return _moment(value)
+            case "daily_loss_limit" | "borrow_rate", str() if value.strip().endswith("%"):
+                return _share(value)
             case "session", _:
                 return str(Hours.of(value))
             case "refit" | "train_span", _:
@@ -447,6 +449,13 @@ def _moment(value: object) -> str:
     except ValueError:
         raise ValueError("write it like 1995-01-01, or 2025-03-01T14:30 in UTC") from None
     return str(value).strip()
+
+
+def _share(percentage: str) -> float:
+    with suppress(ValueError):
+        if (share := float(percentage.strip()[:-1] + "e-2")) < 1:
+            return share
+    raise ValueError("write a percentage under 100, like 2%")
 
 
 def _period(value: object) -> str:

@@ -56,6 +56,11 @@ def test_a_session_is_stored_in_one_spelling(typed):
     assert Config(session=typed).session == "09:30-16:00 America/New_York"
 
 
+def test_a_share_may_be_written_as_a_percentage():
+    config = Config(daily_loss_limit="2%", borrow_rate="0.3%")
+    assert (config.daily_loss_limit, config.borrow_rate) == (0.02, 0.003)
+
+
 def test_a_trade_may_last_a_horizon_unless_it_has_a_limit():
     assert Config(horizon=50).plan_bars == 50
     assert Config(horizon=50, time_limit=70).plan_bars == 70

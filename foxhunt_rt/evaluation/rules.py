@@ -6,13 +6,14 @@ import numpy as np
 
 from foxhunt_rt.agent.rules import venue_of
 from foxhunt_rt.config import Config, terms_of
-from foxhunt_rt.market.bars import Bars
-from foxhunt_rt.market.clocks import DAY, NANOSECONDS
+from foxhunt_rt.market.bars import Bars, Mask
+from foxhunt_rt.market.clocks import DAY, NANOSECONDS, Nanoseconds
 from foxhunt_rt.market.conditions import Venue
-from foxhunt_rt.market.description import roll_bars
 from foxhunt_rt.market.notes import grouped, listing, utc
 from foxhunt_rt.market.reloading import had_no_zone
+from foxhunt_rt.market.rolls import roll_bars
 from foxhunt_rt.market.sessions import Session
+from foxhunt_rt.market.signals import span_of
 from foxhunt_rt.market.universe import Universe
 
 
@@ -61,20 +62,31 @@ def _about_session(bars: Bars, session: Session, venue: Venue) -> Iterator[str]:
         )
     if not (is_open := session.is_open(time)).any():
         yield "No bar starts inside the session, so no order was filled. Check its hours and zone."
-    timetable = bars.origin.timetable
-    if not is_open.all() and not (timetable and timetable.session == session):
-        late = is_open & (session.stretch(time)[1] < time + seconds * NANOSECONDS)
-        if late.any():
+    straddles = session.stretch(time)[1] < span_of(bars)[1]
+    for bars_that, effect, which in (
+        ("start before the session's open and run into it", "No order fills in one", ~is_open),
+        ("run on past the session's close", "An exit may come after it", is_open & ~is_open.all()),
+    ):
+        if (found := straddles & which).any():
             yield (
-                f"Bars that run on past the session's close: {late.sum():,}, first at "
-                f"{utc(time[late.argmax()])}. An exit in one may be at a later price. Give shorter "
-                "bars, with --bar to make these."
+                f"Bars that {bars_that}: {_count(found, time)}. {effect}. Give shorter bars, and "
+                "--bar to make these, with the session set for the whole command."
             )
     if venue.flat_at_close:
         early = venue.last_bars(time, seconds) & venue.fills_again_today(time, seconds)
         if early.any():
             yield (
-                f"Sessions whose bars end before the close: {early.sum():,}, first at "
-                f"{utc(time[early.argmax()])}. Positions were closed in the last bar, which is "
-                "fair on a short day, and foresight if trading stopped without notice."
+                f"Sessions whose bars end before the close: {_count(early, time)}. Positions were "
+                "closed in the last bar, which is fair on a short day, and foresight if trading "
+                "stopped without notice."
             )
+        known = venue.subject(bars).conditions
+        if (stuck := known["is_last"] & known["is_shut"]).any():
+            yield (
+                f"Sessions whose last bar has no trade: {_count(stuck, time)}. Any position stayed "
+                "open overnight."
+            )
+
+
+def _count(found: Mask, time: Nanoseconds) -> str:
+    return f"{found.sum():,}, first at {utc(time[found.argmax()])}"

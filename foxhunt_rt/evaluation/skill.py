@@ -30,7 +30,9 @@ class ForecastSummary(TypedDict):
 def summarise_forecast(
     fit: Fit, window: Window, market: Market, test: Window, expected: np.ndarray
 ) -> ForecastSummary:
-    tested, terms = Sample.of(test, market.sigma), fit.forecaster.leading_terms(market.input_names)
+    clock = "after the open" if "clock" in market.universe.first.conditions else "UTC"
+    terms = fit.forecaster.leading_terms(market.input_names, clock)
+    tested = Sample.of(test, market.sigma)
     signs = (np.sign(span.take(expected)) for span in window.spans)
     runs = sum(1 + np.count_nonzero(np.diff(each)) for each in signs)
     return {

@@ -68,7 +68,7 @@ def _result(agent: Account) -> str:
     if abs(cash if agent.price is None else agent.pnl.sum()) <= _ROUNDING * unit:
         result = "broke even"
     is_free = not any(map(config.gives, ("cost_bps", "cost_per_unit", "slippage_ticks")))
-    return f"{result} with no costs charged" if is_free else result
+    return f"{result} with no trading costs charged" if is_free else result
 
 
 def _against_luck(result: str, leads: Mapping[str, Lead]) -> tuple[str, Tone]:

@@ -59,10 +59,12 @@ class Forecaster:
         each = [self.describe(span.take(expected), Rolling({})) for span in universe.whole.spans]
         return Forecast(expected, joined(f.shown for f in each), joined(f.p_up for f in each))
 
-    def leading_terms(self, names: Sequence[str]) -> dict[str, float]:
+    def leading_terms(self, names: Sequence[str], clock: str = "UTC") -> dict[str, float]:
         """In words, with their signed sizes. Largest first."""
         signed = np.copysign(self.sizes, self.weights)
-        return {in_words(self.terms[j], names): float(signed[j]) for j in np.argsort(-self.sizes)}
+        return {
+            in_words(self.terms[j], names, clock): float(signed[j]) for j in np.argsort(-self.sizes)
+        }
 
     def leans_on(self, names: Sequence[str]) -> dict[str, float]:
         """Each input's share in the terms' squared sizes. Largest first."""

@@ -74,14 +74,14 @@ def inputs_in(term: np.void, names: Sequence[str]) -> list[str]:
     ]
 
 
-def in_words(term: np.void, names: Sequence[str]) -> str:
+def in_words(term: np.void, names: Sequence[str], clock: str) -> str:
     first, second, gate, span, low, high = term.item()
     words = " x ".join(names[each] for each in (first, second) if each != ONE) or "a constant"
     if gate == HOUR:
-        words += f" from {_clock(low + 12)} to {_clock(high + 12)} UTC"
+        words += f" from {_clock(low + 12)} to {_clock(high + 12)} {clock}"
     elif gate == DAY:
         start, end = (f"{_DAYS[int(day) % 7]} {_clock(24 * (day % 1))}" for day in (low, high))
-        words += f" from {start} to {end} UTC"
+        words += f" from {start} to {end} {clock}"
     elif gate != ONE:
         side = f"above {low:+g}" if low > -REACH else f"below {high:+g}"
         side = f"beyond +-{low:g}" if high < low else side

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Bars, Conditions, Floats, Mask
 from foxhunt_rt.market.clocks import DAY, NANOSECONDS, Nanoseconds
-from foxhunt_rt.market.description import roll_bars
 from foxhunt_rt.market.features.rolling import Rolling
+from foxhunt_rt.market.rolls import roll_bars
 from foxhunt_rt.market.sessions import Session
 from foxhunt_rt.market.warnings import stands_still
 
@@ -55,10 +55,7 @@ class Venue:
     def fills_again_today(self, time: Nanoseconds, seconds: int) -> Mask:
         """Whether, by the clock, an order at each bar's close would fill on that bar's day."""
         ends = time + seconds * NANOSECONDS
-        is_today = self.days(ends, seconds) == self.days(time, seconds)
-        if not self.session:
-            return np.asarray(is_today)
-        return np.asarray(is_today & (self.session.place(ends)[1] < self.session.length))
+        return np.asarray(self.days(ends, seconds) == self.days(time, seconds))
 
     def last_bars(self, time: Nanoseconds, seconds: int) -> Mask:
         """Of each day's session: it reaches the close or, on a short day, no other follows it."""

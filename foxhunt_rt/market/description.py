@@ -1,15 +1,14 @@
 """The data as `inspect --json` and `summary.json` describe it."""
 
-from bisect import bisect_left
 from collections.abc import Mapping
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from foxhunt_rt.market.bars import Bars, Floats, Mask
-from foxhunt_rt.market.clocks import NANOSECONDS
+from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.payouts import with_payouts
+from foxhunt_rt.market.rolls import contract_changes, gaps_of_rolls, roll_bars
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.market.universe import Universe
 
@@ -109,15 +108,8 @@ def _gaps(bars: Bars) -> dict[str, Any]:
     }
 
 
-def roll_bars(bars: Bars) -> Mask:
-    """Where the data has an adjustment, or the contract changes, which it may do at no gap."""
-    is_roll = _gaps_of_rolls(bars) != 0
-    is_roll[list(_contract_changes(bars))] = True
-    return np.asarray(is_roll)
-
-
 def _rolls(bars: Bars) -> list[dict[str, Any]]:
-    gaps, changes = _gaps_of_rolls(bars), _contract_changes(bars)
+    gaps, changes = gaps_of_rolls(bars), contract_changes(bars)
     return [
         {
             "time": iso(bars.time[bar]),
@@ -126,22 +118,3 @@ def _rolls(bars: Bars) -> list[dict[str, Any]]:
         }
         for bar in np.flatnonzero(roll_bars(bars))
     ]
-
-
-def _gaps_of_rolls(bars: Bars) -> Floats:
-    return bars.adjustment if bars.dividend is None else bars.adjustment + bars.dividend
-
-
-def _contract_changes(bars: Bars) -> dict[int, tuple[str | None, str | None]]:
-    """The old contract and the new, by bar."""
-    if len(bars.origin.symbols) < 2:
-        return {}
-    since = [time for time, _ in bars.origin.symbols]
-    symbols = [None, *(symbol for _, symbol in bars.origin.symbols)]
-    ends = bars.starts.view(np.int64) + bars.bar_seconds * NANOSECONDS
-
-    def held(bar: int) -> str | None:
-        return symbols[bisect_left(since, ends[bar])]
-
-    changes = (bar for bar in ends.searchsorted(since[1:], "right").tolist() if 0 < bar < len(bars))
-    return {bar: (held(bar - 1), held(bar)) for bar in changes if held(bar - 1) != held(bar)}

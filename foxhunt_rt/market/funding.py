@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from foxhunt_rt.market.bars import Bars, Conditions, Floats
-from foxhunt_rt.market.clocks import DAY, MINUTE, Nanoseconds
+from foxhunt_rt.market.clocks import MINUTE, Nanoseconds
 from foxhunt_rt.market.notes import utc
 from foxhunt_rt.market.readers.series.stamped import Stamped
-from foxhunt_rt.market.signals import closes_of
+from foxhunt_rt.market.signals import span_of
 
 _HOUR = 60 * MINUTE
 _USUAL_INTERVAL = 8 * _HOUR
@@ -17,13 +17,10 @@ _HIGHEST_USUAL_RATE = 0.002  # twenty times the commonest, of 0.01%
 _FEWEST_CHANGES = 12  # with fewer, they could all lie on a longer grid by chance
 
 
-def with_funding(
-    bars: Bars, rates: Stamped, since: int | None = None, ends: Nanoseconds | None = None
-) -> Bars:
+def with_funding(bars: Bars, rates: Stamped, since: int | None = None) -> Bars:
     """Each rate from `since` on, times the open of the bar that holds it or, between bars, that of
-    the next. By default that is from the first bar's start, and bars last as long as they say."""
-    starts = bars.starts.view(np.int64)
-    ends = closes_of(bars.starts, bars.bar_seconds) if ends is None else ends
+    the next. By default that is from the first bar's start."""
+    starts, ends = span_of(bars)
     due = slice(*rates.time.searchsorted([starts[0] if since is None else since, ends[-1]]))
     bar = ends.searchsorted(rates.time[due], "right")
     is_within = rates.time[due] > starts[bar]
@@ -44,7 +41,7 @@ def next_due(rates: Stamped) -> int:
 
 
 def about_reach(rates: Stamped, bars: Bars) -> Iterator[str]:
-    (start,), (end,) = bars.starts[:1].view(np.int64), closes_of(bars.starts[-1:], bars.bar_seconds)
+    start, end = span_of(bars[:1])[0][0], span_of(bars[-1:])[1][0]
     if rates.time[0] - _interval(rates.time[:10]) > start:
         yield (
             f"The funding rates start at {utc(rates.time[0])}, after the bars do, at {utc(start)}. "
@@ -55,7 +52,8 @@ def about_reach(rates: Stamped, bars: Bars) -> Iterator[str]:
             f"The funding rates end at {utc(rates.time[-1])}, before the bars do, at {utc(end)}. "
             "No funding is paid after that."
         )
-    is_hole = np.diff(rates.time) > max(DAY, 3 * _interval(rates.time))
+    steps = np.pad(np.diff(rates.time), 1, constant_values=_interval(rates.time))
+    is_hole = steps[1:-1] > 1.5 * np.maximum(steps[:-2], steps[2:])  # since the interval can change
     if (is_hole := is_hole & (rates.time[1:] > start) & (rates.time[:-1] < end)).any():
         yield (
             f"Holes in the funding rates, in which none is paid: {is_hole.sum():,}, first at "

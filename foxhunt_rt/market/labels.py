@@ -76,10 +76,12 @@ def trade_outcomes(
     for first in range(1, len(bars), _BLOCK_TRADES):
         entries = slice(first, min(first + _BLOCK_TRADES, len(bars)))
         path = bars[first : entries.stop + time_limit - 1]
-        width = sigma[first - 1 : entries.stop - 1] * math.sqrt(horizon)
+        decided = slice(first - 1, entries.stop - 1)
+        opens, floor = bars.open[entries], bars.floor[decided]
+        width = sigma[decided] * math.sqrt(horizon)
         for column, side in enumerate(_SIDES):
-            target = _level(path[: len(width)], side, target_multiple * width, tick)
-            stop = _level(path[: len(width)], -side, stop_multiple * width, tick)
+            target = _level(opens, floor, side, target_multiple * width, tick)
+            stop = _level(opens, floor, -side, stop_multiple * width, tick)
             kind, age = _follow(path, side, target, stop, time_limit, tick)
             kinds[entries, column] = kind
             end = np.arange(first, entries.stop) + age
@@ -87,12 +89,12 @@ def trade_outcomes(
     return kinds, ends
 
 
-def _level(bars: Bars, direction: int, share: Floats, tick: Fraction) -> Floats:
-    size = size_of(bars.open, bars.floor)
-    price = size * (1.0 + direction * share) + (bars.open - size)
+def _level(opens: Floats, floor: Floats, direction: int, share: Floats, tick: Fraction) -> Floats:
+    size = size_of(opens, floor)
+    price = size * (1.0 + direction * share) + (opens - size)
     if not tick:
         return price
-    apart = np.maximum(direction * price, direction * bars.open + float(tick))
+    apart = np.maximum(direction * price, direction * opens + float(tick))
     return _on_tick(direction * apart, tick)
 
 

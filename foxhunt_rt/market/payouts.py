@@ -129,8 +129,8 @@ def with_payout(bar: Bars, before: float, step: float) -> Bars:
     prices = {name: getattr(bar, name) for name in PRICES}
     if bar.bar_seconds * NANOSECONDS > DAY:
         prices = _paid_at_the_open(prices, splits, dividend)
-    adjustment = bar.adjustment + (before / splits - before) - dividend
-    return replace(bar, **prices, adjustment=adjustment)
+    cash = dividend + (before - before / splits)
+    return replace(bar, **prices, adjustment=bar.adjustment - cash, dividend=cash)
 
 
 def is_split(step: float) -> bool:

@@ -90,8 +90,8 @@ class Session:
         return day, since - day
 
     def days(self, time: Nanoseconds) -> Nanoseconds:
-        """The trading days of times in order. They do not go back when the clocks do."""
-        return np.maximum.accumulate(self.place(time)[0])
+        """Of times in order: each runs from one close to the next, even if the clocks go back."""
+        return np.maximum.accumulate((self.clock(time) - self.length) // DAY + 1) * DAY
 
     def day_starts(self, day: Nanoseconds) -> Nanoseconds:
         """Midnight UTC if the market is closed then, and otherwise the nearest time that it is."""

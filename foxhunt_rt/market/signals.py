@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from foxhunt_rt.market.bars import Floats, Indices
+from foxhunt_rt.market.bars import Bars, Floats, Indices
 from foxhunt_rt.market.clocks import DAY, NANOSECONDS, Nanoseconds, clock_of, first_passing
 from foxhunt_rt.market.readers.series.stamped import Stamped
 from foxhunt_rt.market.readers.series.steps import SHORTEST_STEP
@@ -51,6 +51,14 @@ class Signal:
         known = values[rows] if len(values) else np.empty(len(rows))
         known[rows < 0] = np.nan
         return known
+
+
+def span_of(bars: Bars, timezone: str | ZoneInfo | None = None) -> tuple[Nanoseconds, Nanoseconds]:
+    """When each bar opens and closes, which a session that it was cut to may narrow."""
+    timetable = bars.origin.timetable
+    if timetable and (span := timetable.span(bars.time.view(np.int64))):
+        return span
+    return bars.starts.view(np.int64), closes_of(bars.starts, bars.bar_seconds, timezone)
 
 
 def closes_of(

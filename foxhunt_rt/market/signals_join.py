@@ -11,7 +11,7 @@ from foxhunt_rt.market.features import feature_names
 from foxhunt_rt.market.load_signals import Needed, not_needed
 from foxhunt_rt.market.notes import listing
 from foxhunt_rt.market.readers.columns.own import check_signal_count
-from foxhunt_rt.market.signals import Signal, closes_of
+from foxhunt_rt.market.signals import Signal, span_of
 from foxhunt_rt.market.signals_warnings import (
     Gaps,
     early_stamps,
@@ -37,7 +37,7 @@ def with_signals(
 
     instruments, gaps = dict(universe.instruments), Gaps()
     for name, bars in universe.instruments.items() if lags or columns else ():
-        closes, known = closes_of(bars.starts, bars.bar_seconds, timezone), dict(bars.signals)
+        (_, closes), known = span_of(bars, timezone), dict(bars.signals)
         for signal in tables:
             rows = signal.rows_at(name, closes)
             known[signal.name] = signal.values_in(name, rows)
@@ -92,7 +92,10 @@ def _unused(
     if titles := [title for title in dict.fromkeys(every) if title not in kept]:
         example = ",".join(titles[:2])
         example = example if example.replace(",", "").isidentifier() else f'"{example}"'
+        is_funding = any("funding" in title.lower() for title in titles)
         yield (
             f"Numeric columns that were not used: {listing(titles, 12)}. To train on some as "
             f"signals, name them, like --signal-columns {example}."
+            + " To pay funding, give a table of its payments with --funding."
+            * is_funding
         )

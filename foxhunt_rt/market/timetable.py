@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from foxhunt_rt.market.clocks import DAY, NANOSECONDS, WEEK, Nanoseconds, weekday
+from foxhunt_rt.market.clocks import DAY, NANOSECONDS, WEEK, Nanoseconds, first_passing, weekday
 from foxhunt_rt.market.sessions import SLOT_SECONDS, Session, evident_session, rests_at_weekends
 
 _FIRST_MONDAY = 4 * DAY
@@ -74,6 +74,16 @@ class Timetable:
             return np.where(to_close > 0, np.minimum(left - time, to_close), left - time)
         days = 4 - weekday(day) if self.ends_on_friday else (left - day) // DAY - 1
         return np.asarray(days * DAY + to_close)
+
+    def span(self, times: Nanoseconds) -> tuple[Nanoseconds, Nanoseconds] | None:
+        """When the bars of these `times` open and close, if the session was given."""
+        if not (session := self._given):
+            return None
+        if self._length < DAY:
+            return times, times + self.left(times)
+        opens, zone = times + session.opens, ZoneInfo(session.zone)
+        closes = opens + self._length - DAY + session.length
+        return first_passing(opens, zone), first_passing(closes, zone)
 
     def about(self, time: Nanoseconds) -> list[str]:
         """What was assumed, if it matters to the bars that hold these times."""

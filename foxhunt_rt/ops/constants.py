@@ -11,9 +11,8 @@ DRAW_TARGET_NOISE = 6
 
 # Why a trade closed.
 EXIT_REASONS = ("signal", "stop", "target", "timeout", "end", "session", "loss_limit")
-EXIT_SIGNAL, EXIT_STOP, EXIT_TARGET, EXIT_TIMEOUT, EXIT_END, EXIT_SESSION, EXIT_LOSS_LIMIT = range(
-    7
-)
+EXIT_SIGNAL, EXIT_STOP, EXIT_TARGET, EXIT_TIMEOUT, EXIT_END = range(5)
+EXIT_SESSION, EXIT_LOSS_LIMIT = range(5, len(EXIT_REASONS))
 NO_EXIT = -1
 
 # What an account pays for. The last two come of holding, and not of trading.

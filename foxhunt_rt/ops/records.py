@@ -173,6 +173,7 @@ HOLDING = record(
     volatility=np.float64,
     target=np.float64,
     filled=np.float64,  # the latest target whose order could be filled
+    stuck=np.float64,  # the units held, long or short, if its market is shut
     worth=np.float64,  # of one unit
     weight=np.float64,  # its worth over the equity, before the whole book is scaled
     scale=np.float64,  # the quantity for a target of 1

@@ -8,7 +8,7 @@ from foxhunt_rt.agent.evaluator import Evaluator
 from foxhunt_rt.ops.cuda.device import CudaOps
 from foxhunt_rt.runtime import Device
 from support.fake_driver import Log
-from support.training import rough_market, small_job, small_trainer
+from support.training import RULES, market_for, rough_market, small_job, small_trainer
 from support.twins import keep_to_portable_kernels
 
 # 37 rows fill no tile. With so many processors they take blocks of 16, of 32, and of 64 or Hopper's
@@ -18,7 +18,7 @@ CASES = [
     {"processors": 2, "actions": 2, "bridge": "off"},
     {"processors": 1, "actions": 7, "batch_size": 1040, "portable": True},
     {"processors": 1, "batch_size": 1040, "bridge": "leak", "reward": "per_trade"},
-    {"processors": 2, "bridge": "held_out", "reward": "forecast"},
+    {"processors": 2, "bridge": "held_out", "reward": "forecast", **RULES},
 ]
 
 
@@ -41,7 +41,7 @@ def train_and_backtest(processors, cycles=1, portable=False, **settings):
     trainer = small_trainer(ops, updates_per_cycle=1, **small | settings)
     for _ in range(cycles):
         trainer.cycle()
-    evaluator = Evaluator(ops, DeviceMarket(ops, rough_market()), trainer.config)
+    evaluator = Evaluator(ops, DeviceMarket(ops, market_for(settings)), trainer.config)
     ends = [rough_market().universe.window(steps) for steps in (range(9), range(2391, 2400))]
     runs = evaluator.in_lanes(
         trainer.average_weights(), small_job().scaler, ends, small_job().forecast

@@ -72,4 +72,4 @@ def test_every_minute_of_a_week_falls_in_its_own_quarter_of_an_hour_and_day():
     ],
 )
 def test_a_term_reads_as_words(parts, words):
-    assert in_words(make_terms(**parts)[()], "ab") == words
+    assert in_words(make_terms(**parts)[()], "ab", "UTC") == words

@@ -58,6 +58,17 @@ LAYOUTS = {
         f"{time:%Y-%m-%d %H:%M:%S},BTCUSDT Perpetual,8h,{rate:.6%}\n"
         for time, rate in RATES.items()
     ),
+    "titled.csv": table(time=MILLISECONDS, **{"Funding Rate (%)": 100 * RATES}).to_csv(index=False),
+    "basis.csv": table(effectiveAt=MILLISECONDS, funding_bps=1e4 * RATES).to_csv(index=False),
+    "relative.csv": table(
+        timestamp=MILLISECONDS, fundingRate=9e4 * RATES, relativeFundingRate=RATES
+    ).to_csv(index=False),
+    "funding_rate.csv": table(date=MILLISECONDS, open=RATES, close=0 * RATES).to_csv(index=False),
+    "ticker.csv": table(
+        timestamp=np.ravel(MILLISECONDS[:, None] - [9000, 5000]),
+        funding_timestamp=MILLISECONDS.repeat(2),
+        funding_rate=np.ravel(RATES.to_numpy()[:, None] * [2, 1]),
+    ).to_csv(index=False),
     "early.csv": table(time=MILLISECONDS - 2000, paid=RATES).to_csv(index=False),
 }
 
@@ -83,6 +94,16 @@ def test_each_instrument_finds_its_own_by_file_symbol_title_or_key(tmp_path):
         )
 
 
+@pytest.mark.parametrize(
+    ("perpetual", "other"),
+    [("BTC/USDT:USDT", "BTC/USDT"), ("BTCUSDT", "BTCUSDT_250328"), ("BTC", "ETH-BTC")],
+)
+def test_the_hedge_of_a_perpetual_pays_none_of_its_funding(perpetual, other):
+    universe = loaded({perpetual: RATES}, perpetual, other)
+    assert paid(universe, perpetual) == PAID.tolist()
+    assert not universe.instruments[other].conditions
+
+
 def test_a_stamp_between_bars_is_paid_by_the_position_carried_into_the_next():
     bars = BARS.drop(BARS.index[[4, 5, 6]])
     conditions = load_universe(bars, funding=RATES).first.conditions
@@ -95,10 +116,10 @@ def test_a_stamp_between_bars_is_paid_by_the_position_carried_into_the_next():
     [
         (RATES[:9], "rates end at 2024-03-08T16:00:00 UTC, before the bars do"),
         (RATES[5:], "rates start at 2024-03-07T16:00:00 UTC, after the bars do"),
-        (RATES.drop(RATES.index[8:14]), "Holes in the funding rates"),
+        (RATES.drop(RATES.index[8]), "Holes in the funding rates"),
         (100 * RATES, "in percent"),
         (RATES.resample("4h").last().ffill(), "filled in between payments"),
-        ({"ETHUSDT": RATES}, "rates of ETHUSDT were taken for those of BTCUSDT"),
+        ({"ethusdt": RATES}, "rates of ethusdt were taken for those of BTCUSDT"),
     ],
 )
 def test_doubtful_rates_are_warned_of(funding, words):
@@ -114,7 +135,7 @@ def test_doubtful_rates_are_warned_of(funding, words):
         (BARS["close"], "is no funding rate"),
         (RATES[:0], "has no rates"),
         (pd.concat([RATES, -RATES]), "different funding rates"),
-        ({"BTCUSDT_A": RATES, "BTCUSDT_B": RATES}, "any could be BTCUSDT's"),
+        ({"BTCUSDT_A": RATES, "BTCUSDT_B": RATES}, "BTCUSDT_A for BTCUSDT, BTCUSDT_B for BTCUSDT"),
         (0.0001, "must be a Series by time, a DataFrame or a path"),
     ],
 )

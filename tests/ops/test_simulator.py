@@ -216,9 +216,9 @@ def test_a_days_loss_at_the_limit_keeps_the_account_flat_until_the_next_day(simu
 
 def test_below_zero_the_levels_keep_their_sides_and_a_gain_is_a_positive_return(simulate):
     prices = [(0,) * 4, (-8, -7, -9, -7), (-7, -3, -7, -3)]
-    run = simulate(prices, [1, 1, 1], 0, {"floor": [32.0] * 3})
+    run = simulate(prices, [1, 1, 1], 0, {"floor": [32.0, 64, 64]})
     assert run.records[["stop_price", "target_price"]].tolist() == [(-12, -4)]
-    assert run.net_return == [0, 1 / 32, 3 / 32]
+    assert run.net_return == [0, 1 / 32, 3 / 64]
 
 
 @pytest.mark.parametrize("device", DEVICES)

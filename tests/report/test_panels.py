@@ -16,8 +16,8 @@ def test_a_runs_panels_come_in_order_and_agree_with_its_summary(copy):
     assert "; ".join(page.titles) == (
         "Equity; Drawdown; The agent and the baselines; Year by year; Price and trades; What the "
         "agent leans on; Mean reward by epoch; Direction accuracy by epoch; Calibration of the "
-        "direction forecast; Forecasts of each trade's outcome; Costs; Cost sensitivity; Exits by reason; "
-        "Data; Settings"
+        "direction forecast; Forecasts of each trade's outcome; Costs; Cost sensitivity; Exits by "
+        "reason; Data; Settings"
     )
     equity = page.panel("Equity")
     assert f"agent {test['total_return']:+.2%}" in text_of(equity)

@@ -59,7 +59,7 @@ def test_every_warning_is_shown_and_free_trading_is_in_the_headline(copy):
     assert page.warnings[-len(recorded) :] == recorded
     for words in ("Costs are zero", "too few trades"):
         assert any(words in warning for warning in page.warnings)
-    assert "with no costs charged" in page.headline
+    assert "with no trading costs charged" in page.headline
 
 
 def test_a_loss_in_money_is_a_loss_whatever_the_sum_of_the_bars_returns(backtest):

@@ -152,8 +152,12 @@ def small_job(seed=2**40 + 5, fold=1, window=WINDOW, hurdle=0.0):
     return Job(seed, fold, window, hurdle, scaler, forecast=rough_forecast(), reward_scale=2.5)
 
 
+def market_for(settings):
+    return ruled(rough_market()) if "session" in settings else rough_market()
+
+
 def small_trainer(ops, actions=3, **settings):
-    market = ruled(rough_market()) if "session" in settings else rough_market()
+    market = market_for(settings)
     trainer = Trainer(ops, DeviceMarket(ops, market), small_config(actions, **settings))
     trainer.reset(small_job(hurdle=trainer.config.hurdle))
     return trainer

@@ -21,7 +21,7 @@ from support.hours import (
     round_the_clock,
     wall_clock,
 )
-from support.portfolios import DAYS, wandering
+from support.portfolios import DAYS, wandering, wide
 from support.runs import DEVICES, FORECASTING, TINY
 
 PRICES = ["open", "high", "low", "close"]
@@ -88,7 +88,7 @@ def test_flat_at_close_trades_daily_bars_from_open_to_close_and_refuses_weeks():
 def test_the_sharpe_ratio_counts_the_sessions_days():
     frame = round_the_clock(days=30)
     result = held(frame, session=OVERNIGHT)
-    days = (frame.index.tz_convert(NEW_YORK).tz_localize(None) + pd.Timedelta("6.5h")).date
+    days = (frame.index.tz_convert(NEW_YORK).tz_localize(None) + pd.Timedelta("7h")).date
     daily = result.bars["net_return"].groupby(days).sum()
     assert result["sharpe"] == pytest.approx(daily.mean() / daily.std() * 365.25**0.5)
 
@@ -126,6 +126,12 @@ def test_nothing_fills_in_a_halt_and_the_order_waits_for_the_reopening():
     assert filled(simulate(targets, frame)).tolist() == frame.index[[1, 60]].tolist()
     for data, settings in ((frame, {"halts": False}), (frame.assign(volume=0), {})):
         assert filled(simulate(targets, data, **settings)).tolist() == frame.index[[1, 53]].tolist()
+
+
+def test_a_halt_at_the_close_keeps_the_position_overnight_and_is_warned_of():
+    result = held(halted(round_the_clock(), slice(41, 42)), session=REGULAR, flat_at_close=True)
+    assert result.trades["exit_time"][0] == pd.Timestamp("2024-03-07 20:30Z")
+    assert warns(result, "Sessions whose last bar has no trade: 1,")
 
 
 def test_the_position_that_is_reported_under_risk_is_the_target_that_was_filled():
@@ -174,6 +180,40 @@ def test_funding_is_each_rate_times_the_open_of_its_bar_times_the_position_then(
     assert not warns(result, "funding")
 
 
+@pytest.mark.parametrize("bar", ["30min", "1h", "1d"])
+def test_no_funding_is_paid_for_hours_in_which_flat_at_close_holds_nothing(bar):
+    frame = round_the_clock()
+    rules = {"session": "09:30-16:00 UTC", "flat_at_close": True, "funding": rates_for(frame)}
+    result = simulate(
+        pd.Series(1.0, frame.index[:1]), frame.between_time("09:30", "15:59"), bar=bar, **rules
+    )
+    assert result["trades"] and not result["costs"]["funding"]
+
+
+def test_an_evenings_loss_counts_towards_the_next_session():
+    frame = round_the_clock()
+    frame.loc["2024-03-06 23:00":, PRICES] -= 20
+    trades = held(frame, session=REGULAR, daily_loss_limit=10).trades
+    assert trades["exit_reason"].tolist() == ["loss_limit", "end"]
+    assert trades["entry_time"][1] == pd.Timestamp("2024-03-08 14:30Z")
+
+
+def test_a_halted_position_keeps_its_room_under_max_leverage():
+    frames = {"A": halted(round_the_clock(), slice(200, 260)), "B": round_the_clock(seed=1)}
+    targets = pd.DataFrame(9.0, frames["A"].index, list(frames))
+    targets.iloc[205:, 0] = 0
+    result = simulate(targets, frames, max_leverage=1)
+    closes = pd.concat(frames, axis=1).xs("close", axis=1, level=1)
+    worth = (wide(result.bars, "quantity") * closes).sum(axis=1)
+    assert 0.95 < (worth.to_numpy() / result.equity["equity"]).max() < 1.03
+
+
+def test_a_book_that_is_flat_at_night_reaches_its_volatility_target():
+    rules = {"session": REGULAR, "flat_at_close": True, "volatility_target": 0.1}
+    returns = held(round_the_clock(days=120), sizing="risk", **rules).bars["net_return"]
+    assert returns.std() * (48 * 365) ** 0.5 == pytest.approx(0.1, rel=0.1)
+
+
 def test_one_bitcoin_pays_the_known_funding_of_january_2025(market_data):
     targets = pd.Series(
         [1.0, 0.0], pd.to_datetime(["2024-12-31 16:00", "2025-01-31 16:00"], utc=True)
@@ -188,11 +228,7 @@ def test_under_risk_the_loss_limit_is_the_whole_books():
     frames = {name: round_the_clock(days=20, seed=seed) for seed, name in enumerate("ABC")}
     targets = pd.DataFrame(1.0, frames["A"].index, list(frames))
     result = simulate(targets, frames, daily_loss_limit=3000)
-    equity = (
-        result.equity.set_index("time")["equity"]
-        if "time" in result.equity
-        else result.equity["equity"]
-    )
+    equity = result.equity.set_index("time")["equity"]
     days = equity.groupby(equity.index.date)
     opening = days.last().shift(fill_value=1e6).reindex(equity.index.date).to_numpy()
     reached = (equity <= 0.997 * opening).groupby(equity.index.date).cummax()
@@ -324,6 +360,7 @@ def test_the_command_takes_funding_and_prints_the_costs_that_were_paid(tmp_path)
         ("1D", {"daily_loss_limit": 5}, "daily_loss_limit did nothing"),
         ("4h", {"session": "01:00-03:00 UTC"}, "No bar starts inside the session"),
         ("4h", {"session": "00:00-06:00 UTC"}, "run on past the session's close: 8,"),
+        ("4h", {"session": "02:00-08:00 UTC"}, "start before the session's open and run into it"),
         ("4h", {"borrow_rate": 3}, "For 3%, write 0.03"),
         ("4h", {"slippage_ticks": 1, "instruments.X.tick_size": 1}, "for want of a tick_size"),
     ],

@@ -29,9 +29,7 @@ _NEGLIGIBLE = 1e-9
 class UnitlessBars:
     """A chunk of bars. Prices are on a logarithm-like scale on which futures rolls do not show."""
 
-    minute: NDArray[
-        np.int64
-    ]  # the bar's start, in whole minutes since 1970, on any session's clock
+    minute: NDArray[np.int64]  # the bar's start, in minutes since 1970 on any session's clock
     tick: NDArray[np.int64]  # the same, in whole bar lengths
     open: Floats
     high: Floats

@@ -4,6 +4,8 @@
 bit.
 """
 
+from functools import partial
+
 import numpy as np
 
 from foxhunt_rt.ops.buffers import World
@@ -117,7 +119,7 @@ class Simulator:
         turned = (accounts["position"] != 0) & (np.sign(order) != np.sign(accounts["position"]))
         reason = np.where(is_locked, EXIT_LOSS_LIMIT, EXIT_SIGNAL)
         self._exit(np.where(turned, reason, NO_EXIT), price)
-        self._enter(order, bar, previous["sigma"])
+        self._enter(order, price, previous)
         self._fill(order, price)
 
     def _through_range(self, bar: np.ndarray) -> None:
@@ -149,17 +151,18 @@ class Simulator:
         is_up = bar - self._accounts["entry_bar"] + 1 >= self._rules["time_limit"]
         return np.asarray(self._has_brackets & (self._accounts["position"] != 0) & is_up)
 
-    def _enter(self, order: np.ndarray, bar: np.ndarray, sigma: np.ndarray) -> None:
+    def _enter(self, order: np.ndarray, price: np.ndarray, decided: np.ndarray) -> None:
         accounts = self._accounts
         (new,) = np.nonzero((accounts["position"] == 0) & (order != 0))
         if not len(new):
             return
-        rules, bar = self._rules[new], bar[new]
-        side, width = np.sign(order[new]), sigma[new] * rules["root_horizon"]
+        rules, fill, decided = self._rules[new], price[new], decided[new]
+        side, width = np.sign(order[new]), decided["sigma"] * rules["root_horizon"]
         accounts["entry_bar"][new] = accounts["bar"][new]
-        accounts["entry_price"][new] = bar["open"]
-        accounts["target_price"][new] = _level(rules, bar, side, rules["target_multiple"] * width)
-        accounts["stop_price"][new] = _level(rules, bar, -side, rules["stop_multiple"] * width)
+        accounts["entry_price"][new] = fill
+        level = partial(_level, rules, fill, size_of(fill, decided))
+        accounts["target_price"][new] = level(side, rules["target_multiple"] * width)
+        accounts["stop_price"][new] = level(-side, rules["stop_multiple"] * width)
         for field in ("basis", "costs", "best", "worst"):
             accounts[field][new] = 0
 
@@ -221,12 +224,12 @@ def _unit_fee(rules: np.ndarray, price: np.ndarray) -> np.ndarray:
 
 
 def _level(
-    rules: np.ndarray, bar: np.ndarray, direction: np.ndarray, share: np.ndarray
+    rules: np.ndarray, fill: np.ndarray, size: np.ndarray, direction: np.ndarray, share: np.ndarray
 ) -> np.ndarray:
-    """That share away from the open, and at least a tick."""
-    size, tick = size_of(bar["open"], bar), rules["tick_numerator"] / rules["tick_denominator"]
-    price = size * (1.0 + direction * share) + (bar["open"] - size)
-    apart = direction * np.maximum(direction * price, direction * bar["open"] + tick)
+    """That share of its size away from the fill, and at least a tick."""
+    tick = rules["tick_numerator"] / rules["tick_denominator"]
+    price = size * (1.0 + direction * share) + (fill - size)
+    apart = direction * np.maximum(direction * price, direction * fill + tick)
     return np.where(tick == 0, price, _on_tick(rules, apart))
 
 

@@ -130,7 +130,7 @@ class Message:
             self._titles.setdefault(plain(key), []).append(key)
 
     def __contains__(self, name: str) -> bool:
-        return any(title in self._titles for title in NAMES[name])
+        return name in self._content or any(title in self._titles for title in NAMES[name])
 
     def __getitem__(self, name: str) -> Any:
         """Under its own name, or else under the best title that a file's column may have."""

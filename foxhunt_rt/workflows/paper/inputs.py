@@ -8,7 +8,7 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Bars, Floats
 from foxhunt_rt.market.load_signals import Lag, Needed, SignalSources, load_signals
 from foxhunt_rt.market.notes import Notes
-from foxhunt_rt.market.signals import closes_of
+from foxhunt_rt.market.signals import span_of
 from foxhunt_rt.market.signals_warnings import has_ended
 from foxhunt_rt.workflows.paper.feed import Message, Sent
 from foxhunt_rt.workflows.paper.warnings import Warnings
@@ -31,7 +31,7 @@ class Inputs:
 
     def over(self, symbol: str, history: Bars) -> dict[str, Floats]:
         """At each of the history's closes."""
-        closes = closes_of(history.starts, history.bar_seconds, self._timezone)
+        _, closes = span_of(history, self._timezone)
         tabled = {name: table.at(symbol, closes) for name, table in self._tables.items()}
         return {**history.signals, **tabled}
 
@@ -49,12 +49,12 @@ class Inputs:
         self, sent: Sent, symbol: str, bar: Bars, latest: Mapping[str, float]
     ) -> dict[str, float]:
         """At the bar's close. `latest` is what was known at the one before."""
-        close = closes_of(bar.starts, bar.bar_seconds, self._timezone)
+        _, close = span_of(bar, self._timezone)
         tabled = {name: table.at(symbol, close).item() for name, table in self._tables.items()}
         return {**latest, **{name: x for name, x in (tabled | sent).items() if not math.isnan(x)}}
 
     def doubts(self, sent: Sent, symbol: str, bar: Bars, known: Mapping[str, float]) -> Warnings:
-        close = closes_of(bar.starts, bar.bar_seconds, self._timezone)
+        _, close = span_of(bar, self._timezone)
         tabled = (table for name, table in self._tables.items() if name not in sent)
         if ended := [table.name for table in tabled if has_ended(table, symbol, close.item())]:
             warning = (

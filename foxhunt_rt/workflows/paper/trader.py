@@ -92,7 +92,7 @@ class PaperTrader:
         timezone: The zone of times that state none, in the history and in later bars.
         stamped: Whether those times are each bar's "start" or "end".
         bar: The agent's bar size, such as "1h", to build its bars from shorter ones.
-        funding: As for `train`. Files are read again if they change and a rate is due.
+        funding: As for `train`. Files are read again when they change.
         settings: On top of the agent's own. Only those may change that a backtest may change, and
             only for a new state.
 

@@ -19,8 +19,8 @@ from foxhunt_rt.agent.stepper import Stepper, two_bars
 from foxhunt_rt.config import Config, as_stored
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.forecast.forecaster import Forecast
-from foxhunt_rt.market.bars import BOOK, Bars, Floats
-from foxhunt_rt.market.clocks import DAY, NANOSECONDS, Nanoseconds
+from foxhunt_rt.market.bars import BOOK, Bars, Floats, Origin
+from foxhunt_rt.market.clocks import NANOSECONDS
 from foxhunt_rt.market.features import Features, FeatureStream
 from foxhunt_rt.market.features.rolling import Rolling
 from foxhunt_rt.market.features.slots import fill_slots
@@ -28,7 +28,6 @@ from foxhunt_rt.market.notes import listing
 from foxhunt_rt.market.payouts import with_payout
 from foxhunt_rt.market.readers.columns.symbols import contract_of, root_of
 from foxhunt_rt.market.readers.series.entitlements import UNPAID
-from foxhunt_rt.market.signals import closes_of
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.market.volatility import seconds_of, yearly_volatility
@@ -158,14 +157,16 @@ class Trading:
     def _trade(self, state: State, name: str, closed: Closed) -> State:
         clock, track, bar = self._clock, state.tracks[name], closed.bar
         bars = as_one([bar], clock.bar_seconds)
+        if track.building:
+            bars = replace(bars, origin=Origin(timetable=track.building.timetable))
         if track.bar and closed.payout != 1:
             bars = with_payout(bars, track.bar.values["close"], closed.payout)
         signals = self._inputs.known(closed.signals, name, bars, track.signals)
         bars, memory, features, forecast, volatility = self._roll(track.features, bars, signals)
         doubts: dict[str, str] = {}
         if self._funding:
-            end, rolling = _end_of(bars, track), Rolling(memory, "funding.")
-            bars, doubts = self._funding.on(bars, end, name, len(state.tracks) == 1, rolling)
+            rolling = Rolling(memory, "funding.")
+            bars, doubts = self._funding.on(bars, name, list(state.tracks), rolling)
         records = two_bars(track.step, was_last := self._was_last(track, bars), bars, features)
         rules = trading_rules(self._config, [name])
         step = self._stepper.step(track.step, records, features, forecast, rules)
@@ -310,14 +311,6 @@ def _with_last_factor(bars: Bars) -> Bars:
     own = {} if bars.payout_factor is None else {"payout_factor": float(bars.payout_factor[-1])}
     levels = own | dict(bars.origin.last_levels)
     return replace(bars, origin=replace(bars.origin, last_levels=tuple(levels.items())))
-
-
-def _end_of(bar: Bars, track: Track) -> Nanoseconds:
-    """Of a bar that was built, a session's open or close may come sooner than its length."""
-    end, start = closes_of(bar.starts, bar.bar_seconds), bar.starts.view(np.int64)
-    if track.building and bar.bar_seconds * NANOSECONDS < DAY:
-        end = np.minimum(end, start + track.building.timetable.left(start))
-    return end
 
 
 def _in_turn(bar: Bars, book: Book) -> float:

@@ -50,6 +50,7 @@ def both(agent, frame, folder, first=FIRST, **settings):
 @pytest.mark.parametrize("sizing", ["units", "risk"])
 def test_every_rule_gives_the_backtests_numbers(agent, frame, folder, sizing, flat_at_close):
     settings = RULES | {"sizing": sizing, "flat_at_close": flat_at_close}
+    frame = frame.assign(adj_close=frame["close"] * 1.002 ** ((np.arange(len(frame)) + 9) // 70))
     paper, test, _ = both(agent, frame, folder, funding=rates_for(frame), **settings)
     pd.testing.assert_frame_equal(paper[COLUMNS], test[COLUMNS], rtol=1e-12, atol=1e-12)
     assert test["quantity"].any()
@@ -66,8 +67,8 @@ def test_the_order_is_flat_just_while_the_loss_limit_would_refuse_it(agent, fram
 @pytest.mark.parametrize("bar", ["1h", "1d"])
 def test_lines_make_the_sessions_bars_and_pay_each_rate_once(agent, frame, folder, bar):
     agent = altered(agent, bar_seconds=pd.Timedelta(bar.replace("d", "D")).total_seconds())
-    first = frame.index.get_loc("2024-03-06 14:30" if bar == "1h" else "2024-03-06 00:00")
-    rules = {"funding": rates_for(frame), "session": "09:30-16:00 America/New_York", "bar": bar}
+    first = frame.index.get_loc("2024-03-06 08:30" if bar == "1h" else "2024-03-06 00:00")
+    rules = {"funding": rates_for(frame), "session": "08:30-16:00 UTC", "bar": bar}
     paper, test, _ = both(agent, frame, folder, first, roll_cost=True, **rules)
     pd.testing.assert_frame_equal(paper[COLUMNS], test[COLUMNS], rtol=1e-9, atol=1e-9)
 
@@ -100,11 +101,16 @@ def test_a_growing_file_of_rates_is_read_again_and_its_end_is_warned_of(
     rates[:57].to_csv(path)
     with PaperTrader(agent, folder, bars[:FIRST], funding=path) as trader:
         early = list(map(trader.step, messages(bars[FIRST:910])))
-        rates[:65].to_csv(path)
+        sooner = pd.Series(0.001, pd.date_range("2024-03-07 23:00Z", periods=1, name="time"))
+        rates = pd.concat([rates, sooner]).sort_index().rename("rate")
+        rates[:66].to_csv(path)
         later = list(map(trader.step, messages(bars[910:1030])))
         assert "funding" not in " ".join(trader.warnings)
         list(map(trader.step, messages(bars[1030:1060])))
         assert "after the funding rates ended, at 2024-03-10T08:00" in " ".join(trader.warnings)
+        path.write_text("time,rate\nsoon,high\n")
+        trader.step(messages(bars[1060:])[0])
+        assert "its old rates were kept" in " ".join(trader.warnings)
     test = foxhunt_rt.backtest(agent, bars, start=frame.index[FIRST], funding=rates)
     assert [each["pnl"] for each in early + later] == test.bars["pnl"][:130].tolist()
     with pytest.raises(InputError, match="was started with funding"):

@@ -118,8 +118,9 @@ def find_columns(sheet: Sheet, choice: ColumnChoice, ticker: str | None) -> Colu
     return Columns(positions, kinds, databento, bool(in_utc))
 
 
-def find_stamp_columns(sheet: Sheet, shape: str) -> Columns:
-    """The time and any symbol of a user's own table. `shape` says what such a table is like."""
+def find_stamp_columns(sheet: Sheet, shape: str, time: int | None = None) -> Columns:
+    """Any symbol of a user's own table, and its `time` unless that is known. `shape` says what such
+    a table is like."""
     names = list(map(plain, sheet.titles))
     sure = [name for name in names if name not in PERHAPS_TIME or "czas" in names]
     sure = [name for name in sure if name != "name"]  # more often a series' than an instrument's
@@ -129,6 +130,7 @@ def find_stamp_columns(sheet: Sheet, shape: str) -> Columns:
         if (known := [name for name in NAMES[role] if name in sure])
     }
     _settle_time(positions, names)
+    positions |= {} if time is None else {"time": time}
     index = [] if sheet.form == "text" else [name for name in names if not name]
     if guesses := [*filter(_TIME_WORD.search, names), *filter(PERHAPS_TIME.count, names), *index]:
         positions.setdefault("time", names.index(guesses[0]))

@@ -21,6 +21,10 @@ _NO_PAYMENTS = (
     "used. It must be the cash paid for a share on the first bar without the right to it, and zero "
     "or blank elsewhere."
 )
+_RESTATED = (
+    " Earlier prices are restated in the last bar's shares, and cost_per_unit and tick_size are "
+    "of those, which overcharges the years before a split. cost_bps does not."
+)
 UNPAID = (_ALREADY_ADJUSTED, _NO_PAYMENTS)  # the warnings that stated dividends were left out
 
 _HIGHEST_YIELD = 0.2  # a year, of dividends that come on every bar
@@ -100,7 +104,7 @@ def pop_payout_factor(pile: Rows, notes: Notes) -> Floats | None:
         notes.warn(
             f"Dividends in the data: {dividends:,}, and splits: {splits:,}. Longs receive them and "
             "shorts pay, so returns are total returns, unless dividends=false, as it is for an "
-            "agent that was stored without that setting."
+            "agent that was stored without that setting." + _RESTATED * bool(splits)
         )
     return np.cumprod(np.append(1, payouts.steps))
 
