@@ -46,7 +46,9 @@ shocks, times = (
 )
 bars = foxhunt_rt.load_bars(daily(pd.Series(shocks).ewm(span=5).mean().to_numpy(), times))
 bars.to_frame().to_parquet("bars.parquet", index=False)
-foxhunt_rt.train("bars.parquet", "run", device="cpu", **FORECASTING)
+rules = {"session": "00:30-23:30 UTC", "flat_at_close": True, "daily_loss_limit": 0.05}
+rules |= {"tick_size": 0.01, "slippage_ticks": 0.5, "borrow_rate": 0.1}
+foxhunt_rt.train("bars.parquet", "run", device="cpu", **FORECASTING | rules)
 foxhunt_rt.backtest(
     "run/fold-0/agent.safetensors", "bars.parquet", "backtest", start="2020-01-04", device="cpu"
 )
