@@ -11,7 +11,7 @@ __device__ inline int sign(double x) { return (x > 0) - (x < 0); }
 
 // What stands for a price where a move is a share of it, even at zero or below.
 __device__ inline double size_of(double price, const Bar& bar) {
-  return fmax(fabs(price), bar.floor);
+  return fabs(price) < bar.floor ? bar.floor : fabs(price);
 }
 
 // Price points as a reward: in typical moves, as they were known at that bar's close.
@@ -98,8 +98,8 @@ class Simulator {
       a.basis += a.position * bar.adjustment;
     }
     pnl += a.position * (bar.open - (previous.close + bar.adjustment));
-    charge(COST_FUNDING, a.position * bar.funding);
-    if (a.position < 0)
+    if (bar.funding != 0) charge(COST_FUNDING, a.position * bar.funding);
+    if (a.position < 0 && nights != 0)
       charge(COST_BORROWING, units * fabs(previous.close) * rules_.borrow_rate * nights);
     if (bar.is_roll && rules_.roll_cost) {
       const double sold = bar.open - bar.adjustment;
@@ -119,7 +119,7 @@ class Simulator {
     if (a.position != 0 && sign(allowed) != sign(a.position))
       exit(is_locked ? EXIT_LOSS_LIMIT : EXIT_SIGNAL, bar.open);
     if (a.position == 0 && allowed != 0) enter(sign(allowed), bar.open, previous);
-    fill(allowed, bar.open);
+    if (allowed != a.position) fill(allowed, bar.open);
   }
 
   // 4 and 5. The range may touch a level; failing that, the plan's time or the session's may be up.
@@ -135,7 +135,7 @@ class Simulator {
                          : reason == EXIT_TARGET ? a.target_price
                                                  : bar.close;
     pnl += a.position * (price - bar.open);
-    charge(COST_FUNDING, a.position * bar.funding_within);
+    if (bar.funding_within != 0) charge(COST_FUNDING, a.position * bar.funding_within);
     if (reason != NO_EXIT) exit(reason, price);
   }
 

@@ -73,7 +73,8 @@ class Market:
 def fill_records(records: np.ndarray, bars: Bars, sigma: Floats) -> None:
     """The BARs must start as zeros."""
     columns: dict[str, Any] = {field: getattr(bars, field) for field in (*PRICES, "adjustment")}
-    columns |= {name: each for name, each in bars.conditions.items() if name != "clock"}
+    known: dict[str, Any] = {**bars.conditions, "clock": None}  # which only features need
+    columns |= {name: each for name, each in known.items() if np.any(each)}
     for start in range(0, len(records), _BLOCK_ROWS):
         for field, column in (*columns.items(), ("sigma", sigma)):
             records[field][start : start + _BLOCK_ROWS] = column[start : start + _BLOCK_ROWS]
