@@ -15,7 +15,10 @@ from foxhunt_rt.runtime.compiler import Unit, build, chosen_archs  # noqa: E402
 from foxhunt_rt.runtime.errors import BuildError  # noqa: E402
 from foxhunt_rt.runtime.toolkit import Toolkit  # noqa: E402
 
-EXACT = ["--fmad=false"]  # round as NumPy does, so that both simulators touch the same stops
+# Round as NumPy does, so that both simulators touch the same stops; and alike in every kernel that
+# takes part of a step.
+EXACT = ["--fmad=false"]
+THRIFTY = ["-Xptxas=--register-usage-level=3"]  # for kernels that would otherwise spill
 
 # Every .cu file under cuda/, with any nvcc flags of its own.
 SOURCES: dict[str, list[str]] = {
@@ -23,13 +26,16 @@ SOURCES: dict[str, list[str]] = {
     "adam.cu": [],
     "aux_backward.cu": [],
     "aux_forward.cu": [],
+    "backtest.cu": EXACT + THRIFTY,
     "backtest_step.cu": EXACT,
     "blend.cu": [],
     "bridge_copy.cu": [],
+    "collect.cu": EXACT + THRIFTY,
+    "collect_hopper.cu": EXACT,
     "draw_noise.cu": [],
-    "forward.cu": [],
-    "forward_hopper.cu": [],
-    "gather.cu": [],
+    "forward.cu": EXACT,
+    "forward_hopper.cu": EXACT,
+    "gather.cu": EXACT,
     "look_up.cu": [],
     "pack.cu": [],
     "q_backward.cu": [],

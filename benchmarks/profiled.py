@@ -1,4 +1,4 @@
-"""Run one update and one rollout step under a profiler, launch by launch:
+"""Run one update and one short rollout under a profiler, launch by launch:
 
 ncu --profile-from-start off --clock-control none --cache-control none \
     python benchmarks/profiled.py BATCH_SIZE ENVS
@@ -24,7 +24,7 @@ def main() -> None:
     trainer = trained(Config(rollout_steps=8, **vars(parser.parse_args())), BARS, cycles=4)
     driver.cuProfilerStart()
     trainer.update()
-    trainer.collector.step(0)
+    trainer.collect()
     trainer.ops.synchronize()
     driver.cuProfilerStop()
 

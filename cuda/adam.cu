@@ -57,7 +57,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
          float* __restrict__ target, float* __restrict__ first_moment,
          float* __restrict__ second_moment, const float* __restrict__ gradient,
          const AdamEntry* __restrict__ table, const float* __restrict__ squares,
-         const Job* __restrict__ job, float learning_rate, float clip, float tau) {
+         const Job* __restrict__ job) {
+  const float learning_rate = job->learning_rate, clip = job->grad_clip, tau = job->tau;
   const AdamEntry entry = table[blockIdx.x];
   const float rate = learning_rate / bias_correction(ADAM_BETA1, job->updates);
   const float second_scale = 1 / bias_correction(ADAM_BETA2, job->updates);

@@ -1,5 +1,4 @@
 // Carry the next-bar head's p_up over to the next state. A thread takes an environment.
-#include "early_start.cuh"
 #include "signature.cuh"
 #include "threads.cuh"
 
@@ -7,8 +6,6 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     aux_softmax_to_per_env_kernel(float* __restrict__ prev_aux_dir_prob,  // [envs]
                                   const float* softmax,                   // [envs, classes]
                                   int envs, int classes) {
-  let_next_start();  // at once: this is too short to hide a launch behind
-  wait_for_previous(softmax);
   if (const int env = thread_in_grid(); env < envs)
     prev_aux_dir_prob[env] = softmax[env * classes + 1];
 }

@@ -1,111 +1,25 @@
 // From states to each member's Q-values and the next-bar softmax, without leaving the chip.
-#include "aux_layers.cuh"
-#include "early_start.cuh"
-#include "outputs.cuh"
+#include "forward.cuh"
 #include "signature.cuh"
 
-// LayerNorm number `norm` of the residual stream.
-template <int Tiles>
-__device__ Band<Tiles> layer_norm(Band<Tiles> h, int norm, Workspace<Tiles>& shared,
-                                  const Tape<Tiles>& tape, float* inverse_stds) {
-  Fragment<Tiles, 2> moments = moment_sums(h);
-  shared.average_rows(moments);
-  const Normaliser<Tiles> normaliser(moments);
-  if (tape && first_column() == 0) normaliser.save(inverse_stds, norm, first_row<Tiles>());
-  const Band<Tiles> unit = normaliser.apply(h);
-  tape.record(TAPE_UNIT + norm * WARPS + warp(), unit);
-  const int weight = VECTOR_NORMS + 2 * norm * HIDDEN_DIM;
-  return scale_and_shift(unit, shared.columns(weight), shared.columns(weight + HIDDEN_DIM));
-}
-
-// Leaves z in the first activation. The residual stream stays in registers, in float32.
-template <int Tiles, int Depth>
-__device__ void encode(Band<Tiles> states, Workspace<Tiles>& shared, WeightStream<Depth>& weights,
-                       const Tape<Tiles>& tape, float* inverse_stds) {
-  auto& [normed, hidden] = shared.activations;
-  if (warp() < STATE_BANDS) {
-    const Columns gate = shared.columns(VECTOR_GATE);
-    states.each([&](float& x, int, int c) { x *= gate.at[c]; });
-    hidden.put(tape.record(TAPE_GATED + warp(), states));
-  }
-  __syncthreads();
-  Band<Tiles> h = linear<STATE_BANDS>(hidden, weights, shared.columns(VECTOR_INPUT));
-
-  static_assert(TAPE_Z == TAPE_NORMED + NUM_BLOCKS * WARPS, "z is one more normed activation");
-#pragma unroll 1  // a block runs this code once, so every further copy is a miss in the cache
-  for (int block = 0;; ++block) {
-    const int band = block * WARPS + warp(), biases = VECTOR_BLOCKS + 2 * block * HIDDEN_DIM;
-    normed.publish(
-        tape.record(TAPE_NORMED + band, layer_norm(h, block, shared, tape, inverse_stds)));
-    if (block == NUM_BLOCKS) return;
-    hidden.publish(
-        tape.record(TAPE_HIDDEN + band, relu(linear(normed, weights, shared.columns(biases)))));
-    add_bias(h, shared.columns(biases + HIDDEN_DIM));
-    weights.apply(h, hidden);
-  }
-}
-
-// Warp m runs member m. Each band of its hidden units goes from one product straight into the next.
-template <int Tiles, int Depth>
-__device__ Narrow<Tiles> member_streams(const Workspace<Tiles>& shared,
-                                        WeightStream<Depth>& weights, const bf16* matrices,
-                                        const Tape<Tiles>& tape) {
-  auto streams = narrow_bias<Tiles>(shared.vectors + VECTOR_Q_OUT + warp() * NARROW);
-#pragma unroll 1
-  for (int round = 0; round < MEMBER_BANDS; ++round) {
-    const int band = warp() * MEMBER_BANDS + round;
-    const uint4 fc2 = load_weights(find_patch(matrices, FORWARD_Q_OUT + round));
-    const Columns bias(shared.vectors + VECTOR_Q_HIDDEN + first_column(band));
-    const auto hidden = relu(linear(shared.activations[0], weights, bias));
-    multiply<1>(streams, tape.record(TAPE_Q_HIDDEN + band, hidden), &fc2);
-  }
-  return streams;
-}
-
-template <int Tiles, int Depth>
-__device__ void write_softmax(float* softmax, Workspace<Tiles>& shared,
-                              WeightStream<Depth>& weights, const bf16* matrices, int rows) {
-  aux_trunk_forward(shared, weights, Tape<Tiles>(nullptr));
-  auto& [h_s2_aux, hidden] = shared.activations;
-  if (warp() < HEAD_BANDS)
-    hidden.put(Operand<Tiles>(relu(linear(h_s2_aux, weights, shared.columns(VECTOR_AUX_HIDDEN)))));
-  __syncthreads();
-  if (warp() == 0)
-    write_next_bar(softmax, head_logits(shared, matrices, NEXT_BAR_HEAD), first_row<Tiles>(), rows);
-}
-
-template <int Tiles, int Depth>
-__device__ void forward(float* q, float* next_bar_softmax, bf16* activations, float* inverse_stds,
-                        const float* states, const bf16* matrices, const float* vectors, int rows,
-                        int actions) {
-  auto& shared = Workspace<Tiles>::open(vectors);
-  WeightStream<Depth> weights(matrices, FORWARD_INPUT);
-  wait_for_previous(states);
-  let_next_start();
-  const Band<Tiles> state_band =
-      load_states<Tiles>(states, warp() % STATE_BANDS, first_row<Tiles>(), rows);
-  const Tape<Tiles> tape(activations);
-  shared.wait();
-
-  encode(state_band, shared, weights, tape, inverse_stds);
-  write_dueling(q, member_streams(shared, weights, matrices, tape), warp(), first_row<Tiles>(),
-                rows, actions);
-  if (next_bar_softmax) write_softmax(next_bar_softmax, shared, weights, matrices, rows);
-}
-
-#define FORWARD_KERNEL(ROWS, DEPTH)                                                             \
-  extern "C" __global__ void __launch_bounds__(THREADS, 1) forward_##ROWS(                      \
-      float* q,                         /* [rows, NUM_MEMBERS, actions] */                      \
-      Nullable<float> next_bar_softmax, /* [rows, 2] */                                         \
-      Nullable<bf16> tape,              /* see tape.cuh */                                      \
-      Nullable<float> inverse_stds,     /* [the tape's rows, NUM_BLOCKS + 1], with the tape */  \
-      const float* states,              /* [rows, STATE_DIM] */                                 \
-      const bf16* matrices, const float* vectors, int rows, int actions) {                      \
-    forward<ROWS / TILE_ROWS, DEPTH>(q, next_bar_softmax, tape, inverse_stds, states, matrices, \
-                                     vectors, rows, actions);                                   \
-  }                                                                                             \
+#define FORWARD_KERNEL(ROWS)                                                                       \
+  extern "C" __global__ void __launch_bounds__(THREADS, 1) forward_##ROWS(                         \
+      float* q,                         /* [rows, NUM_MEMBERS, actions] */                         \
+      Nullable<float> next_bar_softmax, /* [rows, 2] */                                            \
+      Nullable<bf16> tape,              /* see tape.cuh */                                         \
+      Nullable<float> inverse_stds,     /* [the tape's rows, NUM_BLOCKS + 1], with the tape */     \
+      const float* states,              /* [rows, STATE_DIM] */                                    \
+      const bf16* matrices, const float* vectors, int rows, int actions) {                         \
+    constexpr int Tiles = ROWS / TILE_ROWS;                                                        \
+    auto& shared = Workspace<Tiles>::open(vectors);                                                \
+    ForwardWeights<Tiles> weights(matrices, FORWARD_INPUT);                                        \
+    const auto band = load_states<Tiles>(states, warp() % STATE_BANDS, first_row<Tiles>(), rows);  \
+    shared.wait();                                                                                 \
+    forward(q, next_bar_softmax, band, shared, weights, matrices, Tape<Tiles>(tape), inverse_stds, \
+            rows, actions);                                                                        \
+  }                                                                                                \
   EXPORT_KERNEL(forward_##ROWS)
 
-FORWARD_KERNEL(16, 4);
-FORWARD_KERNEL(32, 4);
-FORWARD_KERNEL(64, 2);
+FORWARD_KERNEL(16);
+FORWARD_KERNEL(32);
+FORWARD_KERNEL(64);

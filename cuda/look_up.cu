@@ -1,6 +1,5 @@
 // Overwrite the next-bar head's answer with one from a table: a held-out forecast, or a control's
-// true future. A thread takes an account. It is launched in the ordinary way, so it waits for the
-// whole of `forward`.
+// true future. A thread takes an account.
 #include "layout.h"
 #include "signature.cuh"
 #include "threads.cuh"

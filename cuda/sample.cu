@@ -16,10 +16,11 @@ extern "C" __global__ void __launch_bounds__(THREADS)
            const int8_t* __restrict__ ring_actions,  // [capacity, envs]
            const float* __restrict__ ring_rewards,   // [capacity, envs]
            const int8_t* __restrict__ ring_labels,   // [NUM_AUX_HEADS, capacity, envs]
-           const Job* __restrict__ job, int rows, int64_t capacity, int envs, int n_step,
-           float gamma, int episode_steps) {
+           const Job* __restrict__ job, int rows, int64_t capacity, int envs, int episode_steps) {
   const int row = blockIdx.x * WARPS + warp();
   if (row >= rows) return;
+  const int n_step = job->n_step;
+  const float gamma = job->gamma;
 
   const auto transitions_before = [&](int64_t step) { return step - step / (episode_steps + 1); };
   const int64_t first = transitions_before(max(job->steps - capacity, int64_t{0}));

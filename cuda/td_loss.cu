@@ -11,11 +11,12 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             const int8_t* __restrict__ taken,     // [rows]
             const float* __restrict__ returns,    // [rows]
             const float* __restrict__ discounts,  // [rows]
-            int rows, int actions, float huber_delta) {
+            const Job* __restrict__ job, int rows, int actions) {
   const int i = thread_in_grid(), row = i / NUM_MEMBERS, first = i * actions;
   if (row >= rows) return;
 
   const int action = taken[row];
+  const float huber_delta = job->huber_delta;
   float predicted = 0, best = 0, bootstrap = 0;
 #pragma unroll
   for (int a = 0; a < MAX_ACTIONS; ++a) {

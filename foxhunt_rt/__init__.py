@@ -14,11 +14,12 @@ __all__ = [
     "simulate",
     "study",
     "train",
+    "tune",
 ]
 
 if TYPE_CHECKING:
     from foxhunt_rt.agent.agent import Agent
-    from foxhunt_rt.api import backtest, features, simulate, study, train
+    from foxhunt_rt.api import backtest, features, simulate, study, train, tune
     from foxhunt_rt.config import Config
     from foxhunt_rt.errors import InputError
     from foxhunt_rt.market.load import load_bars
@@ -36,6 +37,7 @@ else:
         "simulate": "api",
         "study": "api",
         "train": "api",
+        "tune": "api",
     }
 
     def __getattr__(name: str) -> object:

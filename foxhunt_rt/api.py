@@ -37,6 +37,9 @@ from foxhunt_rt.workflows.simulate import run_simulation
 from foxhunt_rt.workflows.study.plan import DEFAULT_SEEDS, Arms, Plan
 from foxhunt_rt.workflows.study.running import run_study
 from foxhunt_rt.workflows.train import run_training
+from foxhunt_rt.workflows.tune.plan import DEFAULT_TRIALS, Search
+from foxhunt_rt.workflows.tune.running import run_search
+from foxhunt_rt.workflows.tune.space import Vary
 
 
 def train(
@@ -83,7 +86,7 @@ def train(
         raise InputError("resume=True needs the `out` of the run to go on with.")
     with _scratch() if out is None else nullcontext(user_path(out, "out")) as folder:
         summary = run_training(read, folder, config, device, Observer(), resume=resume)
-        return RunResult.read(folder, summary)
+        return RunResult.read(folder, summary, summary["device"])
 
 
 def backtest(
@@ -227,6 +230,59 @@ def study(
     folder = user_path(out, "out")
     summary = run_study(read, folder, plan, device, scheduler, Observer(), resume=resume)
     return StudyResult.of(folder, summary)
+
+
+def tune(
+    data: Instruments,
+    out: str | os.PathLike[str],
+    *,
+    trials: int = DEFAULT_TRIALS,
+    vary: Vary | None = None,
+    scheduler: str | None = None,
+    resume: bool = False,
+    config: Config | None = None,
+    device: str = "auto",
+    symbols: Names | None = None,
+    symbol: str | int | None = None,
+    timezone: str | ZoneInfo | None = None,
+    stamped: str = "start",
+    bar: str | None = None,
+    date_format: str | None = None,
+    columns: ColumnsOption | None = None,
+    signals: SignalSources | None = None,
+    signal_lag: Lag | None = None,
+    signal_columns: Names | None = None,
+    funding: FundingSources | None = None,
+    **settings: Any,
+) -> RunResult:
+    """Search for settings, each fold on its own past. Returns the dict that `out/tune.json` holds.
+
+    That dict also has the winners' `.bars`, `.trades` and `.equity` as DataFrames, and `.agents`.
+
+    Args:
+        data: The bars. It and the options of reading, `symbols` and on, are as for `features`.
+        out: A folder that holds no results yet.
+        trials: How many settings each fold tries.
+        vary: By setting, a range as a tuple or choices as a list, such as
+            `{"learning_rate": (0.0001, 0.003), "gamma": [0.9, 0.97]}`. Default: the rates of
+            learning and exploring.
+        scheduler: The address of a Dask scheduler, whose workers then run the jobs on `device`.
+        resume: Let `out` hold this same search, whose finished trials are then kept.
+        config: The settings that are not varied. Keywords go on top.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        funding: As for `train`.
+
+    Raises:
+        InputError: The data, a setting, the device or the folder cannot be used.
+        FloatingPointError: Every trial of a fold diverged.
+        RuntimeError: Jobs failed. The search can be resumed.
+        OSError: A file could not be written. The search can be resumed.
+    """
+    search = Search.of(Config(**_stated(config) | settings), vary, trials)
+    read = _reader(locals())
+    folder = user_path(out, "out")
+    summary = run_search(read, folder, search, device, scheduler, Observer(), resume=resume)
+    return RunResult.read(folder, summary, "auto" if scheduler else summary["device"])
 
 
 def features(

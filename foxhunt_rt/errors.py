@@ -1,7 +1,7 @@
 """The errors that a user can cause and cure."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 
 class InputError(ValueError):
@@ -18,10 +18,18 @@ class WriteError(OSError):
         )
 
 
+class JobError(RuntimeError):
+    """Jobs failed for a reason that may pass, and the work can be resumed."""
+
+
 @contextmanager
-def naming_arm(name: str) -> Iterator[None]:
-    """An `InputError` meanwhile is of that arm of a study, and says so."""
+def naming(subject: str) -> Iterator[None]:
+    """An `InputError` meanwhile is of that subject, and says so."""
     try:
         yield
     except InputError as problem:
-        raise InputError(f"Arm {name!r}: {problem}") from None
+        raise InputError(f"{subject}: {problem}") from None
+
+
+def naming_arm(name: str) -> AbstractContextManager[None]:
+    return naming(f"Arm {name!r}")

@@ -1,5 +1,8 @@
 """Figures as the commands and the report both write them."""
 
+from collections.abc import Iterator, Mapping
+from typing import Any
+
 _CONTROL_CODES = {
     code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"
 }
@@ -33,3 +36,22 @@ def minute(time: str) -> str:
 def printable(text: str) -> str:
     """With the codes that a terminal would obey written out, since names come from users' files."""
     return text.translate(_CONTROL_CODES)
+
+
+def assignments(changes: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={written(value)}" for key, value in dotted(changes))
+
+
+def dotted(settings: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from ((f"{key}.{inner}", each) for inner, each in dotted(value))
+        else:
+            yield key, value
+
+
+def written(value: Any) -> str:
+    """As `--set` takes it."""
+    if isinstance(value, list):
+        return ",".join(map(written, value))
+    return value if isinstance(value, str) else str(value).lower().removesuffix(".0")

@@ -16,7 +16,7 @@ from foxhunt_rt.report.markup import table, tag
 from foxhunt_rt.report.verdict import verdict_of
 from foxhunt_rt.results import outputs
 from foxhunt_rt.results.reading import StoredSeed, tables_in, tests_in
-from foxhunt_rt.results.summary import RunSummary, StudySummary, verdicts
+from foxhunt_rt.results.summary import RunSummary, StudySummary, TuneSummary, verdicts
 from foxhunt_rt.results.tables import Tables, equity_table, plain, stacked
 
 
@@ -78,20 +78,24 @@ class Result(_Displayed):
 
 
 class RunResult(Result):
+    """Of a run, or of a search's winners."""
+
     _checkpoints: list[Checkpoint]
+    _device: str
 
     @classmethod
-    def read(cls, folder: Path, summary: RunSummary) -> Self:
+    def read(cls, folder: Path, summary: RunSummary | TuneSummary, device: str) -> Self:
         """It needs the folder no longer."""
         tests = tests_in(folder, summary)
         result = cls.of(summary, tables_in(folder, summary))
         result._checkpoints = [Checkpoint.load(test.folder / outputs.AGENT) for test in tests]
+        result._device = device
         return result
 
     @cached_property
     def agents(self) -> list[Agent]:
-        """Each fold's, oldest first, on the device that trained them."""
-        return [Agent(each, open_device(self["device"]).ops) for each in self._checkpoints]
+        """Each fold's, oldest first, on the device that trained them if that is here."""
+        return [Agent(each, open_device(self._device).ops) for each in self._checkpoints]
 
     def __getstate__(self) -> dict[str, Any]:
         """An agent on a device cannot be pickled or copied, but is soon made again."""

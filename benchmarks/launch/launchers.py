@@ -1,6 +1,7 @@
 """Five ways to launch one cubin. Only ours checks the arguments against the kernel's signature.
 
-Each makes its configuration and its arguments once, and hands the arguments over at every launch.
+Each makes its configuration and its arguments once, and hands the arguments over at every launch:
+cuda.bindings and C as the address of a packed list, which is their fastest way.
 """
 
 import ctypes
@@ -99,10 +100,10 @@ def cuda_bindings() -> Measure:
     with _cubin() as cubin:
         kernel = load_kernel(cubin, KERNEL)
     values = operands.arguments(GAIN, COUNT)
-    arguments = tuple(value.value for value in values), tuple(map(type, values))
-    launch = partial(
-        cu.cuLaunchKernel, kernel, 1, 1, 1, COUNT, 1, 1, 0, operands.stream, arguments, 0
-    )
+    pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+    packed = ctypes.addressof(pointers)
+    launch = partial(cu.cuLaunchKernel, kernel, 1, 1, 1, COUNT, 1, 1, 0, operands.stream, packed, 0)
+    launch.keeps = values, pointers  # which the address alone would not
     return _timed(_burst_of(launch), operands.wait, operands.read_first)
 
 

@@ -20,7 +20,7 @@ from foxhunt_rt.layout import (
 )
 from foxhunt_rt.market.labels import next_bar_labels, regime_labels
 from foxhunt_rt.market.universe import Window
-from foxhunt_rt.ops.buffers import Buffer, Labels
+from foxhunt_rt.ops.buffers import Buffer, Labels, Traders
 from foxhunt_rt.ops.constants import DRAW_ACTING_NOISE, DRAW_FIRST_EPISODE
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.memory import Memory
@@ -35,26 +35,27 @@ class Collector:
         ops: Ops,
         memory: Memory,
         market: DeviceMarket,
-        config: Config,
         job: Buffer,
         current_job: Callable[[], Job],
+        current_config: Callable[[], Config],
     ) -> None:
         self._ops = ops
-        self._config = config
         self._job = job
+        config = current_config()  # whose shape all later ones share
+        self._episode_steps = config.episode_steps
         envs, table = config.envs, ParameterTable(len(config.positions))
 
         def first_episodes() -> np.ndarray:
             job = current_job()
-            words, *_ = draw(job.record(), DRAW_FIRST_EPISODE, 0, envs)
+            words, *_ = draw(job.record(config), DRAW_FIRST_EPISODE, 0, envs)
             return new_episodes(episode_spans(market.host, job.window, config), words)
 
         def forecast() -> Forecast | None:
             return current_job().forecast
 
-        self.world = market.world(memory, config, lambda: current_job().scaler, forecast)
+        self.world = market.world(memory, current_config, lambda: current_job().scaler, forecast)
         self.labels = _labels(memory, market, config, lambda: current_job().window, forecast)
-        self.stand_in = market.stand_in(
+        stand_in = market.stand_in(
             memory, config, forecast, lambda: [market.host.warm(current_job().window)]
         )
         self.accounts = memory.initialised("accounts", (envs,), ACCOUNT, first_episodes)
@@ -67,37 +68,20 @@ class Collector:
         self.prev_aux_dir_prob = memory.filled("prev_aux_dir_prob", (envs,), ops.real, NEUTRAL_PROB)
         self.rollout = transitions(ops, memory, "rollout", config.rollout_steps, envs)
         self.exp_aux_to_label_buf = self.rollout.labels[TRADE_OUTCOME_HEAD]
+        is_bridged = config.bridge != "off"
+        self.traders = Traders(
+            *(self.world, self.network, self.accounts, self.q),
+            softmax=self.exp_aux_nb_softmax_buf if is_bridged else None,
+            p_up=self.prev_aux_dir_prob,
+            is_bridged=is_bridged,
+            stand_in=stand_in,
+        )
 
     def collect(self, weights: Buffer) -> None:
         """Fill `rollout`, under one draw of the noise."""
         self._ops.draw_noise(self.noise, self._job, DRAW_ACTING_NOISE)
         self._ops.pack(self.network, weights, self.noise)
-        for step in range(self._config.rollout_steps):
-            self.step(step)
-
-    def step(self, step: int) -> None:
-        ops, config, states = self._ops, self._config, self.rollout.states[step]
-        if config.bridge == "off":
-            ops.experience_state_gather(self.world, self.accounts, None, states)
-            ops.forward(self.network, states, self.q)
-        else:
-            ops.experience_state_gather(self.world, self.accounts, self.prev_aux_dir_prob, states)
-            ops.forward(self.network, states, self.q, self.exp_aux_nb_softmax_buf)
-            if self.stand_in is not None:
-                ops.look_up(self.stand_in, self.accounts, self.exp_aux_nb_softmax_buf)
-            ops.bridge_copy(self.exp_aux_nb_softmax_buf, self.prev_aux_dir_prob)
-        ops.act_and_step(
-            self.world,
-            self.labels,
-            self._job,
-            self.q,
-            self.accounts,
-            self.prev_aux_dir_prob,
-            self.rollout,
-            step,
-            config.epsilon,
-            config.episode_steps,
-        )
+        self._ops.collect(self.traders, self.labels, self._job, self.rollout, self._episode_steps)
 
 
 def episode_spans(market: Market, steps: range, config: Config) -> np.ndarray:
@@ -124,7 +108,10 @@ def _labels(
             window = host.warm(steps())
             return window.put(label(window), np.full(host.rows, MASKED, np.int8))
 
-        return memory.initialised(f"labels.{name}", (host.rows,), np.int8, make)
+        def shared() -> np.ndarray:
+            return market.once((name, steps(), horizon), make)
+
+        return memory.initialised(f"labels.{name}", (host.rows,), np.int8, shared)
 
     # One table serves all folds: a step masks an outcome that happens beyond its window.
     outcome, outcome_bar = market.outcomes(config)

@@ -1,5 +1,6 @@
 """One copy of a market on a device, and the world that an account sees of it."""
 
+import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
@@ -8,7 +9,8 @@ from typing import TypeVar, cast
 import numpy as np
 
 from foxhunt_rt.agent.market import Market, plan_outcomes
-from foxhunt_rt.agent.rules import ticks_of, trading_rules
+from foxhunt_rt.agent.rules import trading_rules
+from foxhunt_rt.agent.shape import plan_of
 from foxhunt_rt.config import Config
 from foxhunt_rt.forecast.forecaster import Forecast
 from foxhunt_rt.layout import FEATURE_DIM, FORECAST_DIM, MASKED, NEUTRAL_PROB
@@ -18,8 +20,10 @@ from foxhunt_rt.market.universe import Window
 from foxhunt_rt.ops.buffers import Buffer, World
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.memory import Memory
+from foxhunt_rt.ops.records import RULES
 
 _Result = TypeVar("_Result")
+_MOST_THREADS = 6  # a forecast has as many members
 
 
 class DeviceMarket:
@@ -27,6 +31,8 @@ class DeviceMarket:
 
     def __init__(self, ops: Ops, host: Market) -> None:
         self.host = host
+        # Beside a GPU the host's cores are free for threads of our own. On the CPU, BLAS has them.
+        self.host_threads = min(len(os.sched_getaffinity(0)), ops.useful_queues, _MOST_THREADS)
         self._ops = ops
         self._locks: dict[Hashable, threading.Lock] = {}
         self._results: dict[Hashable, object] = {}
@@ -43,29 +49,30 @@ class DeviceMarket:
 
     def outcomes(self, config: Config) -> tuple[Buffer, Buffer]:
         """`trade_outcomes` on the device, worked out once for all configs that plan alike."""
-        plan = (config.horizon, config.target_multiple, config.stop_multiple, config.plan_bars)
-        ticks = ticks_of(config, self.host.universe.names)
-        return self.once(("outcomes", plan, *ticks), lambda: self._follow_plans(config))
+        return self.once(("outcomes", plan_of(config)), lambda: self._follow_plans(config))
 
     def world(
         self,
         memory: Memory,
-        config: Config,
+        config: Callable[[], Config],
         scaler: Callable[[], Scaler],
         forecast: Callable[[], Forecast | None],
     ) -> World:
-        """This market under the rules of `config`. Each reset asks for the other two anew."""
+        """This market under the rules of a config. Each reset asks for all three anew."""
 
         def scaling() -> np.ndarray:
             return np.stack([scaler().mean, scaler().scale])
 
+        names = self.host.universe.names
         return World(
             bars=memory.registry.keep("world.bars", self._records),
             features=memory.registry.keep("world.features", self._features),
             scaler=memory.initialised("world.scaler", (2, FEATURE_DIM), np.float32, scaling),
-            rules=memory.constant("world.rules", trading_rules(config, self.host.universe.names)),
+            rules=memory.initialised(
+                "world.rules", (len(names),), RULES, lambda: trading_rules(config(), names)
+            ),
             forecast=self.of_forecast(memory, "shown", forecast, FORECAST_DIM)
-            if config.is_paid_by_forecast
+            if config().is_paid_by_forecast
             else None,
         )
 

@@ -17,13 +17,12 @@ from foxhunt_rt.forecast.forecaster import Forecast
 from foxhunt_rt.layout import NEUTRAL_PROB
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.market.universe import Window, joined
-from foxhunt_rt.ops.buffers import Buffer, Ledger
-from foxhunt_rt.ops.interface import Ops, Work
+from foxhunt_rt.ops.buffers import Buffer, Ledger, Traders
+from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.memory import Memory
 from foxhunt_rt.ops.records import ACCOUNT, DECISION, TRADE
 
-_STEPS_PER_GRAPH = 32
-_STEPS_PER_REPORT = 32 * _STEPS_PER_GRAPH
+_STEPS_PER_REPORT = 1024
 _MAX_WINDOWS = 2  # in-fold and validation
 
 Advance = Callable[[int], None]  # told how many more bars are done
@@ -44,7 +43,10 @@ class _Lane(NamedTuple):
 
 
 class Evaluator:
-    """Runs the mu weights, and draws nothing. Every lane starts flat, with 0.5 in slot 121."""
+    """Runs the mu weights, and draws nothing. Every lane starts flat, with 0.5 in slot 121.
+
+    Its `config` may be replaced by one of the same shape.
+    """
 
     _scaler: Scaler
     _forecast: Forecast | None
@@ -52,15 +54,16 @@ class Evaluator:
 
     def __init__(self, ops: Ops, market: DeviceMarket, config: Config) -> None:
         self._ops = ops
-        self._config = config
-        self._graphs: dict[int, Work] = {}
+        self.config = config
         self.memory = memory = Memory(ops)
         bars, instruments = market.host.rows, len(market.host.universe.instruments)
         lanes = bars // config.episode_steps + _MAX_WINDOWS * instruments
         # Callbacks that held the evaluator would keep its buffers until a garbage collection.
         me: Evaluator = weakref.proxy(self)
 
-        self.world = market.world(memory, config, lambda: me._scaler, lambda: me._forecast)
+        self.world = market.world(
+            memory, lambda: me.config, lambda: me._scaler, lambda: me._forecast
+        )
         self.stand_in = market.stand_in(memory, config, lambda: me._forecast, lambda: me._windows)
         self.predictor = Predictor(ops, memory, len(config.positions), lanes)
         self.accounts = memory.filled("accounts", (lanes,), ACCOUNT)
@@ -95,7 +98,7 @@ class Evaluator:
             _Lane(span.instrument, rows)
             for window in windows
             for span in window.spans
-            for rows in _cut(span.rows, self._config.episode_steps)
+            for rows in _cut(span.rows, self.config.episode_steps)
         ]
         self._reset(scaler, forecast, windows)
         self._run(weights, lanes, None)
@@ -106,39 +109,29 @@ class Evaluator:
         self.memory.reset()
 
     def _run(self, weights: np.ndarray, lanes: list[_Lane], advance: Advance | None) -> None:
-        ops, count = self._ops, len(lanes)
+        ops, predictor, count = self._ops, self.predictor, len(lanes)
         accounts = np.zeros(count, ACCOUNT)
         accounts["instrument"] = [lane.instrument for lane in lanes]
         accounts["bar"] = [lane.rows.start for lane in lanes]
         accounts["bars_left"] = [len(lane.rows) for lane in lanes]
 
         ops.upload(self.accounts[:count], accounts)
-        self.predictor.load(weights)
+        predictor.load(weights)
 
-        if count not in self._graphs:
-            me: Evaluator = weakref.proxy(self)
-            self._graphs[count] = ops.capture(lambda: me._steps(count))
+        traders = Traders(
+            *(self.world, predictor.network, self.accounts[:count], predictor.q[:count]),
+            softmax=predictor.softmax[:count],
+            p_up=self.prev_aux_dir_prob[:count],
+            is_bridged=bridged_in_tests(self.config),
+            stand_in=self.stand_in,
+        )
         steps = int(accounts["bars_left"].max())
         for done in range(0, steps, _STEPS_PER_REPORT):
             stretch = min(_STEPS_PER_REPORT, steps - done)
-            for _ in range(0, stretch, _STEPS_PER_GRAPH):
-                self._graphs[count]()
+            ops.backtest(traders, predictor.states[:count], self.ledger, stretch)
             if advance:
                 ops.synchronize()
                 advance(int((accounts["bars_left"] - done).clip(0, stretch).sum()))
-
-    def _steps(self, lanes: int) -> None:
-        ops, config, predictor = self._ops, self._config, self.predictor
-        accounts, states, q = self.accounts[:lanes], predictor.states[:lanes], predictor.q[:lanes]
-        softmax, p_up = predictor.softmax[:lanes], self.prev_aux_dir_prob[:lanes]
-        slot_121 = p_up if bridged_in_tests(config) else None
-        for _ in range(_STEPS_PER_GRAPH):
-            ops.backtest_state_gather(self.world, accounts, slot_121, states)
-            predictor.forward(lanes)
-            if self.stand_in is not None:
-                ops.look_up(self.stand_in, accounts, softmax)
-            ops.bridge_copy(softmax, p_up)
-            ops.backtest_step(self.world, q, p_up, accounts, self.ledger)
 
     def _read(self, window: Window) -> Backtest:
         first, stop = window.spans[0].rows.start, window.spans[-1].rows.stop
@@ -152,7 +145,7 @@ class Evaluator:
 
         trades = fetch(self.ledger.trades)
         (opened,) = np.nonzero(trades["side"])
-        closed = zero_break_evens(trades[opened], self._config.largest_position)
+        closed = zero_break_evens(trades[opened], self.config.largest_position)
         return Backtest(fetch(self.ledger.decisions), closed, opened)
 
 

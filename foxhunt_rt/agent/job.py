@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foxhunt_rt.config import Config
 from foxhunt_rt.forecast.forecaster import Forecast
 from foxhunt_rt.market.scaler import Scaler
-from foxhunt_rt.ops.records import JOB, single
+from foxhunt_rt.ops.records import JOB, RATES, single
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Job:
     forecast: Forecast | None = None
     reward_scale: float = 1.0  # if that forecast pays
 
-    def record(self) -> np.ndarray:
+    def record(self, config: Config) -> np.ndarray:
         fields = ("seed", "fold", "hurdle", "reward_scale")
-        return single(JOB, **{name: getattr(self, name) for name in fields})
+        rates = {name: getattr(config, name) for name in (*RATES, "n_step")}
+        return single(JOB, **{name: getattr(self, name) for name in fields}, **rates)

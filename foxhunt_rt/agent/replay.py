@@ -22,7 +22,7 @@ def transitions(ops: Ops, memory: Memory, name: str, steps: int, envs: int) -> T
 class Replay:
     def __init__(self, ops: Ops, memory: Memory, config: Config, job: Buffer) -> None:
         self._ops = ops
-        self._config = config
+        self._episode_steps = config.episode_steps
         self._job = job
         steps, rows = config.replay_rollouts * config.rollout_steps, config.batch_size
         self.ring = transitions(ops, memory, "ring", steps, config.envs)
@@ -39,7 +39,4 @@ class Replay:
         self._ops.store(rollout, self.ring, self._job)
 
     def sample(self) -> None:
-        config = self._config
-        self._ops.sample(
-            self.ring, self._job, self.batch, config.n_step, config.gamma, config.episode_steps
-        )
+        self._ops.sample(self.ring, self._job, self.batch, self._episode_steps)

@@ -9,6 +9,7 @@ from foxhunt_rt.agent.collector import Collector
 from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.job import Job
 from foxhunt_rt.agent.replay import Replay
+from foxhunt_rt.agent.shape import shape_of
 from foxhunt_rt.agent.weights import initial_weights
 from foxhunt_rt.config import Config
 from foxhunt_rt.layout import AUX_GROUP, AUX_HEADS, NUM_AUX_HEADS, NUM_MEMBERS, ParameterTable
@@ -43,8 +44,10 @@ class Trainer:
         def fresh_weights(name: str) -> Buffer:
             return memory.initialised(name, flat, ops.real, lambda: me._first_weights)
 
-        self.job = memory.initialised("job", (1,), JOB, lambda: me._assigned.record())
-        self.collector = Collector(ops, memory, market, config, self.job, lambda: me._assigned)
+        self.job = memory.initialised("job", (1,), JOB, lambda: me._assigned.record(me.config))
+        self.collector = Collector(
+            ops, memory, market, self.job, lambda: me._assigned, lambda: me.config
+        )
         self.replay = Replay(ops, memory, config, self.job)
 
         self.parameters = Parameters(
@@ -55,7 +58,7 @@ class Trainer:
             second_moment=zeros("second_moment", *flat),
         )
         self.average = fresh_weights("average")  # what is evaluated and saved
-        self.optimiser = ops.optimiser(memory, adam_table(table, config.aux_weight))
+        self.optimiser = ops.optimiser(memory, lambda: adam_table(table, me.config.aux_weight))
 
         # An update's three forward passes run side by side.
         self.online = ops.network(memory, "online", table, 3 * rows, trainable=True)
@@ -75,9 +78,10 @@ class Trainer:
         )
         self._graph = ops.capture(lambda: me._cycle())
 
-    def reset(self, job: Job) -> None:
-        """Start `job`, as a new trainer would."""
-        self._assigned = job
+    def reset(self, job: Job, config: Config | None = None) -> None:
+        """Start `job`, as a new trainer would, under any new `config` of the same shape."""
+        assert config is None or shape_of(config) == shape_of(self.config)
+        self._assigned, self.config = job, config or self.config
         self._first_weights = initial_weights(self.table, job, self.config)
         self.memory.reset()
 
@@ -95,10 +99,10 @@ class Trainer:
     def learn(self) -> None:
         for _ in range(self.config.updates_per_cycle):
             self.update()
-        self.ops.blend(self.average, self.parameters.weights, self.config.average_rate)
+        self.ops.blend(self.average, self.parameters.weights, self.job)
 
     def update(self) -> None:
-        ops, config, parameters = self.ops, self.config, self.parameters
+        ops, parameters = self.ops, self.parameters
         ops.overlap(
             self.replay.sample,
             partial(
@@ -109,9 +113,7 @@ class Trainer:
             ),
         )
         self.differentiate()
-        ops.adam(
-            self.optimiser, parameters, self.job, config.learning_rate, config.grad_clip, config.tau
-        )
+        ops.adam(self.optimiser, parameters, self.job)
 
     def differentiate(self) -> None:
         """From the batch to the losses and the gradient."""
@@ -129,8 +131,8 @@ class Trainer:
         self.ops.pack(network, weights, noise)
 
     def _differentiate_policy(self) -> None:
-        batch, delta = self.replay.batch, self.config.huber_delta
-        self.ops.td_loss(batch, self.q, self.next_q, self.target_q, self.td_losses, self.d_q, delta)
+        batch, job = self.replay.batch, self.job
+        self.ops.td_loss(batch, self.q, self.next_q, self.target_q, self.td_losses, self.d_q, job)
         self.ops.q_backward(self.online, self.tape, batch.states, self.d_q)
 
     def _differentiate_aux(self) -> None:

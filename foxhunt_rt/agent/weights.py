@@ -12,8 +12,8 @@ from foxhunt_rt.layout import (
     POSITION_INDEX,
     ParameterTable,
 )
+from foxhunt_rt.ops._philox import fill_uniform
 from foxhunt_rt.ops.constants import DRAW_WEIGHTS
-from foxhunt_rt.ops.reference.random import draw, uniform
 from foxhunt_rt.ops.tensors import unflatten
 
 # The first gate of a selected feature. The others start shut. Adam moves a gate by about
@@ -26,7 +26,7 @@ _DECISIVE = [POSITION_INDEX, COST_INDEX, *range(FORECAST_START, FORECAST_START +
 def initial_weights(table: ParameterTable, job: Job, config: Config) -> np.ndarray:
     """Layers start uniform in +-1/sqrt(fan-in); norms and gates pass all, but for selection."""
     weights = np.zeros(table.size, np.float32)
-    tensors, record = unflatten(table, weights), job.record()
+    tensors, drawn = unflatten(table, weights), []
     for index, (name, tensor) in enumerate(tensors.items()):
         layer, _, part = name.rpartition(".")
         if part == "gate" or layer.endswith("norm"):
@@ -37,8 +37,8 @@ def initial_weights(table: ParameterTable, job: Job, config: Config) -> np.ndarr
         if part.endswith("sigma"):
             tensor[...] = config.noise_sigma * bound
         else:
-            words = np.concatenate(draw(record, DRAW_WEIGHTS, index, -(-tensor.size // 4)))
-            tensor[...] = bound * (2 * uniform(words[: tensor.size]) - 1).reshape(tensor.shape)
+            drawn.append((index, table.tensors[name].offset, tensor.size, bound))
+    fill_uniform(weights, job.seed, DRAW_WEIGHTS, job.fold, drawn)
     gate = tensors["encoder.gate"]
     if config.is_paid_by_forecast:
         gate[:], gate[_DECISIVE] = 0, _SELECTED_GATE

@@ -9,6 +9,7 @@ import numpy as np
 from foxhunt_rt.cli.console import say
 from foxhunt_rt.ops.cuda.device import CudaOps
 from foxhunt_rt.ops.interface import Ops
+from foxhunt_rt.ops.records import JOB, single
 from foxhunt_rt.ops.reference.device import ReferenceOps
 from foxhunt_rt.runtime import CudaError, Device, DeviceUnavailable, driver_version
 from foxhunt_rt.runtime.manifest import Manifest
@@ -72,7 +73,7 @@ def _check_launch(ops: Ops) -> bool:
     average = ops.empty(weights.shape, ops.real)
     ops.fill(average, 0)
     constant = ops.constant(weights)
-    ops.blend(average, constant, 0.5)
+    ops.blend(average, constant, ops.constant(single(JOB, average_rate=0.5)))
     if not np.array_equal(ops.download(average), weights / 2):
         say(f"{ops.name}: a test operation gave a wrong result. Use another --device.", "red")
         return False

@@ -10,8 +10,8 @@ from typer import Argument, Exit, Option, Typer
 
 from foxhunt_rt.cli import options, streams
 from foxhunt_rt.cli.resuming import end_at_ctrl_c, resume_command
-from foxhunt_rt.cli.settings import read_arms
-from foxhunt_rt.errors import InputError, WriteError
+from foxhunt_rt.cli.settings import read_arms, read_vary
+from foxhunt_rt.errors import InputError, JobError, WriteError
 from foxhunt_rt.files import user_path
 from foxhunt_rt.formatting import printable
 
@@ -118,9 +118,7 @@ def study(
         Option("--arm", metavar="NAME:KEY=VALUE,...", help="An arm. The first is the reference."),
     ] = None,
     seeds: Annotated[int | None, Option(metavar="N", help="Seeds an arm. Default: 8.")] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers run the jobs.")
-    ] = None,
+    scheduler: options.Scheduler = None,
     folds: options.Folds = None,
     epochs: options.Epochs = None,
     seed: options.Seed = None,
@@ -144,6 +142,39 @@ def study(
         read, user_path(out, "--out"), given, read_arms(arms), seeds, device, scheduler, resume
     )
     raise Exit(0 if finished else 1)
+
+
+@app.command()
+@options.grouped
+def tune(
+    data: options.Data,
+    out: options.Out,
+    resume: options.Resume = False,
+    trials: Annotated[int | None, Option(metavar="N", help="Trials a fold. Default: 50.")] = None,
+    vary: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=VALUES", help="A range, LOW..HIGH, or choices, A,B. May be repeated."),
+    ] = None,
+    scheduler: options.Scheduler = None,
+    folds: options.Folds = None,
+    epochs: options.Epochs = None,
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    *,
+    settings: options.Settings,
+    reading: options.Reading,
+) -> None:
+    """Search for good settings, without letting the search see its test.
+
+    Each fold ranks the trials on its own past, and only its winner is tested. With no --vary, the
+    rates of learning and exploring are searched. Costs, seeds and test windows cannot be varied.
+    """
+    if scheduler is None:
+        _wake(device)
+    from foxhunt_rt.cli.tune import run
+
+    given, folder = settings.read(folds=folds, epochs=epochs, seed=seed), user_path(out, "--out")
+    run(reading.of(data), folder, given, read_vary(vary), trials, device, scheduler, resume)
 
 
 @app.command()
@@ -176,7 +207,7 @@ def paper(
 def report(
     folder: Annotated[Path, Argument(metavar="DIR", help="The --out of a finished command.")],
 ) -> None:
-    """Build report.html again, from the files of a run, a backtest or a study."""
+    """Build report.html again, from the files of a run, a backtest, a study or a search."""
     from foxhunt_rt.cli.console import say
     from foxhunt_rt.report import write_report
 
@@ -251,7 +282,7 @@ def main(arguments: list[str] | None = None, program: Sequence[str] = ("foxhunt-
     except Exception as problem:
         from foxhunt_rt.runtime import CudaError
 
-        if isinstance(problem, CudaError | FloatingPointError | MemoryError | OSError):
+        if isinstance(problem, CudaError | FloatingPointError | JobError | MemoryError | OSError):
             _fail(problem, 1)
         raise
 

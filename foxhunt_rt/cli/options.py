@@ -23,6 +23,9 @@ Resume = Annotated[
     bool, Option("--resume", help="Go on with the work in --out, and keep what it finished.")
 ]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers run the jobs.")
+]
 
 Folds = Annotated[int | None, Option(metavar="N", help="Walk-forward folds.")]
 Epochs = Annotated[int | None, Option(metavar="N", help="Epochs a fold.")]

@@ -132,5 +132,10 @@ class Display(Observer):
             self._bar.stop()
 
 
+class WithoutEpochs(Display):
+    def epoch_ended(self, fold: int, epoch: EpochSummary) -> None:
+        """A study or a search has thousands."""
+
+
 def duration(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))

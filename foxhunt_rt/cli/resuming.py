@@ -1,4 +1,4 @@
-"""The command that resumes a run or a study, and Ctrl-C for those two."""
+"""The command that resumes a run, a study or a search, and Ctrl-C for those."""
 
 import os
 import shlex
@@ -12,7 +12,7 @@ _CLEAR_LINE_AND_SHOW_CURSOR = "\r\x1b[2K\x1b[?25h"
 def resume_command(program: Sequence[str], arguments: Sequence[str]) -> str | None:
     """As it is typed into a shell, or None for a command that cannot be resumed."""
     match arguments:
-        case ["train" | "study" as command, *rest]:
+        case ["train" | "study" | "tune" as command, *rest]:
             # It goes first, since after a `--` it would be taken for data.
             flag = [] if "--resume" in rest else ["--resume"]
             return shlex.join([*program, command, *flag, *rest])

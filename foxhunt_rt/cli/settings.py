@@ -33,8 +33,18 @@ def read_arms(options: list[str] | None) -> dict[str, dict[str, str]] | None:
             raise InputError(f"Two arms are called {name!r}. Give each its own name.")
         items = re.split(r",(?=[^,]*=)", settings.rstrip(",")) if settings else []
         with naming_arm(name):
-            arms[name] = dict(_split(item, "--arm", f"{name}:") for item in items)
+            arms[name] = dict(_split(item, "--arm", f"{name}:cost_bps=2") for item in items)
     return arms or None
+
+
+def read_vary(options: list[str] | None) -> dict[str, str] | None:
+    vary: dict[str, str] = {}
+    for option in options or ():
+        key, values = _split(option, "--vary", example="gamma=0.9..0.99")
+        if key in vary:
+            raise InputError(f"--vary names {key} twice. Give its choices once, like {key}=a,b.")
+        vary[key] = values
+    return vary or None
 
 
 def _read_toml(file: Path) -> dict[str, Any]:
@@ -51,10 +61,10 @@ def _read_toml(file: Path) -> dict[str, Any]:
         ) from None
 
 
-def _split(assignment: str, option: str = "--set", prefix: str = "") -> tuple[str, str]:
+def _split(assignment: str, option: str = "--set", example: str = "cost_bps=2") -> tuple[str, str]:
     key, _, value = (part.strip(_QUOTES_AND_SPACES) for part in assignment.partition("="))
     if not key or not value:
         raise InputError(
-            f"{option} {assignment!r} is not key=value. Write it like {option} {prefix}cost_bps=2."
+            f"{option} {assignment!r} is not key=value. Write it like {option} {example}."
         )
     return key, value

@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from foxhunt_rt.cli.console import say, stdout
-from foxhunt_rt.cli.progress import Display
+from foxhunt_rt.cli.progress import WithoutEpochs
 from foxhunt_rt.cli.tables import show_saved, show_table
 from foxhunt_rt.config import Config
-from foxhunt_rt.evaluation.figures import EpochSummary
 from foxhunt_rt.evaluation.study.summary import in_words, title
 from foxhunt_rt.report import rows
 from foxhunt_rt.results.summary import verdicts
@@ -16,11 +15,6 @@ from foxhunt_rt.workflows.study.plan import DEFAULT_SEEDS, Arms, Plan
 from foxhunt_rt.workflows.study.running import run_study
 
 _ARMS_A_TABLE = 4
-
-
-class _WithoutEpochs(Display):
-    def epoch_ended(self, fold: int, epoch: EpochSummary) -> None:
-        """A study has thousands."""
 
 
 def run(
@@ -35,7 +29,7 @@ def run(
 ) -> bool:
     """Whether every job finished."""
     plan = Plan.of(Config(**settings), arms, DEFAULT_SEEDS if seeds is None else seeds)
-    with _WithoutEpochs() as display:
+    with WithoutEpochs() as display:
         summary = run_study(read, out, plan, device, scheduler, display, resume=resume)
 
     for first in range(0, len(summary["arms"]), _ARMS_A_TABLE):

@@ -18,9 +18,7 @@ from foxhunt_rt.evaluation.statistics import (
 )
 from foxhunt_rt.layout import MASKED, NEUTRAL_PROB
 from foxhunt_rt.market.bars import Floats
-from foxhunt_rt.market.labels import next_bar_labels
 from foxhunt_rt.market.times import iso
-from foxhunt_rt.market.universe import Window
 
 
 class Wins(TypedDict):
@@ -120,7 +118,7 @@ def measure(backtest: Backtest, simulation: Simulation) -> Figures:
     return {
         **_conduct(simulation, targets, rewards, backtest.trades, p_up),
         **simulation.account(pnl).earnings(days_a_year),
-        "buy_and_hold": simulation.account(simulation.held).earnings(days_a_year),
+        "buy_and_hold": simulation.held_earnings.copy(),
     }
 
 
@@ -163,7 +161,7 @@ def _conduct(
         "mean_reward": float(rewards.mean()),
         "exposure": float(np.abs(targets).mean()),
         **_wins(trades),
-        **(_NO_CALLS if p_up is None else _calls(window, p_up, simulation.config.horizon)),
+        **(_NO_CALLS if p_up is None else _calls(simulation, p_up)),
     }
 
 
@@ -183,8 +181,8 @@ def call_accuracy(p_up: np.ndarray, labels: np.ndarray) -> float | None:
     return share(((p_up > NEUTRAL_PROB) == labels)[labels != MASKED])
 
 
-def _calls(window: Window, p_up: np.ndarray, horizon: int) -> Calls:
-    labels = next_bar_labels(window, horizon)
+def _calls(simulation: Simulation, p_up: np.ndarray) -> Calls:
+    window, labels, horizon = simulation.window, simulation.rose, simulation.config.horizon
     rose = labels[labels != MASKED] == 1
     accuracy, rises = call_accuracy(p_up, labels), share(rose)
     # Neighbouring labels share all but one of their bars: only one a horizon is new evidence.

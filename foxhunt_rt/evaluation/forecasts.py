@@ -20,7 +20,6 @@ from foxhunt_rt.layout import (
     STATE_DIM,
 )
 from foxhunt_rt.market.bars import Indices
-from foxhunt_rt.market.labels import next_bar_labels
 from foxhunt_rt.ops.buffers import World
 from foxhunt_rt.ops.memory import Memory
 from foxhunt_rt.ops.reference.aux_forward import aux_trunk_forward
@@ -57,8 +56,7 @@ class Forecasts:
 
     def answers(self) -> dict[str, np.ndarray]:
         outcome, called = self._outcome_calls()
-        rose = next_bar_labels(self._simulation.window, self._simulation.config.horizon)
-        return {"rose": rose, "outcome": outcome, "outcome_called": called}
+        return {"rose": self._simulation.rose, "outcome": outcome, "outcome_called": called}
 
     def leans_on(self) -> dict[str, float]:
         """The inputs' shares, largest first: in the forecast, if that is what the agent trades."""

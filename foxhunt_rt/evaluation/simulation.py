@@ -8,10 +8,11 @@ import numpy as np
 from foxhunt_rt.agent.market import Market, plan_outcomes
 from foxhunt_rt.agent.rules import trading_rules
 from foxhunt_rt.config import Config, terms_of
-from foxhunt_rt.evaluation.account import Account
+from foxhunt_rt.evaluation.account import Account, Earnings
 from foxhunt_rt.evaluation.sizing import trade_by_risk
 from foxhunt_rt.evaluation.statistics import dated, trading_days_a_year
 from foxhunt_rt.market.bars import Floats
+from foxhunt_rt.market.labels import next_bar_labels
 from foxhunt_rt.market.universe import Span, joined
 from foxhunt_rt.ops._walk import walk
 from foxhunt_rt.ops.records import ACCOUNT
@@ -91,6 +92,15 @@ class Simulation:
     def held(self) -> Floats:
         """The PnL of buy-and-hold: a target of 1 throughout."""
         return self.without_brackets().pnl(np.ones(len(self.window)))
+
+    @cached_property
+    def held_earnings(self) -> Earnings:
+        return self.account(self.held).earnings(self.days_a_year)
+
+    @cached_property
+    def rose(self) -> np.ndarray:
+        """The answers to the direction forecast."""
+        return next_bar_labels(self.window, self.config.horizon)
 
     @property
     def held_throughout(self) -> Floats:

@@ -29,6 +29,14 @@ FEW_DAYS = 30  # with fewer, an annualised Sharpe ratio has a standard error abo
 _NAMED = 12  # instruments
 
 
+def about_run(universe: Universe, folds: Sequence[Fold], config: Config) -> Iterator[str]:
+    """All that is known before it starts."""
+    yield from about_inputs(universe, config)
+    yield from about_histories(universe, folds[-1], config)
+    yield from about_borders(universe, folds, config)
+    yield from about_size(config)
+
+
 def about_inputs(universe: Universe, config: Config) -> Iterator[str]:
     yield from universe.warnings
     yield from about_leaks(universe)

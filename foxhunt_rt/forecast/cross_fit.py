@@ -4,8 +4,10 @@ The bars are cut into blocks in time. Each block is forecast by a member that wa
 fitted on the others. The last member takes them all, and is the one that is kept.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import TypedDict
 
 import numpy as np
@@ -29,6 +31,8 @@ _TRUST = 2.0  # squared standard errors of evidence that a part needs no more sh
 _LEAST_SKILL = 0.35  # of the reach of its interval, which noise passes about one time in six
 _NEGLIGIBLE = 1e-3  # of the largest term's size
 
+Walk = Callable[[], Iterator[tuple[Sample, np.ndarray]]]  # a block's stretches, and terms' values
+
 
 class Shrinkage(TypedDict):
     """The share of each part that held up on the held-out blocks."""
@@ -46,9 +50,13 @@ class Fit:
 
 
 def cross_fit(
-    features: Features, scaler: Scaler, window: Window, tick: Callable[[], None] = lambda: None
+    features: Features,
+    scaler: Scaler,
+    window: Window,
+    tick: Callable[[], None] = lambda: None,
+    threads: int = 1,
 ) -> Fit:
-    """It reads no bar outside the window, and calls `tick` often."""
+    """It reads no bar outside the window, and calls `tick` often. `threads` changes no bit."""
     sample = Sample.of(window, features.sigma)
     stretches = max(_FEWEST_STRETCHES, len(sample) // BLOCKS // _LONGEST_STRETCH)
     blocks = [list(block.cut(stretches)) for block in sample.cut(BLOCKS)]
@@ -57,18 +65,25 @@ def cross_fit(
         tick()
         return inputs_of(features.values[stretch.rows], scaler)
 
-    chosen = candidates(blocks, read, _MEMBERS)
-    terms = np.unique(np.concatenate(chosen))
-    moments = _moments(blocks, read, terms)
-    weights = np.zeros((len(_MEMBERS), 2, len(terms)))
-    for member, own in enumerate(map(terms.searchsorted, chosen)):
-        gram, scores, variances, plain = (each[_MEMBERS[member]].sum(axis=0) for each in moments)
+    def fit_member(member: np.ndarray, own: np.ndarray) -> Floats:
+        gram, scores, variances, plain = (each[member].sum(axis=0) for each in moments)
         known = Moments(gram[np.ix_(own, own)], scores[own], variances[own], plain)
-        weights[member][:, own] = weights_of(terms[own], known)
+        weights = np.zeros((2, len(terms)))
+        weights[:, own] = weights_of(terms[own], known)
+        return weights
 
-    parts = np.concatenate(
-        [values @ weights[block].T for block, _, values in _walk(blocks, read, terms)]
-    )
+    def held_out_parts(walk: Walk, weights: Floats) -> Floats:
+        return np.concatenate([values @ weights.T for _, values in walk()])
+
+    with ThreadPoolExecutor(threads, "foxhunt_rt-fit") as pool:
+        chosen = candidates(blocks, read, _MEMBERS, pool)
+        terms = np.unique(np.concatenate(chosen))
+        walks = _walks(blocks, read, terms)
+        by_block = pool.map(partial(_moments, terms), walks)
+        moments = Moments(*map(np.array, zip(*by_block, strict=True)))
+        weights = list(pool.map(fit_member, _MEMBERS, map(terms.searchsorted, chosen)))
+        parts = np.concatenate(list(pool.map(held_out_parts, walks, weights)))
+
     skill, shares = sample.skill(parts.sum(axis=1), cross_fitted=True), _shares(sample, parts)
     if not skill or skill["correlation"] < _LEAST_SKILL * np.ptp(skill["interval"]) / 2:
         shares[:] = 0
@@ -82,30 +97,36 @@ def cross_fit(
     return Fit(forecaster, held_out, skill, {"broad": float(shares[0]), "few": float(shares[1])})
 
 
-def _walk(
-    blocks: Blocks, read: Reader, terms: np.ndarray
-) -> Iterator[tuple[int, Sample, np.ndarray]]:
-    """Each stretch in turn, with its block's number and the terms' values."""
-    last = max(each.instruments.max(initial=0) for block in blocks for each in block)
-    memory = np.zeros((last + 1, len(terms)))
-    for number, block in enumerate(blocks):
+def _walks(blocks: Blocks, read: Reader, terms: np.ndarray) -> list[Walk]:
+    """One for each block. Only the averaged terms need the blocks before it."""
+
+    def walk(block: Sequence[Sample], memory: Floats) -> Iterator[tuple[Sample, np.ndarray]]:
+        memory = memory.copy()
         for stretch in block:
-            yield number, stretch, term_values(read(stretch), terms, memory, stretch.instruments)
+            yield stretch, term_values(read(stretch), terms, memory, stretch.instruments)
+
+    last = max(each.instruments.max(initial=0) for block in blocks for each in block)
+    memories, averaged = np.zeros((BLOCKS, last + 1, len(terms))), terms["span"] > 1
+    means = np.zeros((last + 1, np.count_nonzero(averaged)))
+    for block, following in zip(blocks, memories[1:], strict=False):
+        for stretch in block:
+            term_values(read(stretch), terms[averaged], means, stretch.instruments)
+        following[:, averaged] = means
+    return [partial(walk, *each) for each in zip(blocks, memories, strict=True)]
 
 
-def _moments(blocks: Blocks, read: Reader, terms: np.ndarray) -> Moments:
-    """With a row for each block."""
+def _moments(terms: np.ndarray, walk: Walk) -> Moments:
     count, plain = len(terms), np.flatnonzero(is_plain(terms))
     shapes = (count, count), (count,), (count,), (len(plain), len(plain))
-    moments = Moments(*(np.zeros((BLOCKS, *shape)) for shape in shapes))
-    for block, stretch, values in _walk(blocks, read, terms):
+    gram, scores, variances, covariance = map(np.zeros, shapes)
+    for stretch, values in walk():
         products = stretch.sums(values * stretch.returns.astype(np.float32)[:, None])
         of_plain = products[:, plain]
-        moments.gram[block] += stretch.gram(values)
-        moments.scores[block] += products.sum(axis=0)
-        moments.variances[block] += np.einsum("ij,ij->j", products, products)
-        moments.covariance[block] += of_plain.T @ of_plain
-    return moments
+        gram += stretch.gram(values)
+        scores += products.sum(axis=0)
+        variances += np.einsum("ij,ij->j", products, products)
+        covariance += of_plain.T @ of_plain
+    return Moments(gram, scores, variances, covariance)
 
 
 def _shares(sample: Sample, parts: Floats) -> Floats:

@@ -6,6 +6,7 @@ Scores only rank, and the fit judges anew.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
 from functools import reduce
 from itertools import product
 from typing import NamedTuple
@@ -66,7 +67,9 @@ _LOW_EDGES, _HIGH_EDGES = (
 )
 
 
-def candidates(blocks: Blocks, read: Reader, members: np.ndarray) -> list[np.ndarray]:
+def candidates(
+    blocks: Blocks, read: Reader, members: np.ndarray, threads: Executor
+) -> list[np.ndarray]:
     """For each member, from the blocks that its row of `members` marks, and from no others."""
     ahead = list(map(_returns_ahead, blocks))
 
@@ -75,12 +78,15 @@ def candidates(blocks: Blocks, read: Reader, members: np.ndarray) -> list[np.nda
             each = map(sums_of, map(read, stretches), returns)
             return reduce(np.add, (np.array([sums, sums**2, apart]) for sums, apart in each))
 
-        totals = np.array(list(map(of_block, blocks, ahead)))
-        for member in members:
+        totals = np.array(list(threads.map(of_block, blocks, ahead)))
+
+        def of_member(member: np.ndarray) -> Scores:
             sums, squares, by_bar = totals[member].sum(axis=0)
             by_stretch = squares - sums**2 / (member.sum() * len(blocks[0]))
             spreads = np.sqrt([by_bar, np.maximum(by_bar, by_stretch)])
-            yield Scores(*(divide(np.abs(sums), spread, 0.0) for spread in spreads))
+            return Scores(*(divide(np.abs(sums), spread, 0.0) for spread in spreads))
+
+        return threads.map(of_member, members)
 
     of_pairs = [np.concatenate([own.sharp[:1], own.cautious[1:]]) for own in scores(_pair_sums)]
     parents = [sorted(_STANDING_PARENTS | _leaders(own[0])) for own in of_pairs]

@@ -9,6 +9,7 @@ import numpy as np
 from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.evaluator import Evaluator
 from foxhunt_rt.agent.market import Market
+from foxhunt_rt.agent.shape import shape_of
 from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.jobs.task import Task
@@ -56,7 +57,8 @@ def memory_needed(ops: Ops, universe: Universe, configs: Collection[Config]) -> 
         Worker(dry_run.ops, market, config)
         return dry_run.take() + OVERHEAD_BYTES + _if_shared(ops, universe.rows * _OF_A_WORKER)
 
-    workers = {config: one_worker(config) for config in configs}
+    shapes = {shape_of(config): config for config in reversed([*configs])}
+    workers = {config: one_worker(config) for config in reversed(shapes.values())}
     largest = max(workers, key=workers.__getitem__)
     return Need(shared, workers[largest], largest)
 

@@ -24,7 +24,7 @@ class Cluster:
         self._client = client
         self._device = device
         if not client.nthreads():
-            observer.warned("The scheduler has no workers yet. The study waits for one.")
+            observer.warned("The scheduler has no workers yet. The work waits for one.")
             client.wait_for_workers(1)
         surveys = client.run(_survey, device, on_error="return")
         for worker, survey in surveys.items():

@@ -1,15 +1,16 @@
 """Many jobs side by side on one device, reported as if they had run one after another."""
 
 from collections import defaultdict, deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from itertools import groupby
 from queue import SimpleQueue
 from threading import Event
 from traceback import format_tb
-from typing import TypeAlias
+from typing import Generic, TypeVar
 
 from foxhunt_rt.agent.device_market import DeviceMarket
+from foxhunt_rt.agent.shape import shape_of
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.figures import EpochSummary
 from foxhunt_rt.jobs.observer import Observer, Stage
@@ -17,13 +18,19 @@ from foxhunt_rt.jobs.task import Task
 from foxhunt_rt.jobs.worker import FoldResult, Worker
 from foxhunt_rt.ops.interface import Ops
 
-Outcome: TypeAlias = FoldResult | Exception
+_Result = TypeVar("_Result")
 
 
 def run_pool(
-    ops: Ops, market: DeviceMarket, tasks: Sequence[Task], size: int, observer: Observer
-) -> Generator[Outcome, None, None]:
-    """Yield each task's result, or the error that ended it, in the order of the tasks.
+    ops: Ops,
+    market: DeviceMarket,
+    tasks: Sequence[Task],
+    size: int,
+    observer: Observer,
+    finish: Callable[[Task, FoldResult], _Result],
+) -> Generator[_Result | Exception, None, None]:
+    """Yield what `finish` makes of each task on its worker's thread, or the error that ended it, in
+    the order of the tasks.
 
     At most `size` run at once, which changes no bit of any result. `observer` is called on this
     thread only: with progress as it happens, and with a task's epochs once its turn has come.
@@ -34,7 +41,7 @@ def run_pool(
         # worker runs here too, since on the CPU it can go seconds without a report.
         for task in shift:
             market.outcomes(task.config)
-        crew = _Crew(ops, market, min(size, len(shift)))
+        crew = _Crew(ops, market, min(size, len(shift)), finish)
         try:
             if crew.size == 1:
                 yield from (crew.run(task, observer) for task in shift)
@@ -45,13 +52,13 @@ def run_pool(
 
 
 def _shifts(tasks: Sequence[Task], size: int) -> Iterator[list[Task]]:
-    """Runs of tasks in which no worker has to change its config.
+    """Runs of tasks in which no worker has to change its shape.
 
-    A change would free buffers, and each free waits for the whole card. So a shift has one config,
+    A change would free buffers, and each free waits for the whole card. So a shift has one shape,
     or else no more tasks than workers, and memory is freed between shifts, when the card is idle.
     """
     shift: list[Task] = []
-    for _, group in groupby(tasks, lambda task: task.config):
+    for _, group in groupby(tasks, lambda task: shape_of(task.config)):
         alike = list(group)
         if shift and len(shift) + len(alike) > size:
             yield shift
@@ -61,18 +68,25 @@ def _shifts(tasks: Sequence[Task], size: int) -> Iterator[list[Task]]:
         yield shift
 
 
-class _Crew:
+class _Crew(Generic[_Result]):
     """The workers of one shift, each made when a task finds none idle."""
 
-    def __init__(self, ops: Ops, market: DeviceMarket, size: int) -> None:
+    def __init__(
+        self,
+        ops: Ops,
+        market: DeviceMarket,
+        size: int,
+        finish: Callable[[Task, FoldResult], _Result],
+    ) -> None:
         self.size = size
+        self._finish = finish
         self._ops = ops
         self._market = market
-        self._idle: dict[Config, list[Worker]] = defaultdict(list)
+        self._idle: dict[Hashable, list[Worker]] = defaultdict(list)
 
-    def run(self, task: Task, observer: Observer) -> Outcome:
+    def run(self, task: Task, observer: Observer) -> _Result | Exception:
         try:
-            return self._run(task, observer)
+            return self._finish(task, self._run(task, observer))
         except Exception as problem:
             # As text, since its frames would keep the worker's buffers alive.
             problem.add_note("".join(["In a worker:\n", *format_tb(problem.__traceback__)]))
@@ -86,23 +100,25 @@ class _Crew:
             self._ops.share(self.size), self._market, task.config
         )
         try:
-            return worker.run(task.fold, task.seed, observer)
+            return worker.run(task, observer)
         finally:
-            self._idle[task.config].append(worker)
+            self._idle[shape_of(task.config)].append(worker)
 
     def _find_idle(self, config: Config) -> Worker | None:
         try:
-            return self._idle[config].pop()
+            return self._idle[shape_of(config)].pop()
         except IndexError:
             return None
 
 
-def _side_by_side(crew: _Crew, tasks: list[Task], observer: Observer) -> Iterator[Outcome]:
+def _side_by_side(
+    crew: _Crew[_Result], tasks: list[Task], observer: Observer
+) -> Iterator[_Result | Exception]:
     news: SimpleQueue[tuple[Stage, int] | None] = SimpleQueue()
     stopped = Event()
     threads = ThreadPoolExecutor(crew.size, "foxhunt_rt-worker")
 
-    def start(task: Task) -> tuple[Future[Outcome], _Relay]:
+    def start(task: Task) -> tuple[Future[_Result | Exception], _Relay]:
         relay = _Relay(news, stopped)
         future = threads.submit(crew.run, task, relay)
         future.add_done_callback(lambda _: news.put(None))

@@ -1,72 +1,74 @@
 """From tasks to their results, on one device."""
 
-from collections.abc import Generator, Sequence
+from collections import defaultdict
+from collections.abc import Generator, Hashable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
-from functools import lru_cache
-from itertools import groupby
+from functools import partial
+from itertools import chain
+
+from threadpoolctl import threadpool_limits
 
 from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.market import Market, view_of, visible
+from foxhunt_rt.agent.shape import shape_of
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.baselines import baseline_pnl
 from foxhunt_rt.evaluation.figures import FoldSummary
 from foxhunt_rt.evaluation.folds import Fold
 from foxhunt_rt.evaluation.forecasts import Forecasts
+from foxhunt_rt.evaluation.search.ranking import Score
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.jobs.capacity import bytes_kept, pool_size
 from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
-from foxhunt_rt.jobs.pool import Outcome, run_pool
+from foxhunt_rt.jobs.pool import run_pool
 from foxhunt_rt.jobs.preparation import Preparation
 from foxhunt_rt.jobs.task import Task
+from foxhunt_rt.jobs.worker import FoldResult
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.results.job import JobResult
 from foxhunt_rt.results.tabulate import tabulate
 
-_FOLDS_KEPT = 32  # whose baselines are held for the next seed
-
 # Any error but divergence is put in words, since it may not survive the way back from a cluster.
-Ending = JobResult | DivergenceError | str
+Ending = Score | JobResult | DivergenceError | str
 
 
 def run_tasks(
     ops: Ops, market: DeviceMarket, tasks: Sequence[Task], size: int, observer: Observer
-) -> Generator[JobResult | Exception, None, None]:
-    """As `run_pool`, with each test's tables and figures."""
+) -> Generator[Score | JobResult | Exception, None, None]:
+    """As `run_pool`, with what each task yields."""
 
-    @lru_cache(_FOLDS_KEPT)
     def shared(fold: Fold, config: Config) -> tuple[Simulation, dict[str, Floats]]:
         simulation = Simulation(market.host, fold.test, config)
         fit = Preparation(market, fold, config, lambda: None).fit
         return simulation, baseline_pnl(simulation, fit.expected if fit else None)
 
-    def finish(task: Task, done: Outcome) -> JobResult | Exception:
-        if isinstance(done, Exception):
-            return done
-        try:
-            simulation, baselines = shared(task.fold, task.config)
-            forecasts = Forecasts(done.test, done.checkpoint, simulation, done.forecast)
-            targets = done.test.decisions["target"]
-            tables = tabulate(targets, simulation, lambda: baselines, forecasts)
-            test, leans_on = tables.figures(market.host), forecasts.leans_on()
-        except Exception as problem:
-            return problem
+    def finish(task: Task, done: FoldResult) -> Score | JobResult:
+        targets = done.test.decisions["target"]
+        if task.yields == "score":
+            trial = Simulation(market.host, task.fold.test, task.config)
+            return Score.of(trial.account(trial.pnl(targets)), len(done.test.trades))
+        key = task.fold, task.config
+        simulation, baselines = market.once(key, partial(shared, *key))
+        forecasts = Forecasts(done.test, done.checkpoint, simulation, done.forecast)
+        tables = tabulate(targets, simulation, lambda: baselines, forecasts)
+        test, leans_on = tables.figures(market.host), forecasts.leans_on()
         summary: FoldSummary = {**done.summary, "test": test, "leans_on": leans_on}
-        return JobResult(ops.name, summary, tables, done.checkpoint)
+        agent = done.checkpoint if task.yields == "agent" else None
+        return JobResult(ops.name, summary, tables, agent)
 
-    with closing(run_pool(ops, market, tasks, size, observer)) as outcomes:
-        yield from map(finish, tasks, outcomes)
+    with threadpool_limits(1 if market.host_threads > 1 else None, "blas"):
+        yield from run_pool(ops, market, tasks, size, observer, finish)
 
 
 def run_batch(
     ops: Ops, universe: Universe, tasks: Sequence[Task], observer: Observer
 ) -> Generator[tuple[int, Ending], None, None]:
-    """Each task's index and ending. Agents are not kept: `train` remakes any from its seed."""
-    for _, group in groupby(enumerate(tasks), lambda each: view_of(each[1].config)):
-        indices, alike = zip(*group, strict=True)
+    """Each task's index and ending."""
+    for indices in _by_view(tasks):
+        alike = [tasks[index] for index in indices]
         seen = visible(universe, alike[0].config)
         size = pool_size(ops, seen, {task.config for task in alike}, bytes_kept(seen, alike))
         market = DeviceMarket(ops, Market(seen))
@@ -79,7 +81,13 @@ def failure(problem: Exception) -> str:
     return f"{type(problem).__name__}: {problem}"
 
 
-def _ending(result: JobResult | Exception) -> Ending:
-    if isinstance(result, JobResult):
-        return replace(result, agent=None)
-    return result if isinstance(result, DivergenceError) else failure(result)
+def _by_view(tasks: Sequence[Task]) -> Iterator[list[int]]:
+    """The indices of those that share a market, with those that can share workers together."""
+    views: dict[Hashable, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index, task in enumerate(tasks):
+        views[view_of(task.config)][shape_of(task.config)].append(index)
+    return ([*chain(*shapes.values())] for shapes in views.values())
+
+
+def _ending(result: Score | JobResult | Exception) -> Ending:
+    return result if isinstance(result, Score | JobResult | DivergenceError) else failure(result)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Self
+from typing import Literal, Self
 
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.folds import Fold
@@ -13,11 +13,13 @@ from foxhunt_rt.market.universe import Universe
 
 @dataclass(frozen=True)
 class Task:
-    """Neighbours with equal configs share workers."""
+    """Neighbours whose configs have one shape share workers."""
 
     config: Config
     seed: int
     fold: Fold
+    # A score alone, or the test's tables, or those and the agent.
+    yields: Literal["score", "tables", "agent"] = "tables"
 
     @classmethod
     def of(cls, config: Config, seed: int, fold: Fold) -> Self:

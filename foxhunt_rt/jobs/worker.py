@@ -22,6 +22,7 @@ from foxhunt_rt.forecast.forecaster import Forecast
 from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.preparation import Preparation
+from foxhunt_rt.jobs.task import Task
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.ops.interface import Ops
 
@@ -42,7 +43,10 @@ class _NotFinite(Exception):
 
 
 class Worker:
-    """Owns one trainer and one evaluator, so buffers and graphs are made once for all its jobs."""
+    """Owns one trainer and one evaluator, so buffers and graphs are made once for all its jobs.
+
+    Their configs must have the shape of its first.
+    """
 
     def __init__(self, ops: Ops, market: DeviceMarket, config: Config) -> None:
         self._market = market
@@ -50,12 +54,14 @@ class Worker:
         self._trainer = Trainer(ops, market, config)
         self._evaluator = Evaluator(ops, market, config)
 
-    def run(self, fold: Fold, seed: int, observer: Observer) -> FoldResult:
+    def run(self, task: Task, observer: Observer) -> FoldResult:
+        fold, seed = task.fold, task.seed
+        self._config = self._evaluator.config = task.config
         tick = partial(observer.advanced, "training", 0)
         prepared, host = Preparation(self._market, fold, self._config, tick), self._market.host
         job = prepared.job(seed)
         trials = [Simulation(host, steps, self._config) for steps in (fold.train, fold.validation)]
-        self._trainer.reset(job)
+        self._trainer.reset(job, task.config)
 
         history: list[EpochSummary] = []
         kept: Checkpoint | None = None

@@ -22,6 +22,20 @@ class World:
 
 
 @dataclass(frozen=True)
+class Traders:
+    """Accounts that act on a network's answers: training environments, or a backtest's lanes."""
+
+    world: World
+    network: Any  # as `Ops.network` gives it
+    accounts: Buffer  # [E] ACCOUNT
+    q: Buffer  # [E, NUM_MEMBERS, A]
+    softmax: Buffer | None  # [E, NEXT_BAR_CLASSES], or None to leave the aux trunk out
+    p_up: Buffer  # [E], of the previous step
+    is_bridged: bool  # whether slot 121 shows that
+    stand_in: Buffer | None  # [n] float32: a p_up to take in place of the head's
+
+
+@dataclass(frozen=True)
 class Labels:
     """The training window, and the answers that the network learns, by bar."""
 

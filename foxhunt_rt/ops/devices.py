@@ -1,5 +1,6 @@
 """From a device's name to its operations."""
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +13,10 @@ from foxhunt_rt.ops.reference.device import ReferenceOps
 from foxhunt_rt.runtime import CudaError, Device, DeviceUnavailable
 
 _GPU = re.compile(r"auto|cuda(?::(\d{1,4}))?")
+
+# By default the driver maps all streams onto eight hardware queues, where workers then wait for one
+# another. It reads this once, as it starts.
+_MOST_QUEUES = "CUDA_DEVICE_MAX_CONNECTIONS", "32"
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ def open_device(name: str = "auto") -> ChosenDevice:
     match = _GPU.fullmatch(str(name))
     if not match:
         raise InputError(f"There is no device {name!r}. Use auto, cpu, cuda or cuda:N.")
+    os.environ.setdefault(*_MOST_QUEUES)
     try:
         ops = CudaOps(Device(int(match[1] or 0)))
     except (DeviceUnavailable, CudaError) as problem:
@@ -46,4 +52,5 @@ def wake_device(name: str) -> None:
             Device(ordinal)
 
     if match := _GPU.fullmatch(name):
+        os.environ.setdefault(*_MOST_QUEUES)
         Thread(target=wake, args=[int(match[1] or 0)], name="foxhunt_rt-wake").start()

@@ -13,6 +13,7 @@ from foxhunt_rt.ops.buffers import (
     Labels,
     Ledger,
     Parameters,
+    Traders,
     Transitions,
     World,
 )
@@ -69,7 +70,8 @@ class Ops(Allocator, Protocol):
 
     def tape(self, memory: Memory, table: ParameterTable, rows: int) -> Tape: ...
 
-    def optimiser(self, memory: Memory, entries: np.ndarray) -> Optimiser: ...
+    def optimiser(self, memory: Memory, entries: Callable[[], np.ndarray]) -> Optimiser:
+        """Each reset asks for the entries anew. Only their scales may change."""
 
     # The network.
 
@@ -117,7 +119,6 @@ class Ops(Allocator, Protocol):
         prev_aux_dir_prob: Buffer,
         rollout: Transitions,
         step: int,
-        epsilon: float,
         episode_steps: int,
     ) -> None:
         """Act, trade the next bar and fill row `step` of `rollout`; or start new episodes."""
@@ -127,20 +128,27 @@ class Ops(Allocator, Protocol):
     ) -> None:
         """Decide greedily, then trade the next bar or, at a lane's last, exit at the close."""
 
+    # Many of those steps: `stepwise.py` has their order.
+
+    def collect(
+        self,
+        traders: Traders,
+        labels: Labels,
+        job: Buffer,
+        rollout: Transitions,
+        episode_steps: int,
+    ) -> None:
+        """Fill every row of `rollout`."""
+
+    def backtest(self, traders: Traders, states: Buffer, ledger: Ledger, steps: int) -> None:
+        """Take the lanes that many steps on."""
+
     def store(self, rollout: Transitions, ring: Transitions, job: Buffer) -> None:
         """Append a rollout to the ring, and count its steps in `job`."""
 
     # An update.
 
-    def sample(
-        self,
-        ring: Transitions,
-        job: Buffer,
-        batch: Batch,
-        n_step: int,
-        gamma: float,
-        episode_steps: int,
-    ) -> None:
+    def sample(self, ring: Transitions, job: Buffer, batch: Batch, episode_steps: int) -> None:
         """Draw n-step transitions uniformly, none spanning two episodes."""
 
     def td_loss(
@@ -151,7 +159,7 @@ class Ops(Allocator, Protocol):
         target_q: Buffer,
         losses: Buffer,
         d_q: Buffer,
-        huber_delta: float,
+        job: Buffer,
     ) -> None:
         """Double DQN for each member: `losses` [B, NUM_MEMBERS], and the gradient of their mean."""
 
@@ -167,16 +175,8 @@ class Ops(Allocator, Protocol):
     def reduce(self, tape: Tape, noise: Buffer, gradient: Buffer) -> None:
         """Sum the tape's partial gradients, in a fixed order, into all 167 tensors."""
 
-    def adam(
-        self,
-        optimiser: Optimiser,
-        parameters: Parameters,
-        job: Buffer,
-        learning_rate: float,
-        clip: float,
-        tau: float,
-    ) -> None:
+    def adam(self, optimiser: Optimiser, parameters: Parameters, job: Buffer) -> None:
         """Count an update in `job`; scale and clip the gradient, step, and move the target."""
 
-    def blend(self, average: Buffer, weights: Buffer, rate: float) -> None:
-        """Move `average` that share of the way to `weights`."""
+    def blend(self, average: Buffer, weights: Buffer, job: Buffer) -> None:
+        """Move `average` the job's share of the way to `weights`."""

@@ -25,6 +25,9 @@ def single(dtype: np.dtype[np.void], /, **fields: Any) -> np.ndarray:
     return array
 
 
+# The settings of learning that kernels read.
+RATES = ("epsilon", "gamma", "huber_delta", "learning_rate", "grad_clip", "tau", "average_rate")
+
 # All that differs from job to job and from cycle to cycle, so that graphs are captured once.
 JOB = record(
     "Job",
@@ -34,6 +37,8 @@ JOB = record(
     hurdle=np.float64,  # taken off the reward for each unit held
     fold=np.uint32,
     reward_scale=np.float32,  # of a reward that is paid by the forecast
+    n_step=np.int64,
+    **dict.fromkeys(RATES, np.float64),
 )
 
 # An instrument's part of the training window.

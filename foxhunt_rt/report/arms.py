@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 from foxhunt_rt.evaluation.study.summary import METRICS, ArmSummary, Comparison, Metric, title
-from foxhunt_rt.formatting import number
+from foxhunt_rt.formatting import assignments, number
 from foxhunt_rt.report.axes import Axis
 from foxhunt_rt.report.charts import legend, ruler, strip
 from foxhunt_rt.report.marks import Mark, line, points, uprights
 from foxhunt_rt.report.markup import Content, Html, absent, panel, table, tag
-from foxhunt_rt.report.provenance import assignments
 from foxhunt_rt.report.rows import ABOUT_ARMS, ARM, about_accounts, cells
 from foxhunt_rt.report.verdict import TONES
 from foxhunt_rt.results.summary import StudySummary, verdicts

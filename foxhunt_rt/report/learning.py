@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Literal
 
 import numpy as np
@@ -45,11 +46,11 @@ def curves(folds: Sequence[FoldSummary]) -> Html:
 def _curve(
     title: str, folds: Sequence[FoldSummary], key: Key, unit: Unit, chance: float, caption: str
 ) -> Html:
-    epochs = [epoch["epoch"] for epoch in folds[0]["epochs"]]
+    epochs = np.arange(max(len(fold["epochs"]) for fold in folds)) + 1  # a search may vary them
     marks: list[Mark] = [level(chance, "flat")]
     for window, (style, label) in _WINDOWS.items():
         scores = [[epoch[window][key] for epoch in fold["epochs"]] for fold in folds]
-        known = np.ma.masked_invalid(np.array(scores, float))
+        known = np.ma.masked_invalid(np.array([*zip_longest(*scores)], float).T)
         low, mean, high = (of(axis=0).filled(np.nan) for of in (known.min, known.mean, known.max))
         marks += [band(epochs, low, high, style), line(epochs, mean, f"{style} bold", label)]
         if len(epochs) <= _MOST_DOTS:

@@ -10,8 +10,17 @@ from foxhunt_rt.evaluation.figures import FoldSummary
 from foxhunt_rt.evaluation.memorisation import about_memorisation
 from foxhunt_rt.evaluation.study.summary import METRICS, arms_of, title
 from foxhunt_rt.files import written_whole
-from foxhunt_rt.formatting import counted
-from foxhunt_rt.report import arms, contributions, forecast, learning, provenance, trading, verdict
+from foxhunt_rt.formatting import assignments, counted
+from foxhunt_rt.report import (
+    arms,
+    contributions,
+    forecast,
+    learning,
+    provenance,
+    search,
+    trading,
+    verdict,
+)
 from foxhunt_rt.report.markup import Content, Html, absent, pair, tag
 from foxhunt_rt.report.tested import Tested
 from foxhunt_rt.results import outputs
@@ -25,7 +34,7 @@ _NOTHING_LOADS = "default-src 'none'; style-src 'unsafe-inline'"
 
 
 def write_report(folder: Path) -> Path:
-    """Build the report of the run, backtest or study in `folder`, and return its path."""
+    """Build the report of the results in `folder`, and return its path."""
     with outputs.reading(folder):
         page = _page_of(folder)
     with written_whole(folder / outputs.REPORT) as draft:
@@ -40,12 +49,18 @@ def _page_of(folder: Path) -> Html:
         study = read_study(folder)
         kind = f"Study of {len(study['arms']):,} arms and {counted(study['seeds'], 'seed')}"
         return _page(kind, study, _study(folder, study), "Before each arm's own.")
+    if (folder / outputs.TUNE).exists():
+        check_results(folder / outputs.TUNE)
+        tuned: Any = outputs.read_json(folder / outputs.TUNE)
+        trials, folds = len(tuned["folds"][0]["trials"]), len(tuned["folds"])
+        kind = f"Search of {counted(trials, 'trial')} in {counted(folds, 'fold')}"
+        return _page(kind, tuned, _test(folder, tuned), "The defaults, before each winner's own.")
     if not (folder / outputs.SUMMARY).exists():
-        if (folder / outputs.PLAN).exists() or (folder / outputs.INPUTS).exists():
+        if outputs.has_work(folder):
             raise InputError(f"The work in {folder} is unfinished. Run its command with --resume.")
         raise InputError(
-            f"{folder} holds no finished results: it has no {outputs.SUMMARY} or {outputs.STUDY}. "
-            "Give the --out of a train, a backtest or a study."
+            f"{folder} holds no finished results: it has no {outputs.SUMMARY}, {outputs.STUDY} or "
+            f"{outputs.TUNE}. Give the --out of a train, a backtest, a study or a tune."
         )
     check_results(folder / outputs.SUMMARY)
     summary = read_summary(folder)
@@ -74,13 +89,16 @@ def _page(kind: str, summary: Provenance, results: Content, of_settings: str = "
 
 
 def _test(folder: Path, summary: Any) -> Iterator[Content]:
-    """Of a run or a backtest."""
+    """Of a run, a backtest or the winners of a search."""
     config, test = Config(**summary["config"]), summary.get("test", summary)
     folds = summary.get("folds", [])
     tested = Tested([tables_in(folder, summary)], tests_in(folder, summary), trader_of(summary))
     memorised = about_memorisation("The agent", folds, test["aux_dir_acc"], config)
     yield verdict.of_test(verdict.verdict_of(summary, tested.accounts), test, tested.who)
     yield verdict.warning_list([*memorised, *summary["warnings"]])
+    if "vary" in summary:
+        yield tag("h2", "The search"), search.panels(folder, summary, tested)
+        yield tag("h2", "The winners' tests")
     yield _panels(
         tested, folds, _leanings(folds or [summary], summary), verdict.key_figures(summary)
     )
@@ -100,7 +118,7 @@ def _study(folder: Path, study: StudySummary) -> Iterator[Content]:
                 tested = Tested((seed.tables() for seed in seeds), seeds[0].tests)
                 body = _panels(tested, folds, _leanings(folds, study))
                 del tested  # before the next arm's tables are read
-            label = title(arm), tag("small", provenance.assignments(arm["settings"]))
+            label = title(arm), tag("small", assignments(arm["settings"]))
             is_open = "" if index in drawn[:_ARMS_OPEN] else None
             sections.append(tag("details", tag("summary", label), body, class_="arm", open=is_open))
 

@@ -1,11 +1,11 @@
 """The data and the settings that a result came from."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import starmap
 from typing import Any
 
 from foxhunt_rt.agent.reuse import ADJUSTABLE
-from foxhunt_rt.formatting import counted
+from foxhunt_rt.formatting import counted, dotted, written
 from foxhunt_rt.market.resample import duration
 from foxhunt_rt.report.markup import Html, panel, table, tag
 from foxhunt_rt.results.summary import Provenance, trader_of
@@ -46,24 +46,5 @@ def settings(summary: Provenance, caption: str = "") -> Html:
         }
     elif config.get("refit"):
         config = {key: value for key, value in config.items() if key != "folds"}
-    items = (tag("li", key, " ", tag("b", _written(value))) for key, value in _dotted(config))
+    items = (tag("li", key, " ", tag("b", written(value))) for key, value in dotted(config))
     return panel("Settings", tag("ul", items, class_="settings"), caption)
-
-
-def assignments(changes: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={_written(value)}" for key, value in _dotted(changes))
-
-
-def _dotted(settings: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    for key, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from ((f"{key}.{inner}", each) for inner, each in _dotted(value))
-        else:
-            yield key, value
-
-
-def _written(value: Any) -> str:
-    """As `--set` takes it."""
-    if isinstance(value, list):
-        return ",".join(map(_written, value))
-    return value if isinstance(value, str) else str(value).lower().removesuffix(".0")

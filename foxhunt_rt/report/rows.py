@@ -147,7 +147,8 @@ def test_table(summary: Figures) -> tuple[Rows, dict[str, Figures], str]:
     """The rows, columns and caption of a whole test. Flat's column would be all zeros."""
     test, who = summary.get("test", summary), trader_of(summary)
     known = (key for key in BASELINES if key != "flat" and test[key])
-    columns = {who: test, **{BASELINES[key]: test[key] for key in known}}
+    defaults = {"defaults": summary["defaults"]["test"]} if summary.get("defaults") else {}
+    columns = {who: test, **defaults, **{BASELINES[key]: test[key] for key in known}}
     caption = f"{about_accounts(summary)} Parentheses hold 95% intervals."
     if test["banded"]:
         caption += f" {ABOUT_BAND}"

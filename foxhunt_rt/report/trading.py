@@ -36,7 +36,7 @@ def equity(tested: Tested) -> Html:
         caption += " Each fold starts flat, with the equity that the one before left."
     elif tested.borders:
         caption += " Only buy-and-hold keeps its position from fold to fold."
-    return _over_time("Equity", tested, marks, "plain", WIDE, caption)
+    return over_time("Equity", tested, marks, "plain", WIDE, caption)
 
 
 def drawdown(tested: Tested) -> Html:
@@ -53,7 +53,7 @@ def drawdown(tested: Tested) -> Html:
         f"The {tested.who}'s deepest is {abs(fall.low.min()):.2%}"
     )
     caption += "." if tested.seeds == 1 else ", in the worst seed. Its line is the seeds' mean."
-    return _over_time("Drawdown", tested, marks, "percent", LOW, caption)
+    return over_time("Drawdown", tested, marks, "percent", LOW, caption)
 
 
 def price(tested: Tested) -> Html:
@@ -83,7 +83,7 @@ def price(tested: Tested) -> Html:
         caption = "Every trade is marked." if len(trades) else "There were no trades."
     if tested.seeds > 1:
         caption += " This is the first seed alone."
-    return _over_time("Price and trades", tested, marks, "plain", WIDE, caption)
+    return over_time("Price and trades", tested, marks, "plain", WIDE, caption)
 
 
 def exits(tested: Tested) -> Html:
@@ -154,7 +154,7 @@ def _range(spread: Spread) -> list[Mark]:
     return marks if spread.count > 1 else []
 
 
-def _over_time(
+def over_time(
     title: str, tested: Tested, marks: list[Mark], unit: Unit, frame: Frame, caption: str
 ) -> Html:
     if tested.borders:

@@ -40,12 +40,16 @@ def unsound(path: Path) -> Iterator[Path]:
     if path.name != outputs.JOB and stored.keys().isdisjoint(Checksums.__annotations__):
         return
     files = stored.get("sha256")
-    if stored.get("summary_sha256") != _of_figures(path, stored) or not isinstance(files, dict):
+    if not is_as_written(path, stored) or not isinstance(files, dict):
         yield path
         return
     for name, expected in files.items():
         if not _matches(path.parent / name, expected):
             yield path.parent / name
+
+
+def is_as_written(path: Path, stored: Mapping[str, Any]) -> bool:
+    return stored.get("summary_sha256") == _of_figures(path, stored)
 
 
 def refuse_unsound(paths: Iterable[Path]) -> None:

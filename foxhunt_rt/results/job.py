@@ -1,16 +1,18 @@
 """What a finished job leaves in its fold's folder, and how a later process knows it for whole."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.agent.market import Market
 from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.figures import FoldSummary
 from foxhunt_rt.results import outputs
 from foxhunt_rt.results.checksums import unsound, write_vouching
+from foxhunt_rt.results.joining import continued, following
 from foxhunt_rt.results.outputs import FORMAT_VERSION
 from foxhunt_rt.results.tables import Tables
 
@@ -23,9 +25,19 @@ class JobResult:
     agent: Checkpoint | None = None
 
     @classmethod
-    def read(cls, folder: Path, config: Config, data: Mapping[str, Any]) -> Self:
-        stored = outputs.read_json(folder / outputs.JOB)
-        return cls(stored["device"], stored["summary"], Tables.read(folder, config, data))
+    def read(
+        cls, folder: Path, config: Config, data: Mapping[str, Any], before: Tables | None
+    ) -> Self:
+        """One that was stored once `continuing` the fold `before`."""
+        stored, tables = outputs.read_json(folder / outputs.JOB), Tables.read(folder, config, data)
+        return cls(stored["device"], stored["summary"], following(tables, before))
+
+    def continuing(self, before: Tables | None, market: Market) -> Self:
+        """With the money that the fold `before` left."""
+        if (tables := continued(self.tables, before)) is self.tables:
+            return self
+        summary: FoldSummary = {**self.summary, "test": tables.figures(market)}
+        return replace(self, summary=summary, tables=tables)
 
     def write(self, folder: Path) -> None:
         """`job.json` comes last, and vouches for the rest."""

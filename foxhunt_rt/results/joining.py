@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foxhunt_rt.evaluation.baselines import HELD_THROUGHOUT, TRADING
+from foxhunt_rt.evaluation.baselines import HELD_THROUGHOUT
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.description import instruments_in
 from foxhunt_rt.ops.constants import COST_KINDS
@@ -35,7 +35,7 @@ def continued(tables: Tables, before: Tables | None) -> Tables:
     if not opening["agent"]:
         bars[["position", "net_return"]] = 0.0
         trades = trades[:0]
-    for key in opening.keys() & TRADING:
+    for key in opening.keys() & tables.baselines:
         hindsight[f"{key}_cash"] *= opening[key] / capital
     return Tables(bars, trades, hindsight, tables.config, opening)
 

@@ -1,10 +1,11 @@
-"""The folder of a run, a backtest or a study. Each file in it appears whole."""
+"""The folder of a run, a backtest, a study or a search. Each file in it appears whole."""
 
 import json
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,19 +24,27 @@ EQUITY = "equity.parquet"
 REPORT = "report.html"
 STUDY = "study.json"
 PLAN = "plan.json"
+TUNE = "tune.json"
+SEARCH = "search.json"
+DEFAULTS = "defaults"
 INPUTS = "inputs.json"
 JOB = "job.json"
 TABLES = (BARS, TRADES, HINDSIGHT)
 
-Command = Literal["train", "study"]  # those that can be resumed
+Command = Literal["train", "study", "tune"]  # those that can be resumed
 
 # What each writes first and last.
-_ENDS: dict[Command, tuple[str, str]] = {"train": (INPUTS, SUMMARY), "study": (PLAN, STUDY)}
+_ENDS: dict[Command, tuple[str, str]] = {
+    "train": (INPUTS, SUMMARY),
+    "study": (PLAN, STUDY),
+    "tune": (SEARCH, TUNE),
+}
 _RESULTS = (
-    *(SUMMARY, STUDY, INPUTS, PLAN, EQUITY, REPORT, *TABLES),
+    *(SUMMARY, STUDY, TUNE, INPUTS, PLAN, SEARCH, EQUITY, REPORT, *TABLES),
     *(f"fold-*/{name}" for name in (AGENT, RESCUED, JOB, *TABLES)),
-    f"arm-*/*/*/{JOB}",
+    *(f"arm-*/*/*/{JOB}", f"{DEFAULTS}/fold-*/{JOB}", "fold-*/trials/*.json"),
 )
+_FOLDERS = ("fold-*/", "arm-*/seed-*/fold-*/", "fold-*/trials/", f"{DEFAULTS}/fold-*/")
 
 
 def fold_folder(run: Path, fold: int) -> Path:
@@ -44,6 +53,21 @@ def fold_folder(run: Path, fold: int) -> Path:
 
 def replicate_folder(study: Path, arm: int, seed: int) -> Path:
     return study / f"arm-{arm}" / f"seed-{seed}"
+
+
+def trial_file(search: Path, fold: int, trial: int) -> Path:
+    return fold_folder(search, fold) / "trials" / f"{trial}.json"
+
+
+def jobs_of(folder: Path, summary: Mapping[str, Any]) -> Iterator[Path]:
+    """Not all that lie in the folder: a study's failed job may have left a damaged one."""
+    for run, each in ((folder, summary), (folder / DEFAULTS, summary.get("defaults") or {})):
+        yield from (fold_folder(run, fold["fold"]) for fold in each.get("folds", ()))
+    for index, arm in enumerate(summary.get("arms", ())):
+        for each in arm["replicates"]:
+            replicate = replicate_folder(folder, index, each["seed"])
+            count = each.get("folds", arm["config"]["folds"])
+            yield from (fold_folder(replicate, fold) for fold in range(count))
 
 
 def check_folder(out: Path, command: Command | None = None, resume: bool = False) -> None:
@@ -70,9 +94,13 @@ def claimed(out: Path, command: Command | None = None, resume: bool = False) -> 
     with _locked(out):
         _refuse_results(out, command, resume)  # a run may have come and gone since the first check
         # Not every folder below, since another run may be at work in one of those.
-        for folder in (out, *out.glob("fold-*/"), *out.glob("arm-*/seed-*/fold-*/")):
+        for folder in chain([out], *map(out.glob, _FOLDERS)):
             clear_drafts(folder)
         yield
+
+
+def has_work(out: Path) -> bool:
+    return any(_has_begun(out, command) for command in _ENDS)
 
 
 def is_unfinished(out: Path, command: Command) -> bool:

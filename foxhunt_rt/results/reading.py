@@ -1,6 +1,6 @@
 """The tests of a run, a backtest or a study's arm, read back from their folders."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -50,20 +50,10 @@ def tests_in(folder: Path, summary: Any) -> list[StoredTest]:
 
 
 def check_results(summary: Path) -> None:
-    """Refuse, by name, the files of a run, a backtest or a study that belie their checksums."""
+    """Refuse, by name, the files of a summary that belie their checksums."""
     refuse_unsound([summary])  # first, since it says which jobs count
-    refuse_unsound(folder / outputs.JOB for folder in _jobs_of(summary))
-
-
-def _jobs_of(summary: Path) -> Iterator[Path]:
-    """Not those that lie in the folder: a study's failed job may have left a damaged one."""
-    stored, folder = outputs.read_json(summary), summary.parent
-    yield from (outputs.fold_folder(folder, fold["fold"]) for fold in stored.get("folds", ()))
-    for index, arm in enumerate(stored.get("arms", ())):
-        for each in arm["replicates"]:
-            seed, count = each["seed"], each.get("folds", arm["config"]["folds"])
-            replicate = outputs.replicate_folder(folder, index, seed)
-            yield from (outputs.fold_folder(replicate, fold) for fold in range(count))
+    jobs = outputs.jobs_of(summary.parent, outputs.read_json(summary))
+    refuse_unsound(folder / outputs.JOB for folder in jobs)
 
 
 def tables_in(folder: Path, summary: Any) -> Tables:

@@ -1,12 +1,13 @@
-"""What `summary.json` and `study.json` hold."""
+"""What `summary.json`, `study.json` and `tune.json` hold."""
 
 from collections.abc import Mapping
 from importlib.metadata import version
 from itertools import chain
-from typing import Any
+from typing import Any, TypedDict
 
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.figures import FoldSummary, TestFigures
+from foxhunt_rt.evaluation.search.ranking import Choice
 from foxhunt_rt.evaluation.study.summary import ArmSummary, Comparison, Failure
 from foxhunt_rt.market.description import describe
 from foxhunt_rt.market.universe import Universe
@@ -47,6 +48,24 @@ class StudySummary(Provenance):
     total_return_comparisons: list[Comparison]
     comparisons: list[Comparison]  # each arm's on net return, and then on win rate
     failures: list[Failure]
+
+
+class TunedFold(FoldSummary, Choice):
+    """The winner's, and how it was chosen."""
+
+    ranked_on: list[str]  # the first bar and the last
+
+
+class Untuned(TypedDict):
+    test: TestFigures
+    folds: list[FoldSummary]
+
+
+class TuneSummary(Provenance):
+    vary: dict[str, str]
+    test: TestFigures  # the winners', end to end
+    defaults: Untuned | None  # None if they diverged
+    folds: list[TunedFold]
 
 
 def provenance(device: str, config: Config, universe: Universe, warnings: list[str]) -> Provenance:

@@ -201,7 +201,8 @@ def in_utc(time: Times) -> pd.DatetimeIndex:
 
 def plain(frame: pd.DataFrame) -> pd.DataFrame:
     """For users, with symbols as text: categories of different tables cannot be compared."""
-    return frame.astype({"symbol": str})
+    symbol = frame["symbol"].astype("category").cat
+    return frame.assign(symbol=symbol.categories.astype(str).take(symbol.codes).array)
 
 
 def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -14,12 +14,9 @@ from foxhunt_rt.evaluation.figures import FoldSummary
 from foxhunt_rt.evaluation.folds import folds_of
 from foxhunt_rt.evaluation.warnings import (
     about_account,
-    about_borders,
     about_fold,
-    about_histories,
-    about_inputs,
     about_plans,
-    about_size,
+    about_run,
     stays_out,
     why_flat,
 )
@@ -35,10 +32,10 @@ from foxhunt_rt.report import write_report
 from foxhunt_rt.results import inputs, outputs
 from foxhunt_rt.results.checksums import unsound, write_vouching
 from foxhunt_rt.results.job import JobResult, is_finished
-from foxhunt_rt.results.joining import continued, end_to_end, following
+from foxhunt_rt.results.joining import end_to_end
 from foxhunt_rt.results.reading import tables_in
 from foxhunt_rt.results.summary import RunSummary, provenance
-from foxhunt_rt.results.tables import Tables, write_equity
+from foxhunt_rt.results.tables import write_equity
 from foxhunt_rt.results.upgrade import OLD_RIDGE, fill_in, is_old, read_summary, upgrade_fold
 from foxhunt_rt.workflows.reader import Reader
 
@@ -89,7 +86,7 @@ def _run(
     universe = universe.until(folds[-1].test.stop)  # not even the summary tells of later bars
     choice = open_device(device)
     ops = choice.ops
-    planned = [Task.of(config, config.seed, fold) for fold in folds]
+    planned = [replace(Task.of(config, config.seed, fold), yields="agent") for fold in folds]
     size = pool_size(ops, universe, [config], bytes_kept(universe, planned))
     inputs.register(out / outputs.INPUTS, universe, [choice.hardware], config)
     waiting = [fold for fold in folds if not is_finished(outputs.fold_folder(out, fold.index))]
@@ -104,10 +101,7 @@ def _run(
             if not (out / outputs.EQUITY).exists():
                 write_equity(out, tables_in(out, stored).accounts)
         return stored
-    warn(about_inputs(universe, config))
-    warn(about_histories(universe, folds[-1], config))
-    warn(about_borders(universe, folds, config))
-    warn(about_size(config))
+    warn(about_run(universe, folds, config))
 
     market = DeviceMarket(ops, Market(universe))
     records: list[JobResult] = []
@@ -117,11 +111,10 @@ def _run(
             folder = outputs.fold_folder(out, fold.index)
             before = records[-1].tables if records else None
             if fold in waiting:
-                record = _continued(_next(trained, folder), before, market.host)
+                record = _next(trained, folder).continuing(before, market.host)
                 record.write(folder)
             else:
-                record = JobResult.read(folder, config, data)
-                record = replace(record, tables=following(record.tables, before))
+                record = JobResult.read(folder, config, data, before)
                 fill_in(record.summary)
             records.append(replace(record, agent=None))
             if is_old(record.summary):
@@ -152,14 +145,7 @@ def _run(
     return summary
 
 
-def _continued(result: JobResult, before: Tables | None, market: Market) -> JobResult:
-    if (tables := continued(result.tables, before)) is result.tables:
-        return result
-    summary: FoldSummary = {**result.summary, "test": tables.figures(market)}
-    return replace(result, summary=summary, tables=tables)
-
-
-def _next(results: Iterator[JobResult | Exception], folder: Path) -> JobResult:
+def _next(results: Iterator[object], folder: Path) -> JobResult:
     """Raises what ended the job, once any agent from before a divergence is in its folder."""
     result = next(results)
     if isinstance(result, DivergenceError):
@@ -169,4 +155,5 @@ def _next(results: Iterator[JobResult | Exception], folder: Path) -> JobResult:
             raise result
         finally:
             del result  # or this frame and the error would keep each other, and the market
+    assert isinstance(result, JobResult)
     return result

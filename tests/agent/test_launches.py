@@ -19,6 +19,8 @@ CASES = [
     {"processors": 1, "actions": 7, "batch_size": 1040, "portable": True},
     {"processors": 1, "batch_size": 1040, "bridge": "leak", "reward": "per_trade"},
     {"processors": 2, "bridge": "held_out", "reward": "forecast", **RULES},
+    {"processors": 9, "bridge": "leak"},
+    {"processors": 1, "envs": 150, "reward": "forecast", **RULES},
 ]
 
 
@@ -42,7 +44,7 @@ def train_and_backtest(processors, cycles=1, portable=False, **settings):
     for _ in range(cycles):
         trainer.cycle()
     evaluator = Evaluator(ops, DeviceMarket(ops, market_for(settings)), trainer.config)
-    ends = [rough_market().universe.window(steps) for steps in (range(9), range(2391, 2400))]
+    ends = [rough_market().universe.window(steps) for steps in (range(40), range(2391, 2400))]
     runs = evaluator.in_lanes(
         trainer.average_weights(), small_job().scaler, ends, small_job().forecast
     )
@@ -70,8 +72,14 @@ def test_every_launch_site_matches_its_kernels_signature():
 
 
 @pytest.mark.fake
+def test_a_rollout_is_one_kernel():
+    small_trainer(CudaOps(Device())).cycle()
+    assert Log.so_far().kernels[:4] == ["draw_noise", "pack", "collect_16", "store"]
+
+
+@pytest.mark.fake
 def test_a_cycle_is_one_graph_launch_in_the_order_of_the_design():
-    trainer = small_trainer(CudaOps(Device()))
+    trainer = small_trainer(CudaOps(Device()), bridge="leak")
     calls = len(Log.so_far().calls)
     trainer.cycle()
     log = Log.so_far()
@@ -79,25 +87,11 @@ def test_a_cycle_is_one_graph_launch_in_the_order_of_the_design():
     step = [
         "experience_state_gather",
         "forward_16",
+        "look_up",
         "aux_softmax_to_per_env_kernel",
         "act_and_step",
     ]
-    assert log.kernels[:36] == ["draw_noise", "pack", *step * 8, "store", "count_steps"]
-
-
-def early_starts(sharers):
-    small_trainer(CudaOps(Device()).share(sharers))
-    return Log.so_far().calls.count("cuLaunchKernelEx")
-
-
-@pytest.mark.parametrize(
-    ("capability", "sharers", "count"),
-    [(90, 1, 8 * 4 - 1), (90, 2, 0), (89, 1, 0), (100, 1, 0)],  # sm_100 runs the sm_80 PTX
-)
-def test_steps_start_early_only_alone_and_where_they_can_wait(
-    fake_driver, capability, sharers, count
-):
-    assert fake_driver.run(early_starts, sharers, capability=capability).value == count
+    assert log.kernels[:44] == ["draw_noise", "pack", *step * 8, "store", "count_steps"]
 
 
 @pytest.mark.fake(capability=120)
@@ -106,7 +100,7 @@ def test_another_card_gets_no_hopper_kernel_and_trains_without():
     assert not [name for name in ops.kernels if "hopper" in name]
 
 
-@pytest.mark.fake
+@pytest.mark.fake(capability=89)
 def test_every_launch_fits_the_99_kib_of_an_l40s():
     launch_everything()
     assert 48 * 1024 < max(launch.shared_bytes for launch in Log.so_far().launches) <= 99 * 1024

@@ -24,9 +24,9 @@ COMMANDS = ["train", "study"]
 def folds_trained(monkeypatch):
     folds, run = [], Worker.run
 
-    def logged(self, fold, seed, observer):
-        folds.append(fold.index)
-        return run(self, fold, seed, observer)
+    def logged(self, task, observer):
+        folds.append(task.fold.index)
+        return run(self, task, observer)
 
     monkeypatch.setattr(Worker, "run", logged)
     return folds

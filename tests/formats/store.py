@@ -1,4 +1,4 @@
-"""Store a small run, backtest, study and paper state in a new folder here.
+"""Store a small run, backtest, study, search and paper state in a new folder here.
 
     python tests/formats/store.py 3 [portfolio]
 
@@ -53,6 +53,8 @@ foxhunt_rt.backtest(
     "run/fold-0/agent.safetensors", "bars.parquet", "backtest", start="2020-01-04", device="cpu"
 )
 foxhunt_rt.study("bars.parquet", "study", seeds=5, device="cpu", **TINY | {"epochs": 1})
+foxhunt_rt.tune("bars.parquet", "search", trials=3, device="cpu", **TINY | {"epochs": 1})
+Path("search/fold-0/agent.safetensors").unlink()  # which is stored as a run's is
 agent = "run/fold-0/agent.safetensors"
 store_paper(agent, bars[:FIRST], iter(messages(bars[FIRST:])))
 

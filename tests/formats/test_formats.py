@@ -267,3 +267,17 @@ def test_a_run_of_format_1_on_daily_bars_resumes_with_the_defaults_that_it_began
         foxhunt_rt.train(bars, tmp_path, resume=True, **small)
     rewrite(tmp_path / "inputs.json", lambda inputs: inputs.update(format_version=1))
     assert foxhunt_rt.train(bars, tmp_path, resume=True, **small)["config"]["horizon"] == 200
+
+
+@pytest.mark.parametrize("stored", [each for each in FORMATS if each >= 5], indirect=True)
+def test_a_stored_search_is_reported_and_resumes_with_its_trials(stored):
+    search = stored / "search"
+    then, trials = (
+        json.loads((search / "tune.json").read_text()),
+        stamps_of(search / "fold-0/trials"),
+    )
+    assert f"{then['defaults']['test']['total_return']:+.2%}" in Page.of(search).text
+    options = TINY | {"epochs": 1, "trials": 3, "device": "cpu", "resume": True}
+    now = foxhunt_rt.tune(stored / "bars.parquet", search, **options)
+    assert now["folds"][0]["trials"] == then["folds"][0]["trials"]
+    assert stamps_of(search / "fold-0/trials") == trials

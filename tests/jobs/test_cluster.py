@@ -40,6 +40,14 @@ def test_workers_give_the_files_of_a_local_study(cluster, local, tmp_path):
     assert files_of(tmp_path) == local
 
 
+def test_workers_give_the_files_of_a_local_search(cluster, tmp_path):
+    options = TINY | {"epochs": 1, "trials": 4, "device": "cpu"}
+    foxhunt_rt.tune(market(), tmp_path / "local", **options)
+    foxhunt_rt.tune(market(), tmp_path / "far", scheduler=cluster.scheduler_address, **options)
+    assert files_of(tmp_path / "far") == files_of(tmp_path / "local")
+    assert (tmp_path / "far/fold-0/agent.safetensors").exists()
+
+
 def test_killed_workers_lose_no_job(cluster, local, tmp_path, monkeypatch):
     with Client(cluster, set_as_default=False) as client:
         doomed = list(client.run(os.getpid).values())

@@ -41,7 +41,7 @@ def tasks_of(count, **settings):
 def start(device, tasks, size, observer=None):
     ops = open_device(device).ops
     shared = DeviceMarket(ops, market_of(market()))
-    return run_pool(ops, shared, tasks, size, observer or Observer())
+    return run_pool(ops, shared, tasks, size, observer or Observer(), lambda _, done: done)
 
 
 def bits(result):
@@ -53,9 +53,9 @@ def bits(result):
 def before_each_job(monkeypatch, act):
     run = worker.Worker.run
 
-    def run_after(self, fold, seed, observer):
-        act(seed)
-        return run(self, fold, seed, observer)
+    def run_after(self, task, observer):
+        act(task.seed)
+        return run(self, task, observer)
 
     monkeypatch.setattr(worker.Worker, "run", run_after)
 
@@ -139,6 +139,21 @@ def test_ctrl_c_stops_the_jobs_under_way_and_starts_no_more(monkeypatch, size):
     assert workers_alive() == []
 
 
+@pytest.mark.parametrize("device", DEVICES)
+def test_one_worker_serves_other_rates_and_costs_and_gives_a_new_workers_bits(device, monkeypatch):
+    rates = {"learning_rate": 0.001, "gamma": 0.5, "n_step": 2, "tau": 0.5, "epsilon": 0.5}
+    rates |= {"huber_delta": 0.1, "grad_clip": 0.01, "average_rate": 0.5, "aux_weight": 0}
+    others = {"cost_bps": 9, "positions": (-2, 0, 1), "brackets": False, "eval_aux": "neutral"}
+    changes = ({}, *({key: value} for key, value in (rates | others).items()))
+    tasks = [task for change in changes for task in tasks_of(1, **change)]
+    alone = [bits(*start(device, [task], 1)) for task in tasks]
+    assert all(each != alone[0] for each in alone[1:])
+
+    made, new = [], worker.Worker.__init__
+    monkeypatch.setattr(worker.Worker, "__init__", lambda *given: made.append(new(*given)))
+    assert list(map(bits, start(device, tasks, 1))) == alone and len(made) == 1
+
+
 def test_closing_the_pool_stops_the_jobs_under_way():
     with closing(start("cpu", tasks_of(1) + tasks_of(1, cycles_per_epoch=100_000), 2)) as results:
         assert next(results).summary["updates"] == 4
@@ -149,8 +164,8 @@ def test_closing_the_pool_stops_the_jobs_under_way():
 @pytest.mark.parametrize(
     ("groups", "shifts"), [([9], [9]), ([2, 2, 1], [4, 1]), ([1, 9, 1, 2], [1, 9, 3]), ([], [])]
 )
-def test_a_shift_has_one_config_or_a_worker_for_each_job(groups, shifts):
-    tasks = [task for k, count in enumerate(groups) for task in tasks_of(count, cost_bps=k)]
+def test_a_shift_has_one_shape_or_a_worker_for_each_job(groups, shifts):
+    tasks = [task for k, count in enumerate(groups) for task in tasks_of(count, envs=k + 1)]
     assert [len(shift) for shift in pool._shifts(tasks, 4)] == shifts
 
 
@@ -200,10 +215,9 @@ def test_workers_share_the_card_capture_once_and_free_nothing_until_the_last_job
     with closing(start("cuda", tasks, 3)) as results:
         assert [next(results).checkpoint.config.seed for _ in tasks] == list(range(12))
         log = Log.so_far()
-    # A cycle, validation in lanes for each of two folds, and a test.
-    assert 3 <= log.calls.count("cuStreamBeginCapture") <= 3 * 4
+    assert log.calls.count("cuStreamBeginCapture") == 3
     assert "cuMemFree" not in log.calls
-    assert "forward_32" in log.kernels  # 1,024 rows on 44 multiprocessors; alone, forward_16
+    assert "collect_32" in log.kernels  # 1,024 rows on 44 multiprocessors; alone, collect_16
 
 
 @pytest.mark.fake

@@ -8,7 +8,8 @@ from support.twins import Twins
 
 
 def step(twins, clip, learning_rate=0.1, tau=0.25):
-    twins.run(lambda t: t.ops.adam(t.optimiser, t.parameters, t.job, learning_rate, clip, tau))
+    twins.tell(learning_rate=learning_rate, grad_clip=clip, tau=tau)
+    twins.run(lambda t: t.ops.adam(t.optimiser, t.parameters, t.job))
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from foxhunt_rt.ops._philox import philox
 from foxhunt_rt.ops.constants import DRAW_ACTING_NOISE, DRAW_ONLINE_NOISE, DRAW_TARGET_NOISE
 from foxhunt_rt.ops.records import JOB, single
 from foxhunt_rt.ops.reference.draw_noise import draw_noise
-from foxhunt_rt.ops.reference.random import philox
 from support.compare import assert_close
 
 
@@ -16,7 +16,7 @@ from support.compare import assert_close
     ],
 )
 def test_philox_gives_the_published_answers(key, counter, words):
-    assert tuple(map(int, philox(key, counter))) == words
+    assert tuple(map(int, philox(key, *counter, 1)[:, 0])) == words
 
 
 def noise(purpose=DRAW_ONLINE_NOISE, **job):

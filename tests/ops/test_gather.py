@@ -3,6 +3,7 @@ import pytest
 
 from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.evaluator import Evaluator
+from foxhunt_rt.agent.rules import trading_rules
 from foxhunt_rt.config import Config
 from foxhunt_rt.layout import AUX_DIR_PROB_INDEX, PADDING_START, PORTFOLIO_START
 from foxhunt_rt.market.features import Features
@@ -89,6 +90,7 @@ def test_the_account_slots_of_a_worked_trade(device):
     config = Config(positions=(0, 2), cost_bps=0, **rules)
     e = Evaluator(ops, DeviceMarket(ops, market_of(bars, features=features)), config)
     ops.fill(e.world.scaler, 1)
+    ops.upload(e.world.rules, trading_rules(config, ["data"]))
     ops.upload(e.accounts[:1], single(ACCOUNT, bars_left=3))
     ops.upload(e.predictor.q[:1], np.tile(np.float32([0, 1]), (1, 8, 1)))
     for _ in range(2):

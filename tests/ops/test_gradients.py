@@ -29,7 +29,7 @@ def test_the_references_gradient_agrees_with_finite_differences_for_every_tensor
         ops.pack(t.online, t.parameters.weights, t.online_noise)
         ops.forward(t.online, batch.states, t.q, tape=t.tape)
         if group == POLICY_GROUP:
-            ops.td_loss(batch, t.q, t.next_q, t.target_q, t.td_losses, t.d_q, 2.0)
+            ops.td_loss(batch, t.q, t.next_q, t.target_q, t.td_losses, t.d_q, t.job)
             return t.td_losses.mean()
         ops.aux_forward(t.online, t.tape, batch, t.aux)
         return t.aux.loss.sum()
@@ -84,7 +84,7 @@ def test_kernels_are_within_2_percent_of_a_reference_that_rounds_alike(
     kernels_next_q = twins.get("next_q")[0]  # for its argmax alone
     arithmetic.masks = kernel_masks(twins.tested)
     ops.forward(t.online, batch.states, t.q, tape=t.tape)
-    ops.td_loss(batch, t.q, kernels_next_q, t.target_q, t.td_losses, t.d_q, t.config.huber_delta)
+    ops.td_loss(batch, t.q, kernels_next_q, t.target_q, t.td_losses, t.d_q, t.job)
     ops.q_backward(t.online, t.tape, batch.states, t.d_q)
     ops.aux_forward(t.online, t.tape, batch, t.aux)
     ops.aux_backward(t.online, t.tape, batch, t.aux)

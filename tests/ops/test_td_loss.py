@@ -7,9 +7,12 @@ from support.twins import Twins
 
 
 def td_loss(twins):
+    twins.tell(huber_delta=1.5)
     twins.poison("td_losses", "d_q")
     twins.run(
-        lambda t: t.ops.td_loss(t.replay.batch, t.q, t.next_q, t.target_q, t.td_losses, t.d_q, 1.5)
+        lambda t: t.ops.td_loss(
+            t.replay.batch, t.q, t.next_q, t.target_q, t.td_losses, t.d_q, t.job
+        )
     )
     return twins.get("td_losses"), twins.get("d_q")
 

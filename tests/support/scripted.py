@@ -4,12 +4,14 @@ import numpy as np
 
 from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.evaluator import Evaluator
+from foxhunt_rt.agent.rules import trading_rules
 from foxhunt_rt.ops.records import ACCOUNT
 
 
 def run_script(ops, market, config, lanes, q_by_step):
     """Lanes are ranges of rows. Returns every bar's DECISION and TRADE."""
     e = Evaluator(ops, DeviceMarket(ops, market), config)
+    ops.upload(e.world.rules, trading_rules(config, market.universe.names))
     count = len(lanes)
     accounts = np.zeros(count, ACCOUNT)
     accounts["bar"] = [lane.start for lane in lanes]

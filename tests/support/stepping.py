@@ -7,11 +7,13 @@ def act_at_random(twins, step, epsilon=0.3):
     shape = twins.oracle.collector.q.shape
     twins.set("acting.q", 0.9 * habit + twins.rng.standard_normal(shape))
 
+    twins.tell(epsilon=epsilon)
+
     def act(t):
         c = t.collector
         t.ops.act_and_step(
             *(c.world, c.labels, t.job, c.q, c.accounts, c.prev_aux_dir_prob, c.rollout),
-            *(step, epsilon, t.config.episode_steps),
+            *(step, t.config.episode_steps),
         )
 
     twins.run(act)

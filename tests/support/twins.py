@@ -83,6 +83,13 @@ class Twins:
         self.run(lambda t: t.ops.upload(t.memory.registry.buffers[name], array))
         return array
 
+    def tell(self, **fields):
+        """Change those fields of the job's record."""
+        job = self.get("job")[0].copy()
+        for name, value in fields.items():
+            job[name] = value
+        self.set("job", job)
+
     def randomise(self, name, scale=1.0):
         shape = self.oracle.memory.registry.buffers[name].shape
         return self.set(name, scale * self.rng.standard_normal(shape))

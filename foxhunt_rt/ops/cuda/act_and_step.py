@@ -16,18 +16,24 @@ def act_and_step(
     prev_aux_dir_prob: DeviceSlice,
     rollout: Transitions,
     step: int,
-    epsilon: float,
     episode_steps: int,
 ) -> None:
-    steps, envs = rollout.actions.shape
     queue.launch(
         "act_and_step",
-        blocks(envs, SIMULATOR_THREADS),
+        blocks(len(accounts), SIMULATOR_THREADS),
         SIMULATOR_THREADS,
-        *(accounts, prev_aux_dir_prob, rollout.actions, rollout.rewards, rollout.labels),
-        *(q, world.bars, world.rules, job),
+        *(accounts, prev_aux_dir_prob, *environments(labels, job, rollout, episode_steps)),
+        *(q, world.bars, world.rules, step),
+    )
+
+
+def environments(
+    labels: Labels, job: DeviceSlice, rollout: Transitions, episode_steps: int
+) -> tuple[object, ...]:
+    """The arguments for ENVIRONMENTS_PARAMETERS, after its first two."""
+    steps, envs = rollout.actions.shape
+    return (
+        *(rollout.actions, rollout.rewards, rollout.labels, job),
         *(labels.spans, labels.next_bar, labels.regime, labels.outcome, labels.outcome_bar),
-        labels.expected,
-        *(len(labels.spans), envs, step, steps, epsilon, episode_steps),
-        early_after=("forward", "aux_softmax_to_per_env_kernel"),
+        *(labels.expected, len(labels.spans), envs, steps, episode_steps),
     )

@@ -1,5 +1,6 @@
 """Launches cuda/adam.cu."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,27 +20,23 @@ class Optimiser:
     squares: DeviceSlice  # [NUM_GROUPS, chunks]: each chunk's share of its group's squared norm
 
 
-def optimiser(queue: Queue, memory: Memory, entries: np.ndarray) -> Optimiser:
-    chunks = [
-        (offset + start, min(ADAM_CHUNK, length - start), group, scale)
-        for offset, length, group, scale in entries.tolist()
-        for start in range(0, length, ADAM_CHUNK)
-    ]
+def optimiser(queue: Queue, memory: Memory, entries: Callable[[], np.ndarray]) -> Optimiser:
+    def chunks() -> np.ndarray:
+        rows = [
+            (offset + start, min(ADAM_CHUNK, length - start), group, scale)
+            for offset, length, group, scale in entries().tolist()
+            for start in range(0, length, ADAM_CHUNK)
+        ]
+        return np.array(rows, ADAM_ENTRY)
+
+    count = len(chunks())
     return Optimiser(
-        chunks=memory.constant("adam.chunks", np.array(chunks, ADAM_ENTRY)),
-        squares=memory.filled("adam.squares", (NUM_GROUPS, len(chunks)), np.float32),
+        chunks=memory.initialised("adam.chunks", (count,), ADAM_ENTRY, chunks),
+        squares=memory.filled("adam.squares", (NUM_GROUPS, count), np.float32),
     )
 
 
-def adam(
-    queue: Queue,
-    optimiser: Optimiser,
-    parameters: Parameters,
-    job: DeviceSlice,
-    learning_rate: float,
-    clip: float,
-    tau: float,
-) -> None:
+def adam(queue: Queue, optimiser: Optimiser, parameters: Parameters, job: DeviceSlice) -> None:
     chunks, squares, gradient = optimiser.chunks, optimiser.squares, parameters.gradient
     queue.launch("adam_prepare", len(chunks), THREADS, squares, job, gradient, chunks)
     queue.launch(
@@ -47,5 +44,5 @@ def adam(
         len(chunks),
         THREADS,
         *(parameters.weights, parameters.target, parameters.first_moment, parameters.second_moment),
-        *(gradient, chunks, squares, job, learning_rate, clip, tau),
+        *(gradient, chunks, squares, job),
     )

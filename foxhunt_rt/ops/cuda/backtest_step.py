@@ -20,5 +20,4 @@ def backtest_step(
         SIMULATOR_THREADS,
         *(accounts, ledger.decisions, ledger.trades),
         *(q, p_up, world.bars, world.rules, len(accounts)),
-        early_after=("aux_softmax_to_per_env_kernel",),
     )

@@ -14,5 +14,4 @@ def bridge_copy(
         blocks(envs, THREADS),
         THREADS,
         *(prev_aux_dir_prob, next_bar_softmax, envs, classes),
-        early_after=("forward",),
     )

@@ -17,6 +17,7 @@ from foxhunt_rt.ops.cuda.q_backward import q_backward
 from foxhunt_rt.ops.cuda.queue import Queue
 from foxhunt_rt.ops.cuda.reduce import reduce
 from foxhunt_rt.ops.cuda.sample import sample
+from foxhunt_rt.ops.cuda.stepping import backtest, collect
 from foxhunt_rt.ops.cuda.store import store
 from foxhunt_rt.ops.cuda.td_loss import td_loss
 
@@ -35,6 +36,8 @@ class CudaOps(Queue):
     bridge_copy = bridge_copy
     act_and_step = act_and_step
     backtest_step = backtest_step
+    collect = collect
+    backtest = backtest
     store = store
     sample = sample
     td_loss = td_loss

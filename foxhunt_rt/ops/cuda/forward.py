@@ -1,6 +1,6 @@
 """Launches cuda/forward.cu or, for many rows on Hopper, cuda/forward_hopper.cu."""
 
-from foxhunt_rt.ops.cuda.geometry import HOPPER_FLOATS, HOPPER_ROWS, RING_BYTES, THREADS
+from foxhunt_rt.ops.cuda.geometry import HOPPER_BYTES, HOPPER_ROWS, THREADS
 from foxhunt_rt.ops.cuda.handles import Network, Tape
 from foxhunt_rt.ops.cuda.queue import Queue, blocks
 from foxhunt_rt.ops.cuda.tiles import FORWARD_TILES, block_rows, shared_bytes
@@ -16,16 +16,23 @@ def forward(
     tape: Tape | None = None,
 ) -> None:
     rows, _, actions = q.shape
-    size = block_rows(queue, rows, FORWARD_TILES)
-    arguments = (
+    suffix, grid, shared = tiling(queue, network, rows, FORWARD_TILES)
+    queue.launch(
+        f"forward_{suffix}",
+        grid,
+        THREADS,
         *(q, next_bar_softmax),
         *((tape.activations, tape.inverse_stds) if tape else (None, None)),
         *(states, network.matrices, network.vectors, rows, actions),
+        shared=shared,
     )
-    kernel, shared = f"forward_{size}", shared_bytes(size, activations=2)
+
+
+def tiling(
+    queue: Queue, network: Network, rows: int, tiles: tuple[int, ...]
+) -> tuple[str, int, int]:
+    """Of a kernel that runs the network: the end of its name, its blocks and its shared bytes."""
     if network.hopper:
-        kernel, size, shared = "forward_hopper", HOPPER_ROWS, RING_BYTES + 4 * HOPPER_FLOATS
-    gathers = ("experience_state_gather", "backtest_state_gather")
-    queue.launch(
-        kernel, blocks(rows, size), THREADS, *arguments, shared=shared, early_after=gathers
-    )
+        return "hopper", blocks(rows, HOPPER_ROWS), HOPPER_BYTES
+    size = block_rows(queue, rows, tiles)
+    return str(size), blocks(rows, size), shared_bytes(size, activations=2)

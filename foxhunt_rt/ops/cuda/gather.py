@@ -24,7 +24,6 @@ def _launcher(
             THREADS,
             *(states, accounts, aux_dir_prob_per_env),
             *(world.bars, world.features, world.scaler, world.rules, world.forecast, len(accounts)),
-            early_after=("act_and_step", "backtest_step"),
         )
 
     return gather

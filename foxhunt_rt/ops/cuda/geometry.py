@@ -10,6 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from foxhunt_rt.layout import (
+    FORECAST_DIM,
+    FORECAST_START,
     HEAD_DIM,
     HIDDEN_DIM,
     MAX_ACTIONS,
@@ -122,6 +124,8 @@ RING_STAGES = 5
 RING_STAGE_BYTES = 16384
 RING_BYTES = RING_STAGES * (RING_STAGE_BYTES + 16)  # with two barriers a stage
 HOPPER_ROWS = WARPS * TILE_ROWS
+HOPPER_BYTES = RING_BYTES + 4 * HOPPER_FLOATS
+STATE_PARTS_BYTES = 4 * TILE_ROWS * (FORECAST_START + FORECAST_DIM)  # a warp's, in collect_hopper
 
 GATHER_ROWS = 32  # states that a block assembles
 SIMULATOR_THREADS = LANES  # small blocks spread the few, long threads over more processors

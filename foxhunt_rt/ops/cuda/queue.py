@@ -32,15 +32,12 @@ class Queue:
         self.processors = device.multiprocessors
         self.kernels = _kernels(device.ordinal)
         self.stream = device.stream()  # where work goes now; `overlap` swaps it for a while
-        self._alone = True
-        self._previous_kernel = ""
         self._spare_streams = [(device.stream(), device.event()) for _ in range(2)]
 
     def share(self, sharers: int) -> Self:
         """Each plans for its share of the multiprocessors, and so takes larger tiles."""
         queue = type(self)(self.device)
         queue.processors = max(self.processors // sharers, 1)
-        queue._alone = sharers == 1
         return queue
 
     def free_bytes(self) -> int:
@@ -54,23 +51,8 @@ class Queue:
         block: int,
         *arguments: Any,
         shared: int = 0,
-        early_after: tuple[str, ...] = (),
     ) -> None:
-        """The kernel may start before the previous one ends, if that one's name has such a prefix.
-
-        `cuda/early_start.cuh` gives the kernel's side of that.
-        """
-        function = self.kernels[kernel]
-        # On a shared card, a block that only waits would keep others' work off its processor.
-        early = (
-            self._alone
-            and function.can_start_early
-            and self._previous_kernel.startswith(early_after)
-        )
-        function.launch(
-            LaunchConfig(grid, block, shared, early_start=early), self.stream, *arguments
-        )
-        self._previous_kernel = kernel
+        self.kernels[kernel].launch(LaunchConfig(grid, block, shared), self.stream, *arguments)
 
     def empty(self, shape: Shape, dtype: DTypeLike) -> DeviceSlice:
         return self.device.alloc(shape, dtype)
@@ -96,9 +78,7 @@ class Queue:
         self.stream.synchronize()
 
     def capture(self, work: Work) -> Work:
-        self._previous_kernel = ""  # a graph may be launched after anything
         graph = self.stream.capture(work)
-        self._previous_kernel = ""
         return lambda: graph.launch(self.stream)
 
     def overlap(self, *branches: Work) -> None:

@@ -7,13 +7,7 @@ from foxhunt_rt.runtime import DeviceSlice
 
 
 def sample(
-    queue: Queue,
-    ring: Transitions,
-    job: DeviceSlice,
-    batch: Batch,
-    n_step: int,
-    gamma: float,
-    episode_steps: int,
+    queue: Queue, ring: Transitions, job: DeviceSlice, batch: Batch, episode_steps: int
 ) -> None:
     rows, (capacity, envs) = len(batch.states), ring.actions.shape
     queue.launch(
@@ -23,5 +17,5 @@ def sample(
         *(batch.states, batch.next_states, batch.actions),
         *(batch.returns, batch.discounts, batch.labels),
         *(ring.states, ring.actions, ring.rewards, ring.labels, job),
-        *(rows, capacity, envs, n_step, gamma, episode_steps),
+        *(rows, capacity, envs, episode_steps),
     )

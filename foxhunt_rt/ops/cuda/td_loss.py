@@ -14,7 +14,7 @@ def td_loss(
     target_q: DeviceSlice,
     losses: DeviceSlice,
     d_q: DeviceSlice,
-    huber_delta: float,
+    job: DeviceSlice,
 ) -> None:
     rows, _, actions = q.shape
     queue.launch(
@@ -22,5 +22,5 @@ def td_loss(
         blocks(losses.size, THREADS),
         THREADS,
         *(losses, d_q, q, next_q, target_q, batch.actions, batch.returns, batch.discounts),
-        *(rows, actions, huber_delta),
+        *(job, rows, actions),
     )

@@ -5,7 +5,8 @@ from foxhunt_rt.ops.cuda.geometry import VECTOR_FLOATS, WARPS
 from foxhunt_rt.ops.cuda.queue import Queue, blocks
 
 FORWARD_TILES = (16, 32, 64)
-LEARNING_TILES = (16, 32)  # the backward passes hold too much in registers for 64
+# The backward passes, and the kernels that take many steps, hold too much in registers for 64.
+LEARNING_TILES = STEPPING_TILES = (16, 32)
 
 
 def block_rows(queue: Queue, rows: int, choices: tuple[int, ...]) -> int:

@@ -50,7 +50,6 @@ def act_and_step(
     prev_aux_dir_prob: np.ndarray,
     rollout: Transitions,
     step: int,
-    epsilon: float,
     episode_steps: int,
 ) -> None:
     now = int(job["steps"][0]) + step
@@ -69,7 +68,8 @@ def act_and_step(
     rollout.labels[TRADE_OUTCOME_HEAD, step] = outcome_labels(labels, accounts)
 
     best, _ = greedy(q)
-    actions = np.where(uniform(explore) < np.float32(epsilon), below(choice, q.shape[2]), best)
+    explores = uniform(explore) < job["epsilon"].astype(np.float32)
+    actions = np.where(explores, below(choice, q.shape[2]), best)
     rollout.actions[step] = actions
 
     bar = accounts["bar"].copy()

@@ -3,5 +3,5 @@
 import numpy as np
 
 
-def blend(average: np.ndarray, weights: np.ndarray, rate: float) -> None:
-    average += rate * (weights - average)
+def blend(average: np.ndarray, weights: np.ndarray, job: np.ndarray) -> None:
+    average += job["average_rate"].item() * (weights - average)

@@ -1,14 +1,17 @@
 """The CPU device: the reference operations behind the `Ops` interface."""
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from foxhunt_rt.layout import ParameterTable
+from foxhunt_rt.ops import stepwise
 from foxhunt_rt.ops.host import free_host_bytes
 from foxhunt_rt.ops.interface import Work
 from foxhunt_rt.ops.memory import Memory, Shape
+from foxhunt_rt.ops.records import ADAM_ENTRY
 from foxhunt_rt.ops.reference.act_and_step import act_and_step
 from foxhunt_rt.ops.reference.adam import adam
 from foxhunt_rt.ops.reference.aux_backward import aux_backward
@@ -91,8 +94,8 @@ class ReferenceOps:
     def tape(self, memory: Memory, table: ParameterTable, rows: int) -> Tape:
         return Tape(table)
 
-    def optimiser(self, memory: Memory, entries: np.ndarray) -> np.ndarray:
-        table: np.ndarray = memory.constant("adam.table", entries)
+    def optimiser(self, memory: Memory, entries: Callable[[], np.ndarray]) -> np.ndarray:
+        table: np.ndarray = memory.initialised("adam.table", entries().shape, ADAM_ENTRY, entries)
         return table
 
     draw_noise = staticmethod(draw_noise)
@@ -104,6 +107,8 @@ class ReferenceOps:
     bridge_copy = staticmethod(bridge_copy)
     act_and_step = staticmethod(act_and_step)
     backtest_step = staticmethod(backtest_step)
+    collect = stepwise.collect
+    backtest = stepwise.backtest
     store = staticmethod(store)
     sample = staticmethod(sample)
     td_loss = staticmethod(td_loss)

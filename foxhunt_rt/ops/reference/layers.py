@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from foxhunt_rt.layout import NORM_EPS, ParameterTable
+from foxhunt_rt.ops import _passes
 
 
 class Arithmetic:
@@ -72,23 +73,20 @@ class Network:
         return self.linear_backward(f"{name}.fc1", self.hidden_backward(name, dy, tape), tape)
 
     def norm(self, layer: str, x: np.ndarray, tape: Tape | None) -> np.ndarray:
-        unit = x - row_mean(x)
-        inverse_std = 1 / np.sqrt(row_mean(unit * unit) + NORM_EPS)
-        unit *= inverse_std
+        weight, bias = self.tensors[f"{layer}.weight"], self.tensors[f"{layer}.bias"]
+        unit, inverse_std, y = np.empty_like(x), np.empty(len(x), x.dtype), np.empty_like(x)
+        _passes.norm(x, weight, bias, NORM_EPS, unit, inverse_std, y)
         if tape:
             tape.inputs[layer] = self.arithmetic.stored(unit)
             tape.inputs[f"{layer}.inverse_std"] = inverse_std
-        y: np.ndarray = unit * self.tensors[f"{layer}.weight"]
-        y += self.tensors[f"{layer}.bias"]
         return y
 
     def norm_backward(self, layer: str, dy: np.ndarray, tape: Tape) -> np.ndarray:
-        unit = tape.inputs[layer]
-        tape.partials[f"{layer}.weight"] = (dy * unit).sum(axis=0)
+        weight, unit = self.tensors[f"{layer}.weight"], tape.inputs[layer]
+        d_weight, dx = np.zeros_like(weight), np.empty_like(dy)
+        _passes.norm_backward(dy, weight, unit, tape.inputs[f"{layer}.inverse_std"], d_weight, dx)
+        tape.partials[f"{layer}.weight"] = d_weight
         tape.partials[f"{layer}.bias"] = dy.sum(axis=0)
-        d_unit = dy * self.tensors[f"{layer}.weight"]
-        dx: np.ndarray = d_unit - row_mean(d_unit) - unit * row_mean(d_unit * unit)
-        dx *= tape.inputs[f"{layer}.inverse_std"]
         return dx
 
 

@@ -11,12 +11,11 @@ from foxhunt_rt.ops.constants import DRAW_SAMPLE
 from foxhunt_rt.ops.reference.random import below, draw
 
 
-def sample(
-    ring: Transitions, job: np.ndarray, batch: Batch, n_step: int, gamma: float, episode_steps: int
-) -> None:
+def sample(ring: Transitions, job: np.ndarray, batch: Batch, episode_steps: int) -> None:
     def transitions_before(step: int) -> int:
         return step - step // (episode_steps + 1)
 
+    n_step, gamma = job[["n_step", "gamma"]].item()
     capacity, envs = ring.actions.shape
     stored = int(job["steps"][0])
     first = transitions_before(max(stored - capacity, 0))

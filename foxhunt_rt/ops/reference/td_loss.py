@@ -12,9 +12,9 @@ def td_loss(
     target_q: np.ndarray,
     losses: np.ndarray,
     d_q: np.ndarray,
-    huber_delta: float,
+    job: np.ndarray,
 ) -> None:
-    rows = np.arange(len(q))
+    rows, huber_delta = np.arange(len(q)), job["huber_delta"].item()
     best = next_q.argmax(axis=2, keepdims=True)
     bootstrap = np.take_along_axis(target_q, best, axis=2)[..., 0]
     error = q[rows, :, batch.actions] - (

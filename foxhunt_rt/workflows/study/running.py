@@ -1,7 +1,7 @@
 """A whole study: the jobs that are still to do, and then the verdicts."""
 
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -29,14 +29,13 @@ from foxhunt_rt.evaluation.warnings import (
     about_terms,
 )
 from foxhunt_rt.jobs.capacity import bytes_kept, memory_needed, pool_size
-from foxhunt_rt.jobs.cluster import connected
+from foxhunt_rt.jobs.dispatch import dispatching
 from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
-from foxhunt_rt.jobs.runner import Ending, failure, run_batch
+from foxhunt_rt.jobs.runner import failure
 from foxhunt_rt.jobs.task import Task, work_of
 from foxhunt_rt.market.description import describe
 from foxhunt_rt.market.universe import Universe
-from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.report import write_report
 from foxhunt_rt.results import inputs, outputs
@@ -47,8 +46,6 @@ from foxhunt_rt.results.summary import StudySummary, provenance
 from foxhunt_rt.results.upgrade import OLD_RIDGE, is_old
 from foxhunt_rt.workflows.reader import Reader
 from foxhunt_rt.workflows.study.plan import Plan, StudyJob
-
-_Runner = Callable[[Universe, Sequence[Task], Observer], Generator[tuple[int, Ending], None, None]]
 
 
 def run_study(
@@ -70,19 +67,15 @@ def run_study(
     jobs = list(plan.jobs(universe))
     planned = {job: Task.of(job.arm.config, job.seed, job.fold) for job in jobs}
     universe = universe.until(jobs[-1].fold.test.stop)
-    with outputs.claimed(out, "study", resume), ExitStack() as stack:
-        run: _Runner
-        if scheduler is None:
-            choice = open_device(device)
-            _check_room(choice.ops, universe, plan.arms, planned.values())
-            reason, run, hardware = choice.reason, partial(run_batch, choice.ops), {choice.hardware}
-        else:
-            cluster = stack.enter_context(connected(scheduler, device, observer))
-            reason, run, hardware = cluster.reason, cluster.run, cluster.hardware
-        inputs.register(out / outputs.PLAN, universe, hardware, plan.settings)
+    check_room = partial(_check_room, universe, plan.arms, planned.values())
+    with (
+        outputs.claimed(out, "study", resume),
+        dispatching(device, scheduler, observer, check_room) as dispatch,
+    ):
+        inputs.register(out / outputs.PLAN, universe, dispatch.hardware, plan.settings)
         waiting = [job for job in jobs if not is_finished(job.folder(out))]
         tasks = [planned[job] for job in waiting]
-        observer.began(reason, work_of(tasks, universe))
+        observer.began(dispatch.reason, work_of(tasks, universe))
         if kept := len(jobs) - len(waiting):
             observer.resumed(kept, len(jobs))
         warnings = list(dict.fromkeys(_before(universe, plan, jobs)))
@@ -90,7 +83,7 @@ def run_study(
             observer.warned(warning)
 
         failures: dict[StudyJob, str] = {}
-        with closing(run(universe, tasks, observer)) as endings:
+        with closing(dispatch.run(universe, tasks, observer)) as endings:
             for index, ending in endings:
                 job = waiting[index]
                 match ending:
@@ -113,7 +106,7 @@ def run_study(
     return summary
 
 
-def _check_room(ops: Ops, universe: Universe, arms: Sequence[Arm], tasks: Collection[Task]) -> None:
+def _check_room(universe: Universe, arms: Sequence[Arm], tasks: Collection[Task], ops: Ops) -> None:
     """The remedy of a refusal is for the arm that needs most."""
     names = {arm.config: arm.name for arm in reversed(arms)}
     try:

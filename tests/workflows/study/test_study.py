@@ -41,11 +41,11 @@ def jobs_run(monkeypatch):
     """The seeds that workers were given. Those put in `failing` diverge."""
     log, run = SimpleNamespace(seeds=[], failing=set()), Worker.run
 
-    def logged(self, fold, seed, observer):
-        log.seeds.append(seed)
-        if seed in log.failing:
+    def logged(self, task, observer):
+        log.seeds.append(task.seed)
+        if task.seed in log.failing:
             raise FloatingPointError("Training diverged")
-        return run(self, fold, seed, observer)
+        return run(self, task, observer)
 
     monkeypatch.setattr(Worker, "run", logged)
     return log

@@ -1,0 +1,107 @@
+// One step of one training environment: label the state, act, trade the next bar.
+#pragma once
+
+#include "random.cuh"
+#include "simulator.cuh"
+
+// What will happen to the open trade's plan, if that is still ahead and inside the window.
+__device__ inline int8_t outcome_label(const Account& account, const int8_t* outcome,
+                                       const int* outcome_bar, int last_bar) {
+  const int64_t plan = 2 * int64_t{account.entry_bar} + (account.position > 0);
+  const int when = outcome_bar[plan];
+  const int8_t label = outcome[plan];
+  return account.position != 0 && account.bar < when && when <= last_bar ? label : MASKED;
+}
+
+// What an order is expected to earn, less what the best would. No action changes the best, so
+// taking it off changes no choice, and it keeps Q-values small enough to tell close ones apart.
+__device__ inline double shortfall(const Rules& rules, double order, double expected) {
+  double best = order * expected;
+  for (int a = 0; a < rules.actions; ++a) best = fmax(best, rules.positions[a] * expected);
+  return order * expected - best;
+}
+
+// A flat account, at any bar from which a whole episode fits its instrument's span.
+__device__ inline Account new_episode(const Span* spans, int instruments, uint32_t word) {
+  const int start = below(word, spans[instruments - 1].starts);
+  int low = 0;
+  for (int high = instruments - 1; low < high;) {
+    const int middle = (low + high) / 2;
+    if (start < spans[middle].starts)
+      high = middle;
+    else
+      low = middle + 1;
+  }
+  return {.bar = spans[low].last_start - (spans[low].starts - 1 - start), .instrument = low};
+}
+
+struct Environments {
+  Account* accounts;         // [envs]
+  float* prev_aux_dir_prob;  // [envs]
+  int8_t* actions;           // [steps, envs]
+  float* rewards;            // [steps, envs]
+  int8_t* labels;            // [NUM_AUX_HEADS, steps, envs]
+  const Job* job;
+  const Span* spans;       // [instruments]
+  const int8_t* next_bar;  // [n]
+  const int8_t* regime;    // [n]
+  const int8_t* outcome;   // [n, 2], by entry bar and side
+  const int* outcome_bar;  // [n, 2]
+  const float* expected;   // [n]; null pays what the market did
+  int instruments, envs, steps, episode_steps;
+
+  // `q` is [envs, NUM_MEMBERS, A].
+  __device__ void advance(int env, int step, const float* q, const Bar* bars,
+                          const Rules* rules) const {
+    Account account = accounts[env];
+    const int64_t now = job->steps + step, row = int64_t{step} * envs + env;
+    const auto label = [&](int64_t head) -> int8_t& { return labels[head * steps * envs + row]; };
+    const auto [explore, choice, start, unused] = draw(*job, DRAW_STEP, now, env);
+
+    if (now % (episode_steps + 1) == episode_steps) {
+      actions[row] = 0;
+      rewards[row] = 0;
+      for (int head = 0; head < NUM_AUX_HEADS; ++head) label(head) = MASKED;
+      accounts[env] = new_episode(spans, instruments, start);
+      prev_aux_dir_prob[env] = NEUTRAL_PROB;
+      return;
+    }
+
+    // Every store comes last, or loads would have to wait for it.
+    rules += account.instrument;
+    const int last_bar = spans[account.instrument].last_bar;
+    const int8_t rose = next_bar[account.bar], quintile = regime[account.bar],
+                 ending = outcome_label(account, outcome, outcome_bar, last_bar);
+    const double forecast = expected ? expected[account.bar] : 0;
+
+    const Greedy greedy(q + env * NUM_MEMBERS * rules->actions, rules->actions);
+    const bool explores = uniform(explore) < float(job->epsilon);
+    const int action = explores ? below(choice, rules->actions) : greedy.action;
+
+    const Bar& decided = bars[account.bar];
+    Simulator simulator(account, bars, *rules, nullptr);
+    double earned = simulator.step(rules->positions[action]);
+    if (rules->per_trade) earned = in_sigmas(simulator.realised, decided);
+    if (expected) {
+      const double costs = in_sigmas(simulator.costs, decided);
+      earned = job->reward_scale * (shortfall(*rules, simulator.allowed, forecast) - costs);
+    }
+    rewards[row] = earned - job->hurdle * fabs(simulator.allowed);
+    actions[row] = action;
+    label(NEXT_BAR_HEAD) = rose, label(REGIME_HEAD) = quintile, label(TRADE_OUTCOME_HEAD) = ending;
+    accounts[env] = account;
+  }
+};
+
+// A kernel's parameters for them. Launches check each one, so they cannot come as a struct.
+#define ENVIRONMENTS_PARAMETERS                                                                 \
+  Account *accounts, float *prev_aux_dir_prob, int8_t *actions, float *rewards, int8_t *labels, \
+      const Job *job, const Span *spans, const int8_t *__restrict__ next_bar,                   \
+      const int8_t *__restrict__ regime, const int8_t *__restrict__ outcome,                    \
+      const int *__restrict__ outcome_bar, Nullable<const float> expected, int instruments,     \
+      int envs, int steps, int episode_steps
+#define ENVIRONMENTS                                                                              \
+  Environments {                                                                                  \
+    accounts, prev_aux_dir_prob, actions, rewards, labels, job, spans, next_bar, regime, outcome, \
+        outcome_bar, expected, instruments, envs, steps, episode_steps                            \
+  }

@@ -1,0 +1,17 @@
+// A whole rollout: every step of every training environment. `states` is [steps, envs, STATE_DIM].
+#include "act_and_step.cuh"
+#include "signature.cuh"
+#include "stepping.cuh"
+
+#define COLLECT_KERNEL(ROWS)                                                              \
+  extern "C" __global__ void __launch_bounds__(THREADS, 1)                                \
+      collect_##ROWS(STEPPING_PARAMETERS, ENVIRONMENTS_PARAMETERS) {                      \
+    STEPPING(prev_aux_dir_prob, envs)                                                     \
+        .run<ROWS / TILE_ROWS, false>(                                                    \
+            [&](int64_t step) { return states + step * envs * STATE_DIM; },               \
+            [&](int env, int step) { ENVIRONMENTS.advance(env, step, q, bars, rules); }); \
+  }                                                                                       \
+  EXPORT_KERNEL(collect_##ROWS)
+
+COLLECT_KERNEL(16);
+COLLECT_KERNEL(32);

@@ -1,0 +1,44 @@
+"""`foxhunt-rt tune`."""
+
+from pathlib import Path
+from typing import Any
+
+from foxhunt_rt.cli.console import say, stdout
+from foxhunt_rt.cli.progress import WithoutEpochs
+from foxhunt_rt.cli.tables import show_rows, show_saved, show_test
+from foxhunt_rt.config import Config
+from foxhunt_rt.report import search as shown
+from foxhunt_rt.results.reading import tables_in
+from foxhunt_rt.workflows.reader import Reader
+from foxhunt_rt.workflows.tune.plan import DEFAULT_TRIALS, Search
+from foxhunt_rt.workflows.tune.running import run_search
+from foxhunt_rt.workflows.tune.space import Vary
+
+_FOLDS_A_TABLE = 3
+
+
+def run(
+    read: Reader,
+    out: Path,
+    settings: dict[str, Any],
+    vary: Vary | None,
+    trials: int | None,
+    device: str,
+    scheduler: str | None,
+    resume: bool,
+) -> None:
+    search = Search.of(Config(**settings), vary, DEFAULT_TRIALS if trials is None else trials)
+    with WithoutEpochs() as display:
+        summary = run_search(read, out, search, device, scheduler, display, resume=resume)
+
+    names, rows = [f"fold {fold['fold']}" for fold in summary["folds"]], shown.choice_rows(summary)
+    labelled = [(label, cells) for label, *cells in rows]
+    for first in range(0, len(names), _FOLDS_A_TABLE):
+        part = slice(first, first + _FOLDS_A_TABLE)
+        show_rows(None, names[part], ([label, *cells[part]] for label, cells in labelled))
+    say()
+    stdout.print(shown.ABOUT_CHOICES)
+    show_test("The winners' tests", out, summary)
+    if defaults := shown.defaults_in(out, summary):
+        stdout.print(shown.gain_in_words(tables_in(out, summary).accounts.agent, defaults))
+    show_saved(out)

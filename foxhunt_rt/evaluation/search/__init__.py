@@ -1,0 +1,1 @@
+"""How a search ranks its trials, and how far its choice can be believed."""

@@ -1,0 +1,35 @@
+"""Where a batch of jobs runs: on a device here, or on a Dask scheduler's workers."""
+
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from foxhunt_rt.jobs.cluster import connected
+from foxhunt_rt.jobs.observer import Observer
+from foxhunt_rt.jobs.runner import Ending, run_batch
+from foxhunt_rt.jobs.task import Task
+from foxhunt_rt.market.universe import Universe
+from foxhunt_rt.ops.devices import open_device
+from foxhunt_rt.ops.interface import Ops
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    reason: str  # which was taken, and why
+    hardware: Collection[str]
+    run: Callable[[Universe, Sequence[Task], Observer], Generator[tuple[int, Ending], None, None]]
+
+
+@contextmanager
+def dispatching(
+    device: str, scheduler: str | None, observer: Observer, check_room: Callable[[Ops], object]
+) -> Iterator[Dispatch]:
+    """`check_room` may refuse a device here. A cluster's workers each check their own."""
+    if scheduler is None:
+        choice = open_device(device)
+        check_room(choice.ops)
+        yield Dispatch(choice.reason, {choice.hardware}, partial(run_batch, choice.ops))
+    else:
+        with connected(scheduler, device, observer) as cluster:
+            yield Dispatch(cluster.reason, cluster.hardware, cluster.run)

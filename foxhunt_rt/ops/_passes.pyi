@@ -1,0 +1,34 @@
+import numpy as np
+
+def norm(
+    x: np.ndarray,
+    weight: np.ndarray,
+    bias: np.ndarray,
+    eps: float,
+    unit: np.ndarray,
+    inverse_std: np.ndarray,
+    y: np.ndarray,
+) -> None: ...
+def norm_backward(
+    dy: np.ndarray,
+    weight: np.ndarray,
+    unit: np.ndarray,
+    inverse_std: np.ndarray,
+    d_weight: np.ndarray,
+    dx: np.ndarray,
+) -> None: ...
+def adam_step(
+    gradient: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    weights: np.ndarray,
+    target: np.ndarray,
+    *,
+    scale: float,
+    first_rate: float,
+    second_rate: float,
+    second_correction: float,
+    step_size: float,
+    eps: float,
+    tau: float,
+) -> None: ...
