@@ -23,7 +23,7 @@ RATES = {"learning_rate": (1e-4, 3e-3), "gamma": (0.5, 0.99), "epsilon": (0.05, 
 POOR = {"learning_rate": 1e-6, "gamma": 0.5, "tau": 0.001}
 
 CONTROLS: dict[str, tuple[str, int, int, dict[str, Any]]] = {  # market, bars, searches, options
-    "noise": ("noise", 20_000, 40, {"trials": 200, "vary": RATES, **TRADING, **SHORT}),
+    "noise": ("noise", 12_000, 40, {"trials": 200, "vary": RATES, **TRADING, **SHORT}),
     "noise_defaults": ("noise", 100_000, 1, {"trials": 200}),
     "poor": ("drift", 270_000, 3, {"trials": 32, "cost_bps": 0.5, **POOR}),
 }

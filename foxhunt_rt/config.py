@@ -481,6 +481,8 @@ def _complaint(error: Mapping[str, Any]) -> str:
     if error["loc"][0] in Config.model_fields:
         reason = reason.replace("Input", "it").replace("Tuple", "it").replace("tuple", "list")
         return f"The setting {key} cannot be {value!r}: {reason}."
+    if key == "vary":
+        return "There is no setting 'vary'. Give a search its ranges with --vary."
     if isinstance(value, dict):
         return (
             f"Settings are top-level keys, so remove the heading [{key}]. An instrument's own go "

@@ -1,5 +1,7 @@
 """The commands and their options. Each imports its module when run, so `--help` stays quick."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -268,6 +270,10 @@ def doctor() -> None:
 @streams.guarded()
 def main(arguments: list[str] | None = None, program: Sequence[str] = ("foxhunt-rt",)) -> None:
     """Bad input exits 2, and a failure of the machine or of training exits 1, with one message."""
+    if arguments is None:
+        # Or the libraries' objects are searched for cycles again and again, and at exit too.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     command = partial(_run, arguments)
     resume = resume_command(program, sys.argv[1:] if arguments is None else arguments)
     try:

@@ -16,6 +16,7 @@ from foxhunt_rt.jobs.observer import Observer, Stage, kept_of, rewards_of
 from foxhunt_rt.market.universe import Universe
 
 _SECONDS_BETWEEN_LINES = 10
+_SHARE_FOR_A_PACE = 0.02  # of a stage: before that, most of a pool's workers are still starting
 
 
 class Estimate:
@@ -47,15 +48,20 @@ class Estimate:
 
     @property
     def has_pace(self) -> bool:
-        return bool(self._done)
+        return any(done >= _SHARE_FOR_A_PACE * self._work[s] for s, done in self._done.items())
 
     @property
     def left(self) -> float:
         """Seconds, for the stages that have begun."""
-        return sum(self._spent[s] * (self._work[s] / done - 1) for s, done in self._done.items())
+        stages = self._done.items()
+        return sum(self._spent[s] * max(self._work[s] / done - 1, 0) for s, done in stages)
+
+    @property
+    def is_over(self) -> bool:
+        return all(self._done.get(stage, 0) >= work for stage, work in self._work.items())
 
     def __str__(self) -> str:
-        if not self.has_pace:
+        if not self.has_pace or self.is_over:
             return f"{duration(self.elapsed)} so far"
         bound = "about" if len(self._done) == len(self._work) else "at least"
         return f"{duration(self.elapsed)} so far, {bound} {duration(self.left)} left"
@@ -93,23 +99,23 @@ class Display(Observer):
         with self.paused():
             say(f"Device: {device}")
 
-    def resumed(self, kept: int, jobs: int) -> None:
+    def resumed(self, kept: int, jobs: int, noun: str = "folds") -> None:
         with self.paused():
-            say(kept_of(kept, jobs))
+            say(kept_of(kept, jobs, noun))
 
     def advanced(self, stage: Stage, amount: int) -> None:
         if not amount:
             return
-        estimate = self._estimate
+        estimate, had_pace = self._estimate, self._estimate.has_pace
         estimate.advance(stage, amount)
-        text, elapsed = f"{stage.capitalize()}: {estimate}", estimate.elapsed
+        doing = "Summing up" if estimate.is_over else stage.capitalize()
+        text, elapsed = f"{doing}: {estimate}", estimate.elapsed
         if stderr.is_interactive:
             total = elapsed + estimate.left if estimate.left else None
             self._bar.update(self._task, description=text, completed=elapsed, total=total)
-        elif elapsed >= self._next_line:
+        elif elapsed >= self._next_line or (estimate.has_pace and not had_pace):
             stderr.print(text)
-            if estimate.has_pace:
-                self._next_line = elapsed + _SECONDS_BETWEEN_LINES
+            self._next_line = elapsed + _SECONDS_BETWEEN_LINES
 
     def epoch_ended(self, fold: int, epoch: EpochSummary) -> None:
         with self.paused():

@@ -32,7 +32,7 @@ def end_at_ctrl_c(work: Callable[[], object], resume: str) -> None:
             try:
                 # Past `sys.stderr`, which a progress bar takes over and wraps.
                 tidy = _CLEAR_LINE_AND_SHOW_CURSOR if os.isatty(2) else ""
-                note = f"{tidy}Interrupted. Finished folds are kept. To go on:\n{resume}\n"
+                note = f"{tidy}Interrupted. What had finished is kept. To go on:\n{resume}\n"
                 os.write(2, os.fsencode(note))
             finally:
                 os._exit(_INTERRUPTED)

@@ -40,5 +40,5 @@ def run(
     stdout.print(shown.ABOUT_CHOICES)
     show_test("The winners' tests", out, summary)
     if defaults := shown.defaults_in(out, summary):
-        stdout.print(shown.gain_in_words(tables_in(out, summary).accounts.agent, defaults))
+        stdout.print(shown.gain_in_words(summary, tables_in(out, summary).accounts.agent, defaults))
     show_saved(out)

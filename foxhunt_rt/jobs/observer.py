@@ -23,9 +23,9 @@ class Observer:
         """`device` says which was taken and why. `work` has each stage's total, in its own unit."""
         _log.info("Device: %s", device)
 
-    def resumed(self, kept: int, jobs: int) -> None:
+    def resumed(self, kept: int, jobs: int, noun: str = "folds") -> None:
         """That many of the jobs had finished before, and are not run again."""
-        _log.info("%s", kept_of(kept, jobs))
+        _log.info("%s", kept_of(kept, jobs, noun))
 
     def advanced(self, stage: Stage, amount: int) -> None:
         """That much more of a stage is done. Zero is only a sign of life."""
@@ -44,5 +44,5 @@ def rewards_of(epoch: EpochSummary) -> str:
     )
 
 
-def kept_of(kept: int, jobs: int) -> str:
-    return f"Resuming: {kept:,} of {jobs:,} folds had finished, and are kept."
+def kept_of(kept: int, jobs: int, noun: str) -> str:
+    return f"Resuming: {kept:,} of {jobs:,} {noun} had finished, and are kept."

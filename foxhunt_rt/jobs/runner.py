@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Generator, Hashable, Iterator, Sequence
-from contextlib import closing
-from functools import partial
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from importlib import import_module
 from itertools import chain
+from threading import Event
 
 from threadpoolctl import threadpool_limits
 
@@ -39,19 +41,26 @@ def run_tasks(
     ops: Ops, market: DeviceMarket, tasks: Sequence[Task], size: int, observer: Observer
 ) -> Generator[Score | JobResult | Exception, None, None]:
     """As `run_pool`, with what each task yields."""
+    stopped = Event()
+
+    def tick() -> None:
+        if stopped.is_set():
+            raise CancelledError
 
     def shared(fold: Fold, config: Config) -> tuple[Simulation, dict[str, Floats]]:
-        simulation = Simulation(market.host, fold.test, config)
-        fit = Preparation(market, fold, config, lambda: None).fit
-        return simulation, baseline_pnl(simulation, fit.expected if fit else None)
+        def work_out() -> tuple[Simulation, dict[str, Floats]]:
+            simulation = Simulation(market.host, fold.test, config)
+            fit = Preparation(market, fold, config, tick).fit
+            return simulation, baseline_pnl(simulation, fit.expected if fit else None)
+
+        return market.once((fold, config), work_out)
 
     def finish(task: Task, done: FoldResult) -> Score | JobResult:
         targets = done.test.decisions["target"]
         if task.yields == "score":
             trial = Simulation(market.host, task.fold.test, task.config)
             return Score.of(trial.account(trial.pnl(targets)), len(done.test.trades))
-        key = task.fold, task.config
-        simulation, baselines = market.once(key, partial(shared, *key))
+        simulation, baselines = shared(task.fold, task.config)
         forecasts = Forecasts(done.test, done.checkpoint, simulation, done.forecast)
         tables = tabulate(targets, simulation, lambda: baselines, forecasts)
         test, leans_on = tables.figures(market.host), forecasts.leans_on()
@@ -59,7 +68,19 @@ def run_tasks(
         agent = done.checkpoint if task.yields == "agent" else None
         return JobResult(ops.name, summary, tables, agent)
 
-    with threadpool_limits(1 if market.host_threads > 1 else None, "blas"):
+    with ExitStack() as stack:
+        if market.host_threads > 1:
+            # While the workers wait for the card, the host gets ready for their results.
+            stack.enter_context(threadpool_limits(1, "blas"))
+            for task in tasks[:size]:  # first, since it would crawl beside a fit
+                market.outcomes(task.config)
+            aside = ThreadPoolExecutor(min(size, market.host_threads), "foxhunt_rt-aside")
+            stack.callback(aside.shutdown, cancel_futures=True)
+            stack.callback(stopped.set)
+            tested = ((task.fold, task.config) for task in tasks if task.yields != "score")
+            for fold, config in dict.fromkeys(tested):
+                aside.submit(shared, fold, config)
+            aside.submit(import_module, "scipy.special")  # for the verdict
         yield from run_pool(ops, market, tasks, size, observer, finish)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, median
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from foxhunt_rt.evaluation.account import Account
 from foxhunt_rt.evaluation.intervals import count_blocks, lead_over
 from foxhunt_rt.evaluation.search.influence import Group, influences
 from foxhunt_rt.evaluation.statistics import count_days
+from foxhunt_rt.evaluation.warnings import FEW_TRADES
 from foxhunt_rt.formatting import minute, number, written
 from foxhunt_rt.report.axes import Axis
 from foxhunt_rt.report.charts import LOW, WIDE, chart
@@ -85,16 +87,20 @@ def defaults_in(folder: Path, search: TuneSummary) -> Account | None:
     return tables_in(folder / outputs.DEFAULTS, {**search, **defaults}).accounts.agent
 
 
-def gain_in_words(winners: Account, defaults: Account) -> str:
+def gain_in_words(search: Any, winners: Account, defaults: Account) -> str:
     blocks = count_blocks(count_days(winners.days), len(winners.time))
     lead = lead_over(defaults.gains, winners.gains, blocks, 1)
     if not lead.difference:
         return "The search changed nothing: the winners returned what the defaults did."
+    side = "more" if lead.difference > 0 else "less"
+    gain = (
+        f"The winners returned {abs(lead.difference):.2%} of the capital {side} than the defaults"
+    )
+    if any(0 < each["test"]["trades"] < FEW_TRADES for each in (search, search["defaults"])):
+        return f"{gain}, on too few trades to tell skill from luck."
     return (
-        f"The winners returned {abs(lead.difference):.2%} of the capital "
-        f"{'more' if lead.difference > 0 else 'less'} than the defaults, which is "
-        f"{'beyond' if lead.is_clear else 'within'} the luck of these days (95% interval "
-        f"{lead.difference - lead.reach:+.2%} to {lead.difference + lead.reach:+.2%})."
+        f"{gain}, which is {'beyond' if lead.is_clear else 'within'} the luck of these days "
+        f"(95% interval {lead.difference - lead.reach:+.2%} to {lead.difference + lead.reach:+.2%})."
     )
 
 
@@ -106,10 +112,8 @@ def _beside_defaults(folder: Path, search: TuneSummary, tested: Tested) -> Html 
         line(bars, defaults.equity, "unseen", "defaults"),
         line(bars, winners.equity, "agent bold", "winners"),
     ]
-    caption = (
-        f"{gain_in_words(winners, defaults)} The defaults are the settings as given, with nothing "
-        "varied."
-    )
+    gain = gain_in_words(search, winners, defaults)
+    caption = f"{gain} The defaults are the settings as given, with nothing varied."
     return over_time("The winners beside the defaults", tested, marks, "plain", LOW, caption)
 
 

@@ -16,6 +16,19 @@ def test_each_stage_is_estimated_at_its_own_pace_and_preparation_sets_none():
     assert str(estimate) == "0:00:35 so far, about 0:01:55 left"
 
 
+def test_no_time_left_is_promised_by_the_first_few_jobs_or_after_the_last(capsys):
+    with Display(iter([0, 1, 5, 6, 7, 30]).__next__) as display:
+        display.began("cpu", {"training": 1001})
+        for amount in (1, 1, 1, 498, 600):
+            display.advanced("training", amount)
+
+    assert capsys.readouterr().err.splitlines() == [
+        "Training: 0:00:01 so far",
+        "Training: 0:00:07 so far, about 0:00:06 left",
+        "Summing up: 0:00:30 so far",
+    ]
+
+
 def test_a_log_gets_a_plain_line_every_ten_seconds_from_the_first_estimate(capsys):
     with Display(iter(range(100)).__next__) as display:
         display.began("cpu", {"training": 25})

@@ -69,6 +69,18 @@ def test_more_trials_deflate_the_same_winner_and_a_strong_one_survives():
     assert many["deflated_sharpe"] > 0.95
 
 
+def test_one_lucky_stretch_among_trials_that_stayed_out_is_not_believed():
+    returns = np.zeros((200, 256))
+    returns[7, :2] = 1e-4
+    choice = choose(trials_of(returns))
+    assert (choice["winner"], choice["deflated_sharpe"] < 0.5) == (7, True)
+
+
+def test_settings_that_change_nothing_are_said_to():
+    returns = np.random.default_rng(7).normal(1, 1, 64)
+    assert "all trials scored alike" in next(about_choice(0, choose(trials_of([returns] * 3))))
+
+
 def test_staying_out_beats_losing_and_is_not_called_a_finding():
     losing = np.random.default_rng(5).normal(-1, 1, 64)
     choice = choose(trials_of(np.array([losing, 0 * losing, 0 * losing])))

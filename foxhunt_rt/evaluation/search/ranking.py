@@ -64,9 +64,9 @@ def choose(trials: Sequence[Trial]) -> Choice:
     returns = {index: np.array(score.returns) for index, score in scores.items()}
     deflated = None
     if track := Track.of(returns[winner]):
-        # The zeros of trials that stayed out would hide how widely luck scatters the others.
+        # Trials that stayed out, or traded alike, must not hide how widely luck can scatter.
         ratios = [each.sharpe for each in map(Track.of, returns.values()) if each]
-        variance = float(np.var(ratios, ddof=1)) if len(ratios) > 1 else 0.0
+        variance = max(float(np.var(ratios)), 1 / (track.days - 1))
         deflated = deflated_sharpe(track, len(trials), variance)
     return {
         "chosen": trials[winner].settings,

@@ -3,24 +3,15 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 
 from foxhunt_rt.agent.rules import bar_clock_of
 from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError, naming_arm
 from foxhunt_rt.evaluation.foresight import about_leaks
-from foxhunt_rt.evaluation.intervals import count_blocks
-from foxhunt_rt.evaluation.statistics import count_days, dated, trading_days_a_year
-from foxhunt_rt.evaluation.study.comparisons import compare_arms, summarise_arms
-from foxhunt_rt.evaluation.study.replicates import Replicate
-from foxhunt_rt.evaluation.study.summary import Arm, Failure
+from foxhunt_rt.evaluation.study.summary import Arm
 from foxhunt_rt.evaluation.study.warnings import (
-    about_accounts,
-    about_controls,
-    about_forecasts,
     about_settings,
-    about_study,
 )
 from foxhunt_rt.evaluation.warnings import (
     about_borders,
@@ -34,18 +25,16 @@ from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.runner import failure
 from foxhunt_rt.jobs.task import Task, work_of
-from foxhunt_rt.market.description import describe
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.report import write_report
 from foxhunt_rt.results import inputs, outputs
 from foxhunt_rt.results.checksums import write_vouching
 from foxhunt_rt.results.job import JobResult, is_finished
-from foxhunt_rt.results.reading import StoredSeed
-from foxhunt_rt.results.summary import StudySummary, provenance
-from foxhunt_rt.results.upgrade import OLD_RIDGE, is_old
+from foxhunt_rt.results.summary import StudySummary
 from foxhunt_rt.workflows.reader import Reader
 from foxhunt_rt.workflows.study.plan import Plan, StudyJob
+from foxhunt_rt.workflows.study.tally import Tally
 
 
 def run_study(
@@ -83,12 +72,16 @@ def run_study(
             observer.warned(warning)
 
         failures: dict[StudyJob, str] = {}
+        tally = Tally(universe, out, plan, jobs)
+        for job in set(jobs).difference(waiting):
+            tally.finished(job)
         with closing(dispatch.run(universe, tasks, observer)) as endings:
             for index, ending in endings:
                 job = waiting[index]
                 match ending:
                     case JobResult():
                         ending.write(job.folder(out))
+                        tally.finished(job)
                     case DivergenceError():
                         # The study's files do not depend on where they lie.
                         ending.rescue(job.folder(out), shown_as=job.folder(Path()))
@@ -96,7 +89,7 @@ def run_study(
                     case str():
                         failures[job] = ending
 
-        summary = _summarise(universe, out, plan, jobs, failures)
+        summary = tally.summary(failures)
         for warning in summary["warnings"]:
             observer.warned(warning)
         summary["warnings"][:0] = warnings
@@ -138,64 +131,3 @@ def _before(universe: Universe, plan: Plan, jobs: Sequence[StudyJob]) -> Iterato
                 f"LEAK: arm {arm.name!r} is shown the true future direction. It tests the "
                 "study itself, and no trader could earn what it does."
             )
-
-
-def _summarise(
-    universe: Universe,
-    out: Path,
-    plan: Plan,
-    jobs: Sequence[StudyJob],
-    failures: dict[StudyJob, str],
-) -> StudySummary:
-    # Whatever its folds, every arm is tested on the same bars.
-    tested = dated(universe.time[jobs[0].fold.test.start :], plan.config.session)
-    days = count_days(tested)
-    blocks = count_blocks(days, len(tested))
-    days_a_year = {
-        session: trading_days_a_year(dated(universe.time, session), universe.first.bar_seconds)
-        for session in {arm.config.session for arm in plan.arms}
-    }
-
-    data = describe(universe)
-    results: dict[Arm, dict[int, Replicate]] = {arm: {} for arm in plan.arms}
-    devices, with_features, inherited = set(), set(), []
-    forecasts = {}
-    for (arm, seed), group in groupby(jobs, lambda job: (job.arm, job.seed)):
-        if failures.keys().isdisjoint(folds := list(group)):
-            stored = StoredSeed.read(out, arm, seed, len(folds), data)
-            results[arm][seed - arm.config.seed] = stored.replicate(
-                blocks, days_a_year[arm.config.session]
-            )
-            devices |= stored.devices
-            if any(map(is_old, stored.folds)):
-                inherited = [OLD_RIDGE]
-            if any(fold["selected_features"] != [] for fold in stored.folds):
-                with_features.add(arm)
-            if own := [each for fold in stored.folds if (each := fold.get("forecast"))]:
-                forecasts[arm.name] = own
-
-    failed: list[Failure] = [
-        {"arm": job.arm.name, "seed": job.seed, "fold": job.fold.index, "error": failures[job]}
-        for job in jobs
-        if job in failures
-    ]
-    arms = list(summarise_arms(results))
-    on_money = list(compare_arms(results, "total_return"))
-    honest = (arm for arm in plan.arms if results[arm] and not arm.leaks)
-    featureless = [arm.name for arm in honest if arm not in with_features]
-    warnings = [
-        *about_study(arms, failed, days, featureless),
-        *about_forecasts(forecasts),
-        *about_accounts(arms),
-        *about_controls(arms, on_money),
-        *inherited,
-    ]
-    return {
-        **provenance(", ".join(sorted(devices)), plan.config, universe, warnings),
-        "seeds": plan.seeds,
-        "blocks": blocks,
-        "arms": arms,
-        "total_return_comparisons": on_money,
-        "comparisons": list(compare_arms(results, "net_return", "win_rate")),
-        "failures": failed,
-    }

@@ -4,10 +4,11 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any, Self
 
 from foxhunt_rt.agent.bridge import refuse_leak
-from foxhunt_rt.config import Config, stated
+from foxhunt_rt.config import GUARDS, OF_BRACKETS, Config, defaulting, stated
 from foxhunt_rt.errors import InputError, naming
 from foxhunt_rt.evaluation.folds import Fold, can_train, fold_before, has_episodes
 from foxhunt_rt.formatting import assignments
@@ -29,10 +30,15 @@ class Search:
 
     @classmethod
     def of(cls, config: Config, vary: Vary | None, trials: int) -> Self:
-        if type(trials) is not int or not 2 <= trials <= _MOST_TRIALS:
+        if not isinstance(trials, Integral) or not 2 <= trials <= _MOST_TRIALS:
             raise InputError(f"--trials must be from 2 to {_MOST_TRIALS:,}, not {trials!r}.")
         refuse_leak(config)
-        space = space_of(config, vary)
+        space, trials = space_of(config, vary), int(trials)
+        # What the trials take for granted holds for the defaults, or they would differ in that too.
+        if space.keys() & GUARDS and "reward" not in space:
+            config = defaulting(config, reward="per_bar")
+        if space.keys() & OF_BRACKETS and "brackets" not in space:
+            config = defaulting(config, brackets=True)
         drawn, configs = draw(space, trials, config.seed), []
         for settings in drawn:
             with naming(_trial(settings)):
@@ -46,6 +52,7 @@ class Search:
     def ranking(self, universe: Universe, fold: Fold, trial: int) -> Task:
         """Its test is the fold's validation, so it learns, picks its epoch and fits its forecast
         on bars before that."""
+        self.winning(universe, fold, trial)  # so that one that could not is refused at the start
         return replace(self._task(universe, fold.validation, fold.index, trial), yields="score")
 
     def winning(self, universe: Universe, fold: Fold, trial: int) -> Task:
@@ -79,10 +86,11 @@ class Search:
         config = self.configs[trial]
         fold = fold_before(universe.time, test, config, index)
         if not (can_train(fold, config) and has_episodes(universe, fold, config)):
+            more = "a longer train_span" if config.train_span else "more data or a later test_start"
             raise InputError(
                 f"{_trial(self.drawn[trial])}: fold {index} has too few bars to learn from. A "
                 "search needs a quarter more than a run, since it sets a window aside to rank on. "
-                "Give more data or a later test_start, or lower horizon and episode_steps."
+                f"Give {more}, or lower horizon and episode_steps."
             )
         return Task.of(config, config.seed, fold)
 

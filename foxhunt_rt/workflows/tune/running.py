@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -12,7 +14,7 @@ from foxhunt_rt.agent.rules import bar_clock_of
 from foxhunt_rt.errors import JobError
 from foxhunt_rt.evaluation.folds import Fold, folds_of
 from foxhunt_rt.evaluation.search.ranking import Choice, Score, Trial, choose
-from foxhunt_rt.evaluation.search.warnings import about_choice
+from foxhunt_rt.evaluation.search.warnings import about_choice, about_horizons
 from foxhunt_rt.evaluation.warnings import about_account, about_fold, about_run
 from foxhunt_rt.jobs.capacity import bytes_kept, pool_size
 from foxhunt_rt.jobs.dispatch import Dispatch, dispatching
@@ -78,7 +80,7 @@ def run_search(
         tests = [task for folder, task in defaults.items() if not is_finished(folder)] * 2
         observer.began(dispatch.reason, work_of([*waiting.values(), *tests], universe))
         if finished := len(rankings) - len(waiting):
-            observer.resumed(finished, len(rankings))
+            observer.resumed(finished, len(rankings), "trials")
         warnings = [*search.warnings(), *about_run(seen, folds, config)]
         for warning in warnings:
             observer.warned(warning)
@@ -106,7 +108,10 @@ class _Work:
         return read_trial(outputs.trial_file(self.out, fold.index, trial))
 
     def rank(self, tasks: Mapping[tuple[Fold, int], Task]) -> None:
-        self._run(tasks, lambda key, ending: self._store(*key, ending))
+        """Trials are given no later bar, since even a split would restate their prices."""
+        for fold, keys in groupby(tasks, itemgetter(0)):
+            past = self.universe.until(fold.validation.stop)
+            self._run(past, {key[1]: tasks[key] for key in keys}, partial(self._store, fold))
 
     def conclude(
         self, folds: Sequence[Fold], defaults: Mapping[Path, Task], market: Market
@@ -135,7 +140,7 @@ class _Work:
             window = [iso(time[fold.validation[end]]) for end in (0, -1)]
             tuned.append({**result.summary, "ranked_on": window, **choice})
             warnings += [*about_choice(fold.index, choice), *about_fold(tuned[-1], task.config)]
-        warnings += about_account(test, config)
+        warnings += [*about_horizons(choices, config.horizon), *about_account(test, config)]
         devices = ", ".join(sorted({result.device for result in results}))
         summary: TuneSummary = {
             **provenance(devices, config, market.universe, warnings),
@@ -166,7 +171,7 @@ class _Work:
             }
             tasks = {**winners, **defaults}
             waiting = [key for key in tasks if key not in endings and not is_finished(key)]
-            self._run({key: tasks[key] for key in waiting}, endings.__setitem__)
+            self._run(self.universe, {key: tasks[key] for key in waiting}, endings.__setitem__)
             struck = [key for key in folders if isinstance(endings.get(key), DivergenceError)]
             if not struck:
                 return choices, winners, endings
@@ -184,10 +189,12 @@ class _Work:
         path = outputs.trial_file(self.out, fold.index, trial)
         write_trial(path, Trial(self.search.drawn[trial], score, error))
 
-    def _run(self, tasks: Mapping[_Key, Task], take: Callable[[_Key, Ending], None]) -> None:
+    def _run(
+        self, universe: Universe, tasks: Mapping[_Key, Task], take: Callable[[_Key, Ending], None]
+    ) -> None:
         """To choose without a trial that the machine failed would not be the seeded search."""
         keys, failures = list(tasks), []
-        with closing(self.dispatch.run(self.universe, [*tasks.values()], self.observer)) as endings:
+        with closing(self.dispatch.run(universe, [*tasks.values()], self.observer)) as endings:
             for index, ending in endings:
                 if isinstance(ending, str):
                     failures.append(ending)

@@ -2,9 +2,11 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from typing import Any, get_args
+
+import numpy as np
 
 from foxhunt_rt.config import Config, Terms, stated
 from foxhunt_rt.errors import InputError
@@ -103,18 +105,20 @@ def draw(space: Space, trials: int, seed: int) -> list[dict[str, Any]]:
     return [dict(zip(space, values, strict=True)) for values in list(drawn)[:trials]]
 
 
-def _dimension(config: Config, key: str, given: object) -> Between | Among:
+def _dimension(config: Config, key: str, given: Any) -> Between | Among:
     for reason, keys in FIXED.items():
         if key.partition(".")[0] in keys:
             raise InputError(f"{key} cannot be varied: {reason}. Give it one value with --set.")
-    if isinstance(given, str) and re.search(r"\.\.\.|\d *([-:]|to) *[\d.]", given):
-        raise InputError(f"Write a range like {key}=LOW..HIGH, with two dots, and not {given!r}.")
+    if isinstance(given, str) and re.search(r"^\(.*,|\.\.\.|\d *([-:]|to) *[\d.]", given):
+        raise InputError(
+            f"Write a range like {key}=LOW..HIGH, or choices like {key}=A,B, and not {given!r}."
+        )
     if isinstance(given, str) and ".." in given:
-        given = tuple(end.strip() for end in given.split(".."))
+        given = tuple(end.strip() for end in given.strip("[]()").split(".."))
     elif isinstance(given, str):
         given = [each.strip() for each in given.strip("[] ,").split(",")]
-    if not isinstance(given, tuple | list):
-        given = [given]
+    if not isinstance(given, tuple | list):  # such as an array, a range or a set
+        given = sorted(given, key=repr) if isinstance(given, Set) else np.ravel(given).tolist()
     values = [getattr(Config(**stated(config) | {key: each}), key) for each in given]
 
     if isinstance(given, list):

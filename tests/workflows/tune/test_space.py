@@ -3,6 +3,7 @@ import pytest
 
 from foxhunt_rt import Config, InputError
 from foxhunt_rt.cli.settings import read_vary
+from foxhunt_rt.config import fitted
 from foxhunt_rt.workflows.tune.plan import Search
 from foxhunt_rt.workflows.tune.space import FIXED
 
@@ -37,6 +38,10 @@ def test_rounding_leaves_a_narrow_range_its_values():
         ("gamma", "0.9,0.90,.5,", {0.9, 0.5}),
         ("brackets", "on,off", {True, False}),
         ("train_span", "none,2Y", {None, "2y"}),
+        ("n_step", "[1..3]", {1, 2, 3}),
+        ("n_step", range(1, 9, 3), {1, 4, 7}),
+        ("n_step", {2, 5}, {2, 5}),
+        ("gamma", np.linspace(0, 0.5, 3), {0, 0.25, 0.5}),
         ("time_limit", (3, 5), {3, 4, 5}),
     ],
 )
@@ -54,6 +59,14 @@ def test_draws_follow_the_seed_and_not_the_order_of_the_settings():
 def test_the_usual_space_has_a_hurdle_only_where_one_is_charged():
     assert "hurdle" not in drawn(None)[0]
     assert "hurdle" in drawn(None, reward="per_bar")[0]
+
+
+def test_the_defaults_take_for_granted_what_the_trials_do():
+    search = Search.of(Config(), {"hurdle": "0..4", "stop_multiple": "1,2"}, np.int64(4))
+    search = search.fitted(lambda config: fitted(config, 60, 1))
+    assert {(each.reward, each.brackets) for each in (search.config, *search.configs)} == {
+        ("per_bar", True)
+    }
 
 
 def test_every_setting_is_either_fixed_or_known_to_change_only_the_agent():
@@ -80,6 +93,7 @@ def test_every_setting_is_either_fixed_or_known_to_change_only_the_agent():
         ({"gamma": (0.5, 0.7, 0.9)}, "as a list"),
         ({"gamma": "0.9"}, "needs several values"),
         ({"gamma": 0.9}, "needs several values"),
+        ({"gamma": "(0.9,0.97)"}, "Write a range like"),
         ({"gamma": "0.9-0.97"}, "Write a range like"),
         ({"gamma": "0.9...0.97"}, "Write a range like"),
         ({"n_step": "1..2.5"}, "n_step cannot be '2.5'"),

@@ -136,6 +136,21 @@ def test_no_forecaster_saw_the_ranking_window_and_a_poor_setting_is_left(device,
     assert turned["folds"][0]["trials"] == fold["trials"]
 
 
+def test_a_split_in_the_test_changes_no_trials_costs(tmp_path):
+    plain = market().to_frame()
+    split = plain.copy()
+    split.loc[split.index[900:], ["open", "high", "low", "close"]] /= 10
+    split["adj_close"] = plain["close"] / 10
+    options = SETTINGS | {"folds": 1, "trials": 2, "cost_per_unit": 0.004, "device": "cpu"}
+    before, after = (
+        foxhunt_rt.tune(data, tmp_path / name, **options)
+        for name, data in (("plain", plain), ("split", split))
+    )
+    assert after["test"]["capital"] == pytest.approx(before["test"]["capital"] / 10)
+    scores = [[trial["sharpe"] for trial in each["folds"][0]["trials"]] for each in (before, after)]
+    assert scores[1] == pytest.approx(scores[0]) != [0, 0]
+
+
 def test_a_resume_runs_only_what_is_missing_or_damaged(search, copy, jobs):
     (copy / "tune.json").unlink()
     (copy / "fold-0/trials/1.json").unlink()
@@ -170,7 +185,7 @@ def test_a_failed_job_stops_the_choice_and_loses_no_other(search, jobs, tmp_path
             raise OSError("The card fell off")
 
     jobs.trouble = once
-    with pytest.raises(RuntimeError, match=r"1 of 12 jobs failed.*The card fell off.*--resume"):
+    with pytest.raises(RuntimeError, match=r"1 of 6 jobs failed.*The card fell off.*--resume"):
         search.again(tmp_path)
     assert {task.yields for task in jobs.tasks} == {"score"}
     search.again(tmp_path)
@@ -253,3 +268,11 @@ def test_too_few_bars_to_set_a_ranking_window_aside_are_refused_before_any_file(
     with pytest.raises(InputError, match=r"trial with episode_steps=300: fold 0 has too few bars"):
         foxhunt_rt.tune(market(), tmp_path, vary={"episode_steps": [32, 300]}, **TINY)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_trial_that_could_be_ranked_but_not_tested_is_refused_at_the_start(jobs, tmp_path):
+    bars = market()
+    bars = replace(bars, time=bars.time + (np.arange(1000) >= 690) * np.timedelta64(2, "D"))
+    with pytest.raises(InputError, match=r"train_span=1d.*a longer train_span"):
+        foxhunt_rt.tune(bars, tmp_path, vary={"train_span": "1d,9d"}, **TINY)
+    assert not jobs.tasks
