@@ -10,7 +10,6 @@ import io
 import multiprocessing
 import subprocess
 import sys
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -25,29 +24,18 @@ T = TypeVar("T")
 
 BACKTEST_BARS = {"cpu": 5_000, "cuda": 100_000}
 
-# The functions whose time makes up each stage of `train`. One that another calls counts once.
+# The function that does each stage of `train`.
 STAGES = {
-    "reading": ["market.load_universe.load_universe"],
-    "opening the GPU": ["workflows.train.open_device"],
-    "features": ["market.features.FeatureStream.push"],
-    "set-up: sizing the pool": ["workflows.train.pool_size"],
-    "set-up: the market": ["workflows.train.DeviceMarket", "agent.market.trade_outcomes"],
-    "set-up: buffers and graphs": ["jobs.pool.Worker"],
-    "set-up: fold reset": ["agent.trainer.Trainer.reset", "market.scaler.Scaler.fit"],
-    "forecast": ["jobs.worker.Preparation"],
-    "training": ["jobs.worker.Worker._cycle", "agent.trainer.Trainer.average_weights"],
-    "validation": ["agent.evaluator.Evaluator.in_lanes"],
-    "test": ["agent.evaluator.Evaluator.continuous"],
-    "figures": ["jobs.worker.measure", "results.tables.Tables.figures"],
-    "baselines": ["jobs.runner.Simulation", "jobs.runner.baseline_pnl", "jobs.runner.tabulate"],
-    "inputs leant on": ["evaluation.forecasts.Forecasts.leans_on"],
-    "files": [
-        "results.tables.Tables.write",
-        "results.outputs.write_json",
-        "agent.checkpoint.Checkpoint.save",
-    ],
-    "report": ["workflows.train.write_report"],
-    "freeing": ["jobs.pool._Crew.dismiss"],
+    "reading": "market.load_universe.load_universe",
+    "features": "market.features.FeatureStream.push",
+    "buffers and graphs": "jobs.pool.Worker",
+    "fitting the forecasts": "jobs.preparation.cross_fit",
+    "training": "jobs.worker.Worker._cycle",
+    "validation": "agent.evaluator.Evaluator.in_lanes",
+    "baselines": "jobs.runner.baseline_pnl",
+    "tests": "agent.evaluator.Evaluator.continuous",
+    "the folds' files": "results.job.JobResult.write",
+    "the report": "workflows.train.write_report",
 }
 
 
@@ -112,40 +100,29 @@ def backtest_bars_a_second(device: str) -> float:
     return len(window) / (time.perf_counter() - start)
 
 
-def stages_of_train(arguments: list[str]) -> dict[str, float]:
-    """Seconds. Workers run side by side, so a stage of theirs counts as its mean over them."""
+def stages_of_train(arguments: list[str]) -> dict[str, list[float]]:
+    """The seconds at which each began and ended, every time. Stages and folds overlap."""
     start = time.perf_counter()
     from foxhunt_rt.cli.main import main
     from foxhunt_rt.ops.devices import wake_device
 
     wake_device("cuda")  # as the command does, before the rest of its imports
     resolve_name("foxhunt_rt.cli.train")
-    resolve_name("foxhunt_rt.market.load_universe")
-    stages = {"imports": time.perf_counter() - start}
-    spent: dict[threading.Thread, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    times = defaultdict(list, imports=[0.0, time.perf_counter() - start])
 
     def timed(stage: str, function: Callable[..., T]) -> Callable[..., T]:
         def call(*args: Any, **kwargs: Any) -> T:
-            own = spent[threading.current_thread()]
-            began, before = time.perf_counter(), sum(own.values())
-            result = function(*args, **kwargs)
-            within = sum(own.values()) - before
-            own[stage] += time.perf_counter() - began - within
+            began, result = time.perf_counter(), function(*args, **kwargs)
+            times[stage] += began - start, time.perf_counter() - start
             return result
 
         return call
 
-    for stage, names in STAGES.items():
-        for name in (f"foxhunt_rt.{name}" for name in names):
-            patch(name, timed(stage, resolve_name(name))).start()
+    for stage, name in STAGES.items():
+        patch(f"foxhunt_rt.{name}", timed(stage, resolve_name(f"foxhunt_rt.{name}"))).start()
     with contextlib.redirect_stdout(io.StringIO()), contextlib.suppress(SystemExit):
         main(arguments)
-    total = time.perf_counter() - start
-
-    own = spent.pop(threading.main_thread())
-    for stage in STAGES:
-        stages[stage] = own[stage] + sum(worker[stage] / len(spent) for worker in spent.values())
-    return stages | {"the rest": total - sum(stages.values())}
+    return times | {"the whole command": [0.0, time.perf_counter() - start]}
 
 
 def show_growth(counts: list[int]) -> None:
@@ -167,7 +144,7 @@ def show_train(data: list[str]) -> None:
         subprocess.run(plain, check=True, stdout=subprocess.DEVNULL)
         print(f"A default train: {time.perf_counter() - start:.2f} s. In a second run:")
         for stage, seconds in in_new_process(stages_of_train, [*command, folder]).items():
-            print(f"  {stage:<28}{seconds:6.2f} s")
+            print(f"  {stage:<28}{min(seconds):5.2f} to {max(seconds):5.2f} s")
 
 
 def main() -> None:

@@ -98,10 +98,9 @@ def gain_in_words(search: Any, winners: Account, defaults: Account) -> str:
     )
     if any(0 < each["test"]["trades"] < FEW_TRADES for each in (search, search["defaults"])):
         return f"{gain}, on too few trades to tell skill from luck."
-    return (
-        f"{gain}, which is {'beyond' if lead.is_clear else 'within'} the luck of these days "
-        f"(95% interval {lead.difference - lead.reach:+.2%} to {lead.difference + lead.reach:+.2%})."
-    )
+    reading = "beyond" if lead.is_clear else "within"
+    interval = f"{lead.difference - lead.reach:+.2%} to {lead.difference + lead.reach:+.2%}"
+    return f"{gain}, which is {reading} the luck of these days (95% interval {interval})."
 
 
 def _beside_defaults(folder: Path, search: TuneSummary, tested: Tested) -> Html | None:
