@@ -55,6 +55,10 @@ def run_tasks(
 
         return market.once((fold, config), work_out)
 
+    def get_ready(fold: Fold, config: Config) -> None:
+        shared(fold, config)
+        import_module("scipy.special")  # for the verdict. Sooner, it would keep the GIL from a fit.
+
     def finish(task: Task, done: FoldResult) -> Score | JobResult:
         targets = done.test.decisions["target"]
         if task.yields == "score":
@@ -79,8 +83,7 @@ def run_tasks(
             stack.callback(stopped.set)
             tested = ((task.fold, task.config) for task in tasks if task.yields != "score")
             for fold, config in dict.fromkeys(tested):
-                aside.submit(shared, fold, config)
-            aside.submit(import_module, "scipy.special")  # for the verdict
+                aside.submit(get_ready, fold, config)
         yield from run_pool(ops, market, tasks, size, observer, finish)
 
 

@@ -96,7 +96,7 @@ def test_buy_and_hold_is_what_the_simulator_pays_an_agent_that_stays_long():
     assert bars.adjustment.any()
     ops, market = ReferenceOps(), market_of(bars)
     world = DeviceMarket(ops, market).world(
-        Memory(ops), config, lambda: Scaler.fit(market.features.values), lambda: None
+        Memory(ops), lambda: config, lambda: Scaler.fit(market.features.values), lambda: None
     )
     account, pnl = np.zeros(1, ACCOUNT), []
     for bar in range(1, len(bars)):

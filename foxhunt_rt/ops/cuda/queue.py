@@ -69,6 +69,7 @@ class Queue:
         buffer.copy_from_host(array, self.stream)
 
     def download(self, buffer: DeviceSlice) -> np.ndarray:
+        self.synchronize()  # a copy that waits inside the driver holds up other queues
         return buffer.copy_to_host(self.stream)
 
     def reset(self, registry: FoldResetRegistry) -> None:
