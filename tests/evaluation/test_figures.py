@@ -95,9 +95,11 @@ def test_buy_and_hold_is_what_the_simulator_pays_an_agent_that_stays_long():
     bars, config = ragged_market(300), Config(brackets=False, cost_bps=3, cost_per_unit=0.01)
     assert bars.adjustment.any()
     ops, market = ReferenceOps(), market_of(bars)
+    memory = Memory(ops)
     world = DeviceMarket(ops, market).world(
-        Memory(ops), lambda: config, lambda: Scaler.fit(market.features.values), lambda: None
+        memory, lambda: config, lambda: Scaler.fit(market.features.values), lambda: None
     )
+    memory.reset()
     account, pnl = np.zeros(1, ACCOUNT), []
     for bar in range(1, len(bars)):
         simulator = Simulator(world, account, None)
