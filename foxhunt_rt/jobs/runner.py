@@ -8,8 +8,6 @@ from importlib import import_module
 from itertools import chain
 from threading import Event
 
-from threadpoolctl import threadpool_limits
-
 from foxhunt_rt.agent.device_market import DeviceMarket
 from foxhunt_rt.agent.market import Market, view_of, visible
 from foxhunt_rt.agent.shape import shape_of
@@ -20,6 +18,7 @@ from foxhunt_rt.evaluation.folds import Fold
 from foxhunt_rt.evaluation.forecasts import Forecasts
 from foxhunt_rt.evaluation.search.ranking import Score
 from foxhunt_rt.evaluation.simulation import Simulation
+from foxhunt_rt.jobs.blas import one_blas_thread
 from foxhunt_rt.jobs.capacity import bytes_kept, pool_size
 from foxhunt_rt.jobs.divergence import DivergenceError
 from foxhunt_rt.jobs.observer import Observer
@@ -55,10 +54,6 @@ def run_tasks(
 
         return market.once((fold, config), work_out)
 
-    def get_ready(fold: Fold, config: Config) -> None:
-        shared(fold, config)
-        import_module("scipy.special")  # for the verdict. Sooner, it would keep the GIL from a fit.
-
     def finish(task: Task, done: FoldResult) -> Score | JobResult:
         targets = done.test.decisions["target"]
         if task.yields == "score":
@@ -75,7 +70,7 @@ def run_tasks(
     with ExitStack() as stack:
         if market.host_threads > 1:
             # While the workers wait for the card, the host gets ready for their results.
-            stack.enter_context(threadpool_limits(1, "blas"))
+            stack.enter_context(one_blas_thread())
             for task in tasks[:size]:  # first, since it would crawl beside a fit
                 market.outcomes(task.config)
             aside = ThreadPoolExecutor(min(size, market.host_threads), "foxhunt_rt-aside")
@@ -83,7 +78,8 @@ def run_tasks(
             stack.callback(stopped.set)
             tested = ((task.fold, task.config) for task in tasks if task.yields != "score")
             for fold, config in dict.fromkeys(tested):
-                aside.submit(get_ready, fold, config)
+                aside.submit(shared, fold, config)
+            aside.submit(import_module, "scipy.special")  # for the verdict
         yield from run_pool(ops, market, tasks, size, observer, finish)
 
 

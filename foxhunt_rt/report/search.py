@@ -57,15 +57,15 @@ def choice_rows(search: TuneSummary) -> Iterator[list[str]]:
     folds, defaults = search["folds"], search["defaults"]
     for key in search["vary"]:
         yield [key, *(written(fold["chosen"][key]) for fold in folds)]
-    for end, label in enumerate(("ranked from (UTC)", "to")):
+    for end, label in enumerate(("ranked from (UTC)", "ranked to")):
         yield [label, *(minute(fold["ranked_on"][end]) for fold in folds)]
     ratios: dict[str, list[float | None]] = {
-        "Sharpe ratio, median trial": [median(_scores(fold)) for fold in folds],
-        "  the winner": [max(_scores(fold)) for fold in folds],
-        "  in the test": [fold["test"]["sharpe"] for fold in folds],
+        "Sharpe, median trial": [median(_scores(fold)) for fold in folds],
+        "Sharpe, winner": [max(_scores(fold)) for fold in folds],
+        "Sharpe, winner's test": [fold["test"]["sharpe"] for fold in folds],
     }
     if defaults:
-        ratios["  the defaults' test"] = [fold["test"]["sharpe"] for fold in defaults["folds"]]
+        ratios["Sharpe, defaults' test"] = [fold["test"]["sharpe"] for fold in defaults["folds"]]
     for label, values in ratios.items():
         yield [label, *(number(value, "+.2f") for value in values)]
     yield ["deflated Sharpe ratio", *(number(fold["deflated_sharpe"], ".3f") for fold in folds)]

@@ -92,7 +92,10 @@ def test_buy_and_hold_pays_both_ways_and_earns_nothing_from_a_roll():
 
 
 def test_buy_and_hold_is_what_the_simulator_pays_an_agent_that_stays_long():
-    bars, config = ragged_market(300), Config(brackets=False, cost_bps=3, cost_per_unit=0.01)
+    bars, config = (
+        ragged_market(300),
+        Config(brackets=False, cost_bps=3, cost_per_unit=0.01, reward="per_bar"),
+    )
     assert bars.adjustment.any()
     ops, market = ReferenceOps(), market_of(bars)
     memory = Memory(ops)

@@ -217,7 +217,7 @@ def test_the_report_has_the_defaults_the_flattery_and_what_mattered(search, copy
     rows = {label: cells for label, *cells in rows_of(page.panel("What each fold chose"))}
     assert rows["gamma"] == [str(fold["chosen"]["gamma"]) for fold in folds]
     best = [max(trial["sharpe"] for trial in fold["trials"]) for fold in folds]
-    assert rows["the winner"] == [f"{each:+.2f}" for each in best]
+    assert rows["Sharpe, winner"] == [f"{each:+.2f}" for each in best]
     assert f"averaged {np.mean(best):+.2f} when they were ranked" in page.text
     assert {row[0] for row in rows_of(page.panel("Which settings mattered"))} == VARY.keys()
     tuned, plain = (
