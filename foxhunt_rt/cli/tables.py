@@ -9,6 +9,7 @@ from rich.table import Table
 
 from foxhunt_rt.cli.console import say, stdout
 from foxhunt_rt.config import Config
+from foxhunt_rt.evaluation.account import Accounts
 from foxhunt_rt.evaluation.warnings import why_flat
 from foxhunt_rt.formatting import listed, minute
 from foxhunt_rt.market.times import iso
@@ -64,16 +65,19 @@ def show_run(folder: Path, run: RunSummary) -> None:
         stdout.print(why_flat(Config(**run["config"])))
 
 
-def show_test(name: str, folder: Path, summary: Mapping[str, Any]) -> None:
+def show_test(name: str, folder: Path, summary: Mapping[str, Any]) -> Accounts:
+    """Returns the accounts that it had to read."""
     test, (labels, columns, caption) = summary.get("test", summary), rows.test_table(summary)
     show_table(f"{name}, {minute(test['start'])} to {minute(test['end'])} UTC", labels, columns)
     say()
     stdout.print(caption)
-    verdict = verdict_of(summary, tables_in(folder, summary).accounts)
+    accounts = tables_in(folder, summary).accounts
+    verdict = verdict_of(summary, accounts)
     say()
     stdout.print(verdict.headline, style="bold")
     if test["trades"]:
         stdout.print(verdict.balance, CAVEATS[trader_of(summary)])
+    return accounts
 
 
 def show_data(universe: Universe) -> None:

@@ -8,7 +8,6 @@ from foxhunt_rt.cli.progress import WithoutEpochs
 from foxhunt_rt.cli.tables import show_rows, show_saved, show_test
 from foxhunt_rt.config import Config
 from foxhunt_rt.report import search as shown
-from foxhunt_rt.results.reading import tables_in
 from foxhunt_rt.workflows.reader import Reader
 from foxhunt_rt.workflows.tune.plan import DEFAULT_TRIALS, Search
 from foxhunt_rt.workflows.tune.running import run_search
@@ -38,7 +37,7 @@ def run(
         show_rows(None, names[part], ([label, *cells[part]] for label, cells in labelled))
     say()
     stdout.print(shown.ABOUT_CHOICES)
-    show_test("The winners' tests", out, summary)
+    winners = show_test("The winners' tests", out, summary).agent
     if defaults := shown.defaults_in(out, summary):
-        stdout.print(shown.gain_in_words(summary, tables_in(out, summary).accounts.agent, defaults))
+        stdout.print(shown.gain_in_words(summary, winners, defaults))
     show_saved(out)

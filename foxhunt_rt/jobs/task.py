@@ -10,6 +10,8 @@ from foxhunt_rt.evaluation.folds import Fold
 from foxhunt_rt.jobs.observer import Stage
 from foxhunt_rt.market.universe import Universe
 
+Yield = Literal["score", "tables", "agent"]  # the agent comes with the tables
+
 
 @dataclass(frozen=True)
 class Task:
@@ -18,13 +20,12 @@ class Task:
     config: Config
     seed: int
     fold: Fold
-    # A score alone, or the test's tables, or those and the agent.
-    yields: Literal["score", "tables", "agent"] = "tables"
+    yields: Yield = "tables"
 
     @classmethod
-    def of(cls, config: Config, seed: int, fold: Fold) -> Self:
+    def of(cls, config: Config, seed: int, fold: Fold, yields: Yield = "tables") -> Self:
         """With the seed taken out of the config, so that it keeps no two tasks apart."""
-        return cls(config.model_copy(update={"seed": 0}), seed, fold)
+        return cls(config.model_copy(update={"seed": 0}), seed, fold, yields)
 
 
 def work_of(tasks: Sequence[Task], universe: Universe) -> dict[Stage, int]:

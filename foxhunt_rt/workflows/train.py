@@ -86,7 +86,7 @@ def _run(
     universe = universe.until(folds[-1].test.stop)  # not even the summary tells of later bars
     choice = open_device(device)
     ops = choice.ops
-    planned = [replace(Task.of(config, config.seed, fold), yields="agent") for fold in folds]
+    planned = [Task.of(config, config.seed, fold, "agent") for fold in folds]
     size = pool_size(ops, universe, [config], bytes_kept(universe, planned))
     inputs.register(out / outputs.INPUTS, universe, [choice.hardware], config)
     waiting = [fold for fold in folds if not is_finished(outputs.fold_folder(out, fold.index))]

@@ -12,7 +12,7 @@ from foxhunt_rt.config import GUARDS, OF_BRACKETS, Config, defaulting, stated
 from foxhunt_rt.errors import InputError, naming
 from foxhunt_rt.evaluation.folds import Fold, can_train, fold_before, has_episodes
 from foxhunt_rt.formatting import assignments
-from foxhunt_rt.jobs.task import Task
+from foxhunt_rt.jobs.task import Task, Yield
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.workflows.tune.space import Space, Vary, draw, space_of
 
@@ -53,11 +53,11 @@ class Search:
         """Its test is the fold's validation, so it learns, picks its epoch and fits its forecast
         on bars before that."""
         self.winning(universe, fold, trial)  # so that one that could not is refused at the start
-        return replace(self._task(universe, fold.validation, fold.index, trial), yields="score")
+        return self._task(universe, fold.validation, fold.index, trial, "score")
 
     def winning(self, universe: Universe, fold: Fold, trial: int) -> Task:
         """As `train` would run it with the trial's settings."""
-        return replace(self._task(universe, fold.test, fold.index, trial), yields="agent")
+        return self._task(universe, fold.test, fold.index, trial, "agent")
 
     @property
     def varied(self) -> dict[str, str]:
@@ -82,7 +82,7 @@ class Search:
         if given := {key: value for key, value in stated(self.config).items() if key in self.space}:
             yield f"Trials vary what was given as {assignments(given)}. Only the defaults keep it."
 
-    def _task(self, universe: Universe, test: range, index: int, trial: int) -> Task:
+    def _task(self, universe: Universe, test: range, index: int, trial: int, yields: Yield) -> Task:
         config = self.configs[trial]
         fold = fold_before(universe.time, test, config, index)
         if not (can_train(fold, config) and has_episodes(universe, fold, config)):
@@ -92,7 +92,7 @@ class Search:
                 "search needs a quarter more than a run, since it sets a window aside to rank on. "
                 f"Give {more}, or lower horizon and episode_steps."
             )
-        return Task.of(config, config.seed, fold)
+        return Task.of(config, config.seed, fold, yields)
 
 
 def _trial(settings: dict[str, Any]) -> str:
