@@ -1,7 +1,6 @@
 """Time an update on the CPU device, beside eager PyTorch in float32.
 
-Both sides use the cores that they find. To compare them on fewer, set OPENBLAS_NUM_THREADS and
-OMP_NUM_THREADS alike.
+Both sides use the cores that they find. To compare them on fewer, run this under taskset.
 """
 
 import argparse

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 
 from foxhunt_rt import Config
+from foxhunt_rt.ops.host import keep_freed_memory
 from peers.torch_agent import Agent
 from timing import Measure, median_microseconds
 
@@ -57,6 +58,7 @@ def rollout(envs: int) -> Measure:
 
 def cpu_update() -> Measure:
     """Eager, and in float32."""
+    keep_freed_memory()  # as our side does
     agent = Agent(Config(), "cpu", torch.float32)
     agent.collect()
 

@@ -1,6 +1,5 @@
 """One copy of a market on a device, and the world that an account sees of it."""
 
-import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
@@ -23,7 +22,6 @@ from foxhunt_rt.ops.memory import Memory
 from foxhunt_rt.ops.records import RULES
 
 _Result = TypeVar("_Result")
-_MOST_THREADS = 6  # a forecast has as many members
 
 
 class DeviceMarket:
@@ -31,8 +29,6 @@ class DeviceMarket:
 
     def __init__(self, ops: Ops, host: Market) -> None:
         self.host = host
-        # Beside a GPU the host's cores are free for threads of our own. On the CPU, BLAS has them.
-        self.host_threads = min(len(os.sched_getaffinity(0)), ops.useful_queues, _MOST_THREADS)
         self._ops = ops
         self._locks: dict[Hashable, threading.Lock] = {}
         self._results: dict[Hashable, object] = {}

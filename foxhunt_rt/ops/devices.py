@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from threading import Thread
 
 from foxhunt_rt.errors import InputError
+from foxhunt_rt.ops.cpu import CpuOps
 from foxhunt_rt.ops.cuda.device import CudaOps
 from foxhunt_rt.ops.interface import Ops
-from foxhunt_rt.ops.reference.device import ReferenceOps
 from foxhunt_rt.runtime import CudaError, Device, DeviceUnavailable
 
 _GPU = re.compile(r"auto|cuda(?::(\d{1,4}))?")
@@ -29,7 +29,7 @@ class ChosenDevice:
 def open_device(name: str = "auto") -> ChosenDevice:
     """`auto` takes the first GPU if it works. `cuda` and `cuda:N` never fall back."""
     if name == "cpu":
-        return ChosenDevice(ReferenceOps(), "cpu, as asked")
+        return ChosenDevice(CpuOps(), "cpu, as asked")
     match = _GPU.fullmatch(str(name))
     if not match:
         raise InputError(f"There is no device {name!r}. Use auto, cpu, cuda or cuda:N.")
@@ -38,7 +38,7 @@ def open_device(name: str = "auto") -> ChosenDevice:
         ops = CudaOps(Device(int(match[1] or 0)))
     except (DeviceUnavailable, CudaError) as problem:
         if name == "auto":
-            return ChosenDevice(ReferenceOps(), f"cpu, because no GPU works here: {problem}")
+            return ChosenDevice(CpuOps(), f"cpu, because no GPU works here: {problem}")
         raise InputError(f"Cannot use {name}: {problem}. To do without, use device cpu.") from None
     why = "the first GPU" if name == "auto" else "as asked"
     return ChosenDevice(ops, f"{ops.name} ({ops.device.name}), {why}", ops.device.name)

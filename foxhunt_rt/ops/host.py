@@ -1,12 +1,22 @@
-"""How much more of the machine's own memory this process may take."""
+"""The machine's own memory: how much more this process may take, and what it gives back."""
 
 from collections.abc import Iterator
 from pathlib import Path
+
+import numpy as np
 
 
 def free_host_bytes(root: Path = Path("/")) -> int:
     """What Linux can give without swapping, within the limits of a container or a batch job."""
     return min([1024 * _entry(root / "proc/meminfo", "MemAvailable:"), *_room_in_cgroups(root)])
+
+
+def keep_freed_memory() -> None:
+    """Or each update would return its temporaries to the system, and fault them in again.
+
+    glibc keeps twice the largest block that it has freed, if that was below 32 MiB: see mallopt(3).
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 def _room_in_cgroups(root: Path) -> Iterator[int]:

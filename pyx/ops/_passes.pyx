@@ -16,15 +16,16 @@ def norm(
     cdef Py_ssize_t row, i, width = x.shape[1]
     cdef floating mean, scale
     assert width % LANES == 0
-    for row in range(x.shape[0]):
-        mean = _mean(&x[row, 0], <floating*>NULL, width)
-        for i in range(width):
-            unit[row, i] = x[row, i] - mean
-        scale = inverse_std[row] = 1 / _root(_mean(&unit[row, 0], &unit[row, 0], width) + eps)
-        for i in range(width):
-            unit[row, i] *= scale
-        for i in range(width):
-            y[row, i] = unit[row, i] * weight[i] + bias[i]
+    with nogil:
+        for row in range(x.shape[0]):
+            mean = _mean(&x[row, 0], <floating*>NULL, width)
+            for i in range(width):
+                unit[row, i] = x[row, i] - mean
+            scale = inverse_std[row] = 1 / _root(_mean(&unit[row, 0], &unit[row, 0], width) + eps)
+            for i in range(width):
+                unit[row, i] *= scale
+            for i in range(width):
+                y[row, i] = unit[row, i] * weight[i] + bias[i]
 
 
 def norm_backward(
@@ -35,15 +36,34 @@ def norm_backward(
     cdef Py_ssize_t row, i, width = dy.shape[1]
     cdef floating mean, along, scale
     assert width % LANES == 0
-    for row in range(dy.shape[0]):
-        for i in range(width):
-            d_weight[i] += dy[row, i] * unit[row, i]
-        for i in range(width):
-            dx[row, i] = dy[row, i] * weight[i]
-        mean = _mean(&dx[row, 0], <floating*>NULL, width)
-        along, scale = _mean(&dx[row, 0], &unit[row, 0], width), inverse_std[row]
-        for i in range(width):
-            dx[row, i] = (dx[row, i] - mean - unit[row, i] * along) * scale
+    with nogil:
+        for row in range(dy.shape[0]):
+            for i in range(width):
+                d_weight[i] += dy[row, i] * unit[row, i]
+            for i in range(width):
+                dx[row, i] = dy[row, i] * weight[i]
+            mean = _mean(&dx[row, 0], <floating*>NULL, width)
+            along, scale = _mean(&dx[row, 0], &unit[row, 0], width), inverse_std[row]
+            for i in range(width):
+                dx[row, i] = (dx[row, i] - mean - unit[row, i] * along) * scale
+
+
+def relu(floating[:, ::1] x):
+    """In place. NaN stays NaN."""
+    cdef Py_ssize_t row, i
+    with nogil:
+        for row in range(x.shape[0]):
+            for i in range(x.shape[1]):
+                x[row, i] = 0 if x[row, i] < 0 else x[row, i]
+
+
+def relu_backward(floating[:, ::1] dy, const floating[:, ::1] y):
+    """In place."""
+    cdef Py_ssize_t row, i
+    with nogil:
+        for row in range(dy.shape[0]):
+            for i in range(dy.shape[1]):
+                dy[row, i] = 0 if y[row, i] == 0 else dy[row, i]
 
 
 def adam_step(
@@ -54,13 +74,14 @@ def adam_step(
 ):
     cdef Py_ssize_t i
     cdef floating g
-    for i in range(gradient.shape[0]):
-        g = gradient[i] * scale
-        first[i] += first_rate * (g - first[i])
-        second[i] += second_rate * (g * g - second[i])
-    for i in range(gradient.shape[0]):
-        weights[i] -= first[i] * step_size / (_root(second[i] / second_correction) + eps)
-        target[i] += tau * (weights[i] - target[i])
+    with nogil:
+        for i in range(gradient.shape[0]):
+            g = gradient[i] * scale
+            first[i] += first_rate * (g - first[i])
+            second[i] += second_rate * (g * g - second[i])
+        for i in range(gradient.shape[0]):
+            weights[i] -= first[i] * step_size / (_root(second[i] / second_correction) + eps)
+            target[i] += tau * (weights[i] - target[i])
 
 
 cdef inline floating _mean(

@@ -19,13 +19,9 @@ OPTIONS = TINY | {"epochs": 1, "seeds": 4, "device": "cpu"}
 
 @pytest.fixture(scope="module")
 def cluster():
-    """Its workers have as many BLAS threads as this process, and not Dask's default of one."""
-    with (
-        dask.config.set({"distributed.nanny.pre-spawn-environ": {}}),
-        LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        ) as cluster,
-    ):
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
         yield cluster
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from support.twins import Twins
 
-# The CPU device is the reference in float32, so two cases show that it runs as the oracle does.
+# The CPU device runs the reference's own code, so one tile and two uneven ones are enough.
 CASES = [("cpu", 1, 2), ("cpu", 257, 7)] + [
     pytest.param(("cuda", rows, actions), marks=pytest.mark.gpu)
     for rows in (1, 255, 257, 1000)

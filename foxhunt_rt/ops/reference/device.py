@@ -1,4 +1,4 @@
-"""The CPU device: the reference operations behind the `Ops` interface."""
+"""The reference operations behind the `Ops` interface, each on its whole batch at once."""
 
 from collections.abc import Callable
 from typing import Self
@@ -35,7 +35,7 @@ from foxhunt_rt.runtime import FoldResetRegistry
 
 class ReferenceOps:
     name = "cpu"
-    useful_queues = 1  # BLAS already uses every core, and the rest holds the GIL
+    useful_queues = 1  # one job already keeps several cores busy
 
     def __init__(self, real: DTypeLike = np.float32, arithmetic: Arithmetic | None = None) -> None:
         self.real = np.dtype(real)

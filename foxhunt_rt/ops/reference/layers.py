@@ -9,17 +9,23 @@ from foxhunt_rt.ops import _passes
 
 
 class Arithmetic:
-    """The two places where a kernel departs from exact arithmetic; here it does not.
+    """The places where a device departs from plain arithmetic; here it does not.
 
-    Tests override them to follow a kernel's rounding and its ReLU masks.
+    The CPU has a faster product. Tests follow a kernel's rounding and its ReLU masks.
     """
+
+    def product(self, x: np.ndarray, matrix: np.ndarray, bias: np.ndarray | None) -> np.ndarray:
+        y: np.ndarray = x @ matrix
+        if bias is not None:
+            y += bias
+        return y
 
     def stored(self, x: np.ndarray) -> np.ndarray:
         """`x` as a matrix product, or the tape, receives it."""
         return x
 
     def relu(self, layer: str, x: np.ndarray) -> np.ndarray:
-        np.maximum(x, 0, out=x)
+        _passes.relu(x)
         return x
 
 
@@ -30,6 +36,10 @@ class Tape:
     table: ParameterTable
     inputs: dict[str, np.ndarray] = field(default_factory=dict)  # by layer
     partials: dict[str, np.ndarray] = field(default_factory=dict)  # by tensor; one part each
+
+    def clear(self) -> None:
+        self.inputs.clear()
+        self.partials.clear()
 
 
 @dataclass
@@ -44,9 +54,8 @@ class Network:
         x = self.arithmetic.stored(x)
         if tape:
             tape.inputs[layer] = x
-        y: np.ndarray = x @ self.tensors[f"{layer}.weight"].T
-        y += self.tensors[f"{layer}.bias"]
-        return y
+        weight, bias = self.tensors[f"{layer}.weight"], self.tensors[f"{layer}.bias"]
+        return self.arithmetic.product(x, weight.T, bias)
 
     def linear_gradients(self, layer: str, dy: np.ndarray, tape: Tape) -> None:
         dy = self.arithmetic.stored(dy)
@@ -55,8 +64,8 @@ class Network:
 
     def linear_backward(self, layer: str, dy: np.ndarray, tape: Tape) -> np.ndarray:
         self.linear_gradients(layer, dy, tape)
-        dx: np.ndarray = self.arithmetic.stored(dy) @ self.tensors[f"{layer}.weight"]
-        return dx
+        weight = self.tensors[f"{layer}.weight"]
+        return self.arithmetic.product(self.arithmetic.stored(dy), weight, None)
 
     def mlp(self, name: str, x: np.ndarray, tape: Tape | None) -> np.ndarray:
         """fc2(relu(fc1(x)))"""
@@ -66,7 +75,7 @@ class Network:
     def hidden_backward(self, name: str, dy: np.ndarray, tape: Tape) -> np.ndarray:
         """Back through an mlp's fc2 and ReLU, to the output of its fc1."""
         d_hidden = self.linear_backward(f"{name}.fc2", dy, tape)
-        d_hidden *= tape.inputs[f"{name}.fc2"] != 0
+        _passes.relu_backward(d_hidden, tape.inputs[f"{name}.fc2"])
         return d_hidden
 
     def mlp_backward(self, name: str, dy: np.ndarray, tape: Tape) -> np.ndarray:

@@ -25,5 +25,4 @@ def reduce(tape: Tape, noise: np.ndarray, gradient: np.ndarray) -> None:
     for spec in aux_param_specs:
         tensors[spec.name][...] = tape.partials[spec.name]
 
-    tape.inputs.clear()
-    tape.partials.clear()
+    tape.clear()

@@ -1,0 +1,6 @@
+import numpy as np
+
+IS_FAST: bool
+
+def suits(rows: int, depth: int, width: int) -> bool: ...
+def product(x: np.ndarray, matrix: np.ndarray, bias: np.ndarray | None) -> np.ndarray: ...

@@ -1,0 +1,68 @@
+import time
+from functools import partial
+from threading import Barrier, current_thread
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from foxhunt_rt.ops import threads as module
+from foxhunt_rt.ops.threads import one_blas_thread, spread
+
+
+@pytest.fixture
+def two_cores(monkeypatch):
+    monkeypatch.setattr(module, "cores", lambda: 2)
+
+
+def on_two_threads(work):
+    both = Barrier(2, timeout=20)
+
+    def part():
+        both.wait()
+        work()
+
+    spread([part, part])
+
+
+def threads():
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+
+def test_runs_that_overlap_keep_the_limit_until_the_last_ends():
+    first, second = one_blas_thread(), one_blas_thread()
+    with threadpool_limits(2, "blas"):
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert threads() == {1}
+        assert threads() == {2}
+
+
+def test_each_part_is_done_once_though_parts_spread_more(two_cores):
+    done = []
+    inner = [[partial(done.append, 10 * tens + ones) for ones in range(10)] for tens in range(10)]
+    spread([partial(spread, parts) for parts in inner])
+    assert sorted(done) == [*range(100)]
+
+
+def test_a_helper_has_the_callers_error_state_and_one_blas_thread(two_cores):
+    seen = []
+    with threadpool_limits(2, "blas"), np.errstate(over="ignore"):
+        on_two_threads(lambda: seen.append((np.geterr()["over"], threads())))
+    assert seen == [("ignore", {1})] * 2
+
+
+@pytest.mark.parametrize("in_helper", [False, True])
+def test_an_error_reaches_the_caller_once_nothing_is_still_writing(two_cores, in_helper):
+    caller, finished = current_thread(), []
+
+    def work():
+        if (current_thread() is not caller) == in_helper:
+            raise KeyError
+        time.sleep(0.05)
+        finished.append(True)
+
+    with pytest.raises(KeyError):
+        on_two_threads(work)
+    assert finished
