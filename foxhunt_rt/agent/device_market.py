@@ -20,8 +20,10 @@ from foxhunt_rt.ops.buffers import Buffer, World
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.memory import Memory
 from foxhunt_rt.ops.records import RULES
+from foxhunt_rt.ops.threads import cores
 
 _Result = TypeVar("_Result")
+_MOST_THREADS = 6  # a forecast has as many members
 
 
 class DeviceMarket:
@@ -29,6 +31,8 @@ class DeviceMarket:
 
     def __init__(self, ops: Ops, host: Market) -> None:
         self.host = host
+        # For the fits. On the CPU they are too small a part of a job to be worth a thread's memory.
+        self.host_threads = min(cores(), ops.useful_queues, _MOST_THREADS)
         self._ops = ops
         self._locks: dict[Hashable, threading.Lock] = {}
         self._results: dict[Hashable, object] = {}

@@ -21,7 +21,6 @@ from foxhunt_rt.forecast.selection import selected_features
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.market.universe import Window
 from foxhunt_rt.ops.reference.simulator import unit_cost
-from foxhunt_rt.ops.threads import cores
 
 _REWARD_SIZE = 3.0  # of a typical trade's cost and a typical forecast together
 
@@ -52,7 +51,7 @@ class Preparation:
             select = partial(selected_features, host.features, self.scaler, window)
             self.selected = market.once(("selected", steps), select)
         if config.has_forecast:
-            fit = partial(_fit, host, fold, self.scaler, config.horizon, tick)
+            fit = partial(_fit, host, fold, self.scaler, config.horizon, tick, market.host_threads)
             self.fit = market.once(("forecast", fold, config.horizon), fit)
 
     def job(self, seed: int) -> Job:
@@ -80,10 +79,10 @@ class Preparation:
 
 
 def _fit(
-    market: Market, fold: Fold, scaler: Scaler, horizon: int, tick: Callable[[], None]
+    market: Market, fold: Fold, scaler: Scaler, horizon: int, tick: Callable[[], None], threads: int
 ) -> FoldForecast:
     window = market.warm(range(fold.train.start, fold.validation.stop))
-    fit = cross_fit(market.features, scaler, window, tick, cores())
+    fit = cross_fit(market.features, scaler, window, tick, threads)
     forecaster = replace(fit.forecaster, odds=odds_of_rise(window, fit.held_out, horizon))
     expected = forecaster.over(market.universe, market.features.values, scaler)
     summary = summarise_forecast(fit, window, market, market.universe.window(fold.test), expected)

@@ -28,14 +28,12 @@ from foxhunt_rt.jobs.worker import FoldResult
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.interface import Ops
-from foxhunt_rt.ops.threads import cores, one_blas_thread
+from foxhunt_rt.ops.threads import one_blas_thread
 from foxhunt_rt.results.job import JobResult
 from foxhunt_rt.results.tabulate import tabulate
 
 # Any error but divergence is put in words, since it may not survive the way back from a cluster.
 Ending = Score | JobResult | DivergenceError | str
-
-_MOST_ASIDE = 6  # threads
 
 
 def run_tasks(
@@ -70,11 +68,11 @@ def run_tasks(
         return JobResult(ops.name, summary, tables, agent)
 
     with one_blas_thread(), ExitStack() as stack:
-        if ops.useful_queues > 1:
+        if market.host_threads > 1:
             # While the workers wait for the card, the host gets ready for their results.
             for task in tasks[:size]:  # first, since it would crawl beside a fit
                 market.outcomes(task.config)
-            aside = ThreadPoolExecutor(min(size, cores(), _MOST_ASIDE), "foxhunt_rt-aside")
+            aside = ThreadPoolExecutor(min(size, market.host_threads), "foxhunt_rt-aside")
             stack.callback(aside.shutdown, cancel_futures=True)
             stack.callback(stopped.set)
             tested = ((task.fold, task.config) for task in tasks if task.yields != "score")
