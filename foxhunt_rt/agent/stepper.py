@@ -59,7 +59,7 @@ class Stepper:
     """The evaluator's operations, on a world of just two bars: the previous one and the new."""
 
     def __init__(self, checkpoint: Checkpoint, config: Config) -> None:
-        self._ops = ops = ReferenceOps()
+        self._ops = ops = ReferenceOps()  # which is what the CPU device does with one row
         self._config = config
         self._scaler = np.stack([checkpoint.scaler.mean, checkpoint.scaler.scale])
         self._predictor = Predictor(ops, Memory(ops), len(config.positions), rows=1)

@@ -1,10 +1,11 @@
 """Figures as text that fits 80 columns."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from rich import box
+from rich.cells import cell_len
 from rich.table import Table
 
 from foxhunt_rt.cli.console import say, stdout
@@ -22,6 +23,7 @@ from foxhunt_rt.results.reading import tables_in
 from foxhunt_rt.results.summary import RunSummary, trader_of
 
 _CROWDED = 5  # columns
+_Column = tuple[str, ...]  # its title, and then its cells
 
 
 def show_table(title: str | None, labels: rows.Rows, columns: Mapping[str, rows.Figures]) -> None:
@@ -29,17 +31,37 @@ def show_table(title: str | None, labels: rows.Rows, columns: Mapping[str, rows.
 
 
 def show_rows(title: str | None, columns: Collection[str], cells: Iterable[Iterable[str]]) -> None:
-    padding = 0, 0, 0, int(len(columns) < _CROWDED)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=padding, pad_edge=False)
-    table.add_column(no_wrap=True)
-    for name in columns:
-        table.add_column(name, justify="right", overflow="fold")
-    for row in cells:
-        table.add_row(*row)
+    """Columns go on in a table below, where they would fit only with a number cut in two."""
+    labels, *shown = zip(["", *columns], *cells, strict=True)
+    gap = 2 if len(columns) < _CROWDED else 1
     say()
     if title:
         say(title, "bold")
-    stdout.print(table)
+    for index, part in enumerate(_fitting(shown, stdout.width - max(map(cell_len, labels)), gap)):
+        table = Table(
+            box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, gap - 1), pad_edge=False
+        )
+        table.add_column(no_wrap=True)
+        for column in part:
+            table.add_column(column[0], justify="right", overflow="fold")
+        for row in [*zip(labels, *part, strict=True)][1:]:
+            table.add_row(*row)
+        if index:
+            say()
+        stdout.print(table)
+
+
+def _fitting(columns: Iterable[_Column], room: int, gap: int) -> Iterator[list[_Column]]:
+    part: list[_Column] = []
+    left = room
+    for column in columns:
+        width = gap + max(map(cell_len, " ".join(column).split()), default=0)
+        if part and width > left:
+            yield part
+            part, left = [], room
+        part.append(column)
+        left -= width
+    yield part
 
 
 def show_run(folder: Path, run: RunSummary) -> None:

@@ -13,8 +13,6 @@ from foxhunt_rt.workflows.tune.plan import DEFAULT_TRIALS, Search
 from foxhunt_rt.workflows.tune.running import run_search
 from foxhunt_rt.workflows.tune.space import Vary
 
-_FOLDS_A_TABLE = 3
-
 
 def run(
     read: Reader,
@@ -30,11 +28,8 @@ def run(
     with WithoutEpochs() as display:
         summary = run_search(read, out, search, device, scheduler, display, resume=resume)
 
-    names, rows = [f"fold {fold['fold']}" for fold in summary["folds"]], shown.choice_rows(summary)
-    labelled = [(label, cells) for label, *cells in rows]
-    for first in range(0, len(names), _FOLDS_A_TABLE):
-        part = slice(first, first + _FOLDS_A_TABLE)
-        show_rows(None, names[part], ([label, *cells[part]] for label, cells in labelled))
+    names = [f"fold {fold['fold']}" for fold in summary["folds"]]
+    show_rows(None, names, shown.choice_rows(summary))
     say()
     stdout.print(shown.ABOUT_CHOICES)
     winners = show_test("The winners' tests", out, summary).agent

@@ -57,11 +57,12 @@ class CpuOps(ReferenceOps):
         next_bar_softmax: np.ndarray | None = None,
         tape: interface.Tape | None = None,
     ) -> None:
-        def of_tile(rows: slice, tape: Tape | None = None) -> None:
+        def of_tile(rows: slice, tape: Tape | None) -> None:
             softmax = None if next_bar_softmax is None else next_bar_softmax[rows]
             forward(network, states[rows], q[rows], softmax, tape)
 
-        spread([partial(of_tile, *tile) for tile in tape or zip(_tiles(len(states)))])
+        tiles = tape or [(rows, None) for rows in _tiles(len(states))]
+        spread([partial(of_tile, *tile) for tile in tiles])
 
     @staticmethod
     def q_backward(
@@ -101,6 +102,10 @@ class CpuOps(ReferenceOps):
 
 
 def _tiles(rows: int) -> list[slice]:
-    """Two for 256 rows, and four for 1,024. Each reads all weights and writes a whole gradient."""
+    """Two for 256 rows, and four for 1,024.
+
+    More keep more cores busy, but each reads all the weights and writes a whole gradient. So their
+    number and their size grow alike.
+    """
     count = max(round(rows**0.5 / 8), 1)
     return [slice(*ends) for ends in pairwise(rows * k // count for k in range(count + 1))]

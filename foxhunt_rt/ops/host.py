@@ -12,9 +12,10 @@ def free_host_bytes(root: Path = Path("/")) -> int:
 
 
 def keep_freed_memory() -> None:
-    """Or each update would return its temporaries to the system, and fault them in again.
+    """Stop the process from returning each update's temporaries, only to fault them in again.
 
-    glibc keeps twice the largest block that it has freed, if that was below 32 MiB: see mallopt(3).
+    glibc keeps twice the largest block that it has freed, if that was below 32 MiB, so this frees
+    such a block. See mallopt(3).
     """
     np.empty(31 << 20, np.uint8)
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from functools import cache
-from threading import Lock
+from threading import Lock, main_thread
 
 from threadpoolctl import ThreadpoolController
 
@@ -41,18 +41,16 @@ def one_blas_thread() -> Iterator[None]:
 
 def spread(parts: Sequence[Work]) -> None:
     """Do them all, on this thread and on any helpers that are free. So a part may spread more."""
-    if len(parts) == 1:
-        return parts[0]()
-    waiting = iter(parts)
+    waiting = iter(parts)  # the GIL gives each to one thread
 
     def take_turns() -> None:
         for part in waiting:
             part()
 
+    # A pool takes no work once the main thread has ended. The context has NumPy's error state.
+    others = min(len(parts), cores()) - 1 if main_thread().is_alive() else 0
     with one_blas_thread():
-        # The context holds NumPy's error state.
-        others = range(min(len(parts), cores()) - 1)
-        helpers = [_helpers().submit(copy_context().run, take_turns) for _ in others]
+        helpers = [_helpers().submit(copy_context().run, take_turns) for _ in range(others)]
         try:
             take_turns()
         finally:
@@ -63,7 +61,7 @@ def spread(parts: Sequence[Work]) -> None:
 
 @cache
 def _helpers() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(cores() - 1, "foxhunt_rt-helper")
+    return ThreadPoolExecutor(os.cpu_count(), "foxhunt_rt-helper")
 
 
 os.register_at_fork(after_in_child=_helpers.cache_clear)  # threads do not survive a fork

@@ -32,6 +32,7 @@ from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.market.times import Time, window_between
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.devices import open_device
+from foxhunt_rt.ops.threads import one_blas_thread
 from foxhunt_rt.report import write_report
 from foxhunt_rt.results import outputs
 from foxhunt_rt.results.checksums import write_vouching
@@ -67,6 +68,7 @@ def run_backtest(
     return summary, tables
 
 
+@one_blas_thread()  # as in a fold's test, whose bits it repeats
 def _test(
     checkpoint: Checkpoint,
     universe: Universe,

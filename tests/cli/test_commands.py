@@ -9,7 +9,7 @@ import pytest
 import foxhunt_rt
 from cli.shell import foxhunt
 from foxhunt_rt.cli.console import stdout
-from foxhunt_rt.cli.tables import show_table
+from foxhunt_rt.cli.tables import show_rows, show_table
 from foxhunt_rt.report import rows
 from report.pages import Page
 from support.runs import TINY, TINY_OPTIONS, market
@@ -71,6 +71,18 @@ def test_the_widest_figures_fit_80_columns_unbroken(trained, capsys, monkeypatch
     lines = capsys.readouterr().out.splitlines()
     assert any(line.count("99.9% (20.7-100)") == 3 and "win rate" in line for line in lines)
     assert any(line.count("ruined, -1234.56%") == 3 for line in lines)
+
+
+@pytest.mark.parametrize("count", range(1, 10))
+def test_no_number_is_cut_in_two_however_many_columns_there_are(count, capsys, monkeypatch):
+    monkeypatch.setattr(stdout, "_width", 80)
+    for digits in range(4, 12):
+        numbers = [f"{10**digits + column:+,.2f}" for column in range(count)]
+        cells = [["direction accuracy", *numbers], ["win rate", *["48.6% (42.1-55.2)"] * count]]
+        show_rows(None, ["forecast band", *["buy-and-hold"] * (count - 1)], cells)
+        words = capsys.readouterr().out.split()
+        assert set(numbers) <= set(words)
+        assert (words.count("buy-and-hold"), words.count("(42.1-55.2)")) == (count - 1, count)
 
 
 def test_backtest_reproduces_a_fold(trained, data, tmp_path):

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import time
 from functools import partial
 from threading import Barrier, current_thread
@@ -66,3 +68,18 @@ def test_an_error_reaches_the_caller_once_nothing_is_still_writing(two_cores, in
     with pytest.raises(KeyError):
         on_two_threads(work)
     assert finished
+
+
+def test_a_lone_part_has_one_blas_thread_too():
+    seen = []
+    with threadpool_limits(2, "blas"):
+        spread([lambda: seen.append(threads())])
+    assert seen == [{1}]
+
+
+def test_parts_are_still_done_once_the_main_thread_has_ended():
+    program = (
+        "import atexit; from foxhunt_rt.ops import threads; threads.cores = lambda: 2; "
+        "atexit.register(threads.spread, [lambda: print('done')] * 2)"
+    )
+    assert subprocess.check_output([sys.executable, "-P", "-c", program]) == b"done\ndone\n"

@@ -1,4 +1,4 @@
-"""From the tape's partial gradients, of which the CPU has one a tensor, to the flat gradient."""
+"""From the tape's partial gradients, here one a tensor, to the flat gradient."""
 
 import numpy as np
 

@@ -133,7 +133,7 @@ def _dimension(config: Config, key: str, given: Any) -> Between | Among:
         raise InputError(f"{key} takes no range. Give choices like a,b or, in Python, as a list.")
     if len(values) != 2 or not values[0] < values[1]:
         raise InputError(
-            f"The range of {key} must be a low end and then a high one, not {given!r}. Give "
-            "choices like a,b,c or, in Python, as a list."
+            f"The range of {key} must be a low end and then a high one, not "
+            f"{'..'.join(map(str, given))}. Give choices like a,b,c or, in Python, as a list."
         )
     return Between(*values)

@@ -97,6 +97,7 @@ def test_every_setting_is_either_fixed_or_known_to_change_only_the_agent():
         ({"gamma": "0.9-0.97"}, "Write a range like"),
         ({"gamma": "0.9...0.97"}, "Write a range like"),
         ({"n_step": "1..2.5"}, "n_step cannot be '2.5'"),
+        ({"gamma": "0.99..0.9"}, "then a high one, not 0.99..0.9. "),
         ({"brackets": "off..on"}, "takes no range"),
         ({"n_step": "1,40", "rollout_steps": "8,64"}, "trial with rollout_steps=8, n_step=40"),
         ({}, "vary must be"),
