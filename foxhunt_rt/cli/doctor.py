@@ -7,10 +7,10 @@ from importlib.resources import files
 import numpy as np
 
 from foxhunt_rt.cli.console import say
+from foxhunt_rt.ops.cpu import CpuOps
 from foxhunt_rt.ops.cuda.device import CudaOps
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.records import JOB, single
-from foxhunt_rt.ops.reference.device import ReferenceOps
 from foxhunt_rt.runtime import CudaError, Device, DeviceUnavailable, driver_version
 from foxhunt_rt.runtime.manifest import Manifest
 
@@ -22,7 +22,7 @@ def run() -> bool:
     say(f"foxhunt-rt {version('foxhunt-rt')}, Python {platform.python_version()}")
     say(f"Platform: {platform.platform()}")
     say("Packages: " + ", ".join(f"{name} {version(name)}" for name in _PACKAGES))
-    healthy = _check_launch(ReferenceOps())
+    healthy = _check_launch(CpuOps())
     return _check_kernels() and _check_gpus() and healthy
 
 

@@ -74,14 +74,13 @@ def adam_step(
 ):
     cdef Py_ssize_t i
     cdef floating g
-    with nogil:
-        for i in range(gradient.shape[0]):
-            g = gradient[i] * scale
-            first[i] += first_rate * (g - first[i])
-            second[i] += second_rate * (g * g - second[i])
-        for i in range(gradient.shape[0]):
-            weights[i] -= first[i] * step_size / (_root(second[i] / second_correction) + eps)
-            target[i] += tau * (weights[i] - target[i])
+    for i in range(gradient.shape[0]):
+        g = gradient[i] * scale
+        first[i] += first_rate * (g - first[i])
+        second[i] += second_rate * (g * g - second[i])
+    for i in range(gradient.shape[0]):
+        weights[i] -= first[i] * step_size / (_root(second[i] / second_correction) + eps)
+        target[i] += tau * (weights[i] - target[i])
 
 
 cdef inline floating _mean(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from foxhunt_rt.layout import AUX_HEADS, HIDDEN_DIM, MASKED
+from foxhunt_rt.ops._passes import relu_backward
 from foxhunt_rt.ops.buffers import AuxOutputs, Batch
 from foxhunt_rt.ops.reference.layers import Network, Tape
 
@@ -20,8 +21,9 @@ def aux_heads_backward(network: Network, tape: Tape, batch: Batch, aux: AuxOutpu
 
 def aux_trunk_backward(network: Network, tape: Tape, dh_s2_aux_accum: np.ndarray) -> None:
     """There is no gradient for z: the encoder belongs to the policy alone."""
-    dy = dh_s2_aux_accum * (tape.inputs["h_s2_aux"] != 0)
-    network.linear_gradients("aux.trunk.fc1", network.hidden_backward("aux.trunk", dy, tape), tape)
+    relu_backward(dh_s2_aux_accum, tape.inputs["h_s2_aux"])
+    d_hidden = network.hidden_backward("aux.trunk", dh_s2_aux_accum, tape)
+    network.linear_gradients("aux.trunk.fc1", d_hidden, tape)
 
 
 def aux_backward(network: Network, tape: Tape, batch: Batch, aux: AuxOutputs) -> None:
