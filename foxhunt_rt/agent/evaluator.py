@@ -3,7 +3,6 @@
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from foxhunt_rt.ops.buffers import Buffer, Ledger, Traders
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.memory import Memory
 from foxhunt_rt.ops.records import ACCOUNT, DECISION, TRADE
+from foxhunt_rt.ranges import equal_parts
 
 _STEPS_PER_REPORT = 1024
 _MAX_WINDOWS = 2  # in-fold and validation
@@ -151,6 +151,4 @@ class Evaluator:
 
 def _cut(rows: range, longest: int) -> list[range]:
     """The fewest lanes of near-equal length that tile the rows."""
-    count = -(-len(rows) // longest)
-    edges = (rows.start + len(rows) * k // count for k in range(count + 1))
-    return [range(start, stop) for start, stop in pairwise(edges)]
+    return equal_parts(rows, -(-len(rows) // longest))

@@ -17,6 +17,7 @@ from foxhunt_rt.market.features import WARMUP_BARS
 from foxhunt_rt.market.times import Times, bars_through, count_before, first_instant, iso
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.moments import Moment
+from foxhunt_rt.ranges import equal_parts
 
 _TEST_PERCENT = 30  # of all bars
 _VALIDATION_PERCENT = 20  # of the bars before a test window's gap
@@ -61,7 +62,7 @@ def walk_forward(times: Times, config: Config) -> list[Fold]:
     if not is_dated(config) and len(times) < bars_needed(config):
         raise InputError(_too_few_bars(len(times), config))
     tested = _tested(times, config)
-    tests = _refits(times, tested, config) if config.refit else _equal_parts(tested, config.folds)
+    tests = _refits(times, tested, config) if config.refit else equal_parts(tested, config.folds)
     if len(tests[0]) < _FEWEST_TEST_BARS:
         raise InputError(
             f"The tests have {len(tested):,} bars, too few for {config.folds:,} folds. Set fewer "
@@ -96,7 +97,7 @@ def bars_needed(config: Config) -> int:
     def enough(bars: int) -> bool:
         return all(
             can_train(_fold(0, test, config), config) and len(test) > config.horizon
-            for test in _equal_parts(_last_share(bars), config.folds)
+            for test in equal_parts(_last_share(bars), config.folds)
         )
 
     return bisect_left(range(2**31), True, key=enough)
@@ -123,11 +124,6 @@ def _tested(times: Times, config: Config) -> range:
 
 def _last_share(bars: int) -> range:
     return range(bars - bars * _TEST_PERCENT // 100, bars)
-
-
-def _equal_parts(tested: range, count: int) -> list[range]:
-    edges = [tested.start + len(tested) * k // count for k in range(count + 1)]
-    return [range(*ends) for ends in pairwise(edges)]
 
 
 def _refits(times: Times, tested: range, config: Config) -> list[range]:

@@ -5,7 +5,6 @@ Tiles depend on the rows alone and are summed in order, so the number of cores c
 
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +22,7 @@ from foxhunt_rt.ops.reference.layers import Arithmetic, Network, Tape
 from foxhunt_rt.ops.reference.q_backward import q_backward
 from foxhunt_rt.ops.reference.reduce import reduce
 from foxhunt_rt.ops.threads import spread
+from foxhunt_rt.ranges import equal_parts
 
 
 class _Tile(NamedTuple):
@@ -108,4 +108,4 @@ def _tiles(rows: int) -> list[slice]:
     number and their size grow alike.
     """
     count = max(round(rows**0.5 / 8), 1)
-    return [slice(*ends) for ends in pairwise(rows * k // count for k in range(count + 1))]
+    return [slice(part.start, part.stop) for part in equal_parts(range(rows), count)]
