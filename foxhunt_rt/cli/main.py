@@ -272,16 +272,12 @@ def sole_command(program: Sequence[str] = ("foxhunt-rt",)) -> None:
         main(program=program)
 
 
+@streams.guarded()
 def main(arguments: list[str] | None = None, program: Sequence[str] = ("foxhunt-rt",)) -> None:
     """Bad input exits 2, and a failure of the machine or of training exits 1, with one message.
 
     A caller that gives `arguments` keeps its process after a Ctrl-C.
     """
-    with streams.guarded():
-        _run_and_explain(arguments, program)
-
-
-def _run_and_explain(arguments: list[str] | None, program: Sequence[str]) -> None:
     command = partial(_run, arguments)
     resume = resume_command(program, sys.argv[1:] if arguments is None else arguments)
     try:
