@@ -11,8 +11,9 @@ extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS, 1)
                  int step) {
   const int env = thread_in_grid();
   if (env >= envs) return;
-  Trader trader{accounts[env], q + env * NUM_MEMBERS * rules->actions, prev_aux_dir_prob[env]};
-  ENVIRONMENTS.advance(trader, env, step, bars, rules);
-  accounts[env] = trader.account, prev_aux_dir_prob[env] = trader.p_up;
+  Account account = accounts[env];
+  const Handover handover =
+      ENVIRONMENTS.advance(account, q + env * NUM_MEMBERS * rules->actions, env, step, bars, rules);
+  accounts[env] = account, prev_aux_dir_prob[env] = handover.complete(prev_aux_dir_prob[env]);
 }
 EXPORT_KERNEL(act_and_step);

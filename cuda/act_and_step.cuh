@@ -1,9 +1,9 @@
 // One step of one training environment: label the state, act, trade the next bar.
 #pragma once
 
+#include "handover.cuh"
 #include "random.cuh"
 #include "simulator.cuh"
-#include "trader.cuh"
 
 // What will happen to the open trade's plan, if that is still ahead and inside the window.
 __device__ inline int8_t outcome_label(const Account& account, const int8_t* outcome,
@@ -49,9 +49,9 @@ struct Environments {
   const float* expected;   // [n]; null pays what the market did
   int instruments, envs, steps, episode_steps;
 
-  __device__ void advance(Trader& trader, int env, int step, const Bar* bars,
-                          const Rules* rules) const {
-    Account& account = trader.account;
+  // `q` is this environment's [NUM_MEMBERS, A].
+  __device__ Handover advance(Account& account, const float* q, int env, int step, const Bar* bars,
+                              const Rules* rules) const {
     const int64_t now = job->steps + step, row = int64_t{step} * envs + env;
     const auto label = [&](int64_t head) -> int8_t& { return labels[head * steps * envs + row]; };
     const auto [explore, choice, start, unused] = draw(*job, DRAW_STEP, now, env);
@@ -61,8 +61,7 @@ struct Environments {
       rewards[row] = 0;
       for (int head = 0; head < NUM_AUX_HEADS; ++head) label(head) = MASKED;
       account = new_episode(spans, instruments, start);
-      trader.p_up = NEUTRAL_PROB;
-      return;
+      return {.is_new_episode = true};
     }
 
     // Every store comes last, or loads would have to wait for it.
@@ -72,7 +71,7 @@ struct Environments {
                  ending = outcome_label(account, outcome, outcome_bar, last_bar);
     const double forecast = expected ? expected[account.bar] : 0;
 
-    const Greedy greedy(trader.q, rules->actions);
+    const Greedy greedy(q, rules->actions);
     const bool explores = uniform(explore) < float(job->epsilon);
     const int action = explores ? below(choice, rules->actions) : greedy.action;
 
@@ -87,6 +86,7 @@ struct Environments {
     rewards[row] = earned - job->hurdle * fabs(simulator.allowed);
     actions[row] = action;
     label(NEXT_BAR_HEAD) = rose, label(REGIME_HEAD) = quintile, label(TRADE_OUTCOME_HEAD) = ending;
+    return {};
   }
 };
 

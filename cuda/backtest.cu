@@ -3,15 +3,17 @@
 #include "signature.cuh"
 #include "stepping.cuh"
 
-#define BACKTEST_KERNEL(ROWS)                                                                      \
-  extern "C" __global__ void __launch_bounds__(THREADS, 1)                                         \
-      backtest_##ROWS(STEPPING_PARAMETERS, Account* accounts, float* p_up, Decision* decisions,    \
-                      Trade* trades, int lanes, int steps) {                                       \
-    STEPPING(p_up, lanes)                                                                          \
-        .run<ROWS / TILE_ROWS, true>(                                                              \
-            [&](int) { return states; },                                                           \
-            [&](Trader& trader, int, int) { step_lane(trader, decisions, trades, bars, rules); }); \
-  }                                                                                                \
+#define BACKTEST_KERNEL(ROWS)                                                                   \
+  extern "C" __global__ void __launch_bounds__(STEPPING_THREADS, 1)                             \
+      backtest_##ROWS(STEPPING_PARAMETERS, Account* accounts, float* p_up, Decision* decisions, \
+                      Trade* trades, int lanes, int steps) {                                    \
+    STEPPING(p_up, lanes)                                                                       \
+        .run<ROWS / TILE_ROWS, true>([&](int) { return states; },                               \
+                                     [&](Account& account, const float* q, int, int) {          \
+                                       return step_lane(account, q, decisions, trades, bars,    \
+                                                        rules);                                 \
+                                     });                                                        \
+  }                                                                                             \
   EXPORT_KERNEL(backtest_##ROWS)
 
 BACKTEST_KERNEL(16);

@@ -14,8 +14,9 @@ extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS, 1)
                   int lanes) {
   const int i = thread_in_grid();
   if (i >= lanes) return;
-  Trader trader{accounts[i], q + i * NUM_MEMBERS * rules->actions, p_up[i]};
-  step_lane(trader, decisions, trades, bars, rules);
-  accounts[i] = trader.account;
+  Account account = accounts[i];
+  step_lane(account, q + i * NUM_MEMBERS * rules->actions, decisions, trades, bars, rules)
+      .complete(p_up[i]);
+  accounts[i] = account;
 }
 EXPORT_KERNEL(backtest_step);

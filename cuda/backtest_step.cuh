@@ -2,20 +2,19 @@
 // share no bar, so no two threads write one row.
 #pragma once
 
+#include "handover.cuh"
 #include "simulator.cuh"
-#include "trader.cuh"
 
-__device__ inline void step_lane(Trader& trader, Decision* decisions, Trade* trades,
-                                 const Bar* bars, const Rules* rules) {
-  Account& account = trader.account;
-  if (account.bars_left == 0) return;
+// `q` is this lane's [NUM_MEMBERS, A].
+__device__ inline Handover step_lane(Account& account, const float* q, Decision* decisions,
+                                     Trade* trades, const Bar* bars, const Rules* rules) {
+  if (account.bars_left == 0) return {};
   rules += account.instrument;
 
-  const Greedy greedy(trader.q, rules->actions);
+  const Greedy greedy(q, rules->actions);
   const double target = rules->positions[greedy.action];
   Decision& decided = decisions[account.bar];
   decided.target = target;
-  decided.p_up = trader.p_up;
 #pragma unroll
   for (int a = 0; a < MAX_ACTIONS; ++a) decided.q[a] = greedy.q[a];
 
@@ -30,4 +29,5 @@ __device__ inline void step_lane(Trader& trader, Decision* decisions, Trade* tra
   reached.pnl += simulator.pnl;
   const Bar& previous = bars[max(account.bar - 1, 0)];
   reached.net_return = reached.pnl / size_of(previous.close, previous);
+  return {.record = &decided.p_up};
 }

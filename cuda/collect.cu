@@ -3,16 +3,16 @@
 #include "signature.cuh"
 #include "stepping.cuh"
 
-#define COLLECT_KERNEL(ROWS)                                                \
-  extern "C" __global__ void __launch_bounds__(THREADS, 1)                  \
-      collect_##ROWS(STEPPING_PARAMETERS, ENVIRONMENTS_PARAMETERS) {        \
-    STEPPING(prev_aux_dir_prob, envs)                                       \
-        .run<ROWS / TILE_ROWS, false>(                                      \
-            [&](int64_t step) { return states + step * envs * STATE_DIM; }, \
-            [&](Trader& trader, int env, int step) {                        \
-              ENVIRONMENTS.advance(trader, env, step, bars, rules);         \
-            });                                                             \
-  }                                                                         \
+#define COLLECT_KERNEL(ROWS)                                                   \
+  extern "C" __global__ void __launch_bounds__(STEPPING_THREADS, 1)            \
+      collect_##ROWS(STEPPING_PARAMETERS, ENVIRONMENTS_PARAMETERS) {           \
+    STEPPING(prev_aux_dir_prob, envs)                                          \
+        .run<ROWS / TILE_ROWS, false>(                                         \
+            [&](int64_t step) { return states + step * envs * STATE_DIM; },    \
+            [&](Account& account, const float* q, int env, int step) {         \
+              return ENVIRONMENTS.advance(account, q, env, step, bars, rules); \
+            });                                                                \
+  }                                                                            \
   EXPORT_KERNEL(collect_##ROWS)
 
 COLLECT_KERNEL(16);

@@ -4,10 +4,6 @@
 #include "aux_layers.cuh"
 #include "outputs.cuh"
 
-// How many slabs ahead its weights are read: the largest tile has registers for fewer.
-template <int Tiles>
-using ForwardWeights = WeightStream<(Tiles < 4 ? 4 : 2)>;
-
 // LayerNorm number `norm` of the residual stream.
 template <int Tiles>
 __device__ Band<Tiles> layer_norm(Band<Tiles> h, int norm, Workspace<Tiles>& shared,
@@ -32,7 +28,7 @@ __device__ void encode(Band<Tiles> states, Workspace<Tiles>& shared, WeightStrea
     states.each([&](float& x, int, int c) { x *= gate.at[c]; });
     hidden.put(tape.record(TAPE_GATED + warp(), states));
   }
-  __syncthreads();
+  sync_warps();
   Band<Tiles> h = linear<STATE_BANDS>(hidden, weights, shared.columns(VECTOR_INPUT));
 
   static_assert(TAPE_Z == TAPE_NORMED + NUM_BLOCKS * WARPS, "z is one more normed activation");
@@ -75,19 +71,17 @@ __device__ void write_softmax(float* softmax, Workspace<Tiles>& shared,
   if (warp() < HEAD_BANDS)
     hidden.put(
         Operand<Tiles>(relu(linear(h_s2_aux, weights, shared.columns(VECTOR_AUX_HIDDEN), true))));
-  __syncthreads();
+  sync_warps();
   if (warp() == 0)
     write_next_bar(softmax, head_logits(shared, matrices, NEXT_BAR_HEAD), first_row<Tiles>(), rows);
 }
 
-// Once the workspace's vectors have come. The softmax may be null.
-template <int Tiles>
-__device__ void forward(float* q, float* next_bar_softmax, const Band<Tiles>& states,
-                        Workspace<Tiles>& shared, ForwardWeights<Tiles>& weights,
-                        const bf16* matrices, const Tape<Tiles>& tape, float* inverse_stds,
-                        int rows, int actions) {
+// Once the workspace's vectors have come. Unless it `is_last`, `write_softmax` is to follow.
+template <int Tiles, int Depth>
+__device__ void write_q(float* q, const Band<Tiles>& states, Workspace<Tiles>& shared,
+                        WeightStream<Depth>& weights, const bf16* matrices, const Tape<Tiles>& tape,
+                        float* inverse_stds, int rows, int actions, bool is_last) {
   encode(states, shared, weights, tape, inverse_stds);
-  write_dueling(q, member_streams(shared, weights, matrices, tape, !next_bar_softmax), warp(),
+  write_dueling(q, member_streams(shared, weights, matrices, tape, is_last), warp(),
                 first_row<Tiles>(), rows, actions);
-  if (next_bar_softmax) write_softmax(next_bar_softmax, shared, weights, matrices, rows);
 }

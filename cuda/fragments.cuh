@@ -113,7 +113,7 @@ struct Activation {
   // For every warp to call. On return all may read every band.
   __device__ void publish(const Operand<Tiles>& band) {
     put(band);
-    __syncthreads();
+    sync_warps();
   }
 
   struct Reader {

@@ -10,7 +10,8 @@ __device__ void gather(float* states, const Account* accounts, const float* aux_
   const int first = blockIdx.x * GATHER_ROWS + warp() * ROWS;
   const int env = own_row<ROWS>(first, envs);
   const float aux_dir_prob = aux_dir_prob_per_env ? aux_dir_prob_per_env[env] : float(NEUTRAL_PROB);
-  parts[warp()].read(accounts[env], aux_dir_prob, world);
+  parts[warp()].read(accounts[env], world);
+  parts[warp()].show(aux_dir_prob);
   parts[warp()].write<LanesEnd>(envs - first, states + int64_t{first} * STATE_DIM);
 }
 

@@ -74,9 +74,9 @@ __device__ inline void prefetch(const void* address) {
 template <int Rows>
 class StateParts {
  public:
-  // Lane i brings row i's account and what its slot 121 is to show. Spare rows repeat the last, so
-  // that no branch keeps the loads from going out together.
-  __device__ void read(const Account& account, float aux_dir_prob, const World& world) {
+  // All but slot 121. Lane i brings row i's account. Spare rows repeat the last, so that no branch
+  // keeps the loads from going out together.
+  __device__ void read(const Account& account, const World& world) {
     const auto* scaler = reinterpret_cast<const float4*>(world.scaler);
     const int word = min(lane(), WORDS - 1);
     const float4* features[Rows];
@@ -96,7 +96,6 @@ class StateParts {
       for (int k = 0; k < FORECAST_DIM && world.forecast; ++k)
         forecast[k] = world.forecast[int64_t{account.bar} * FORECAST_DIM + k];
       row.description = describe_account(account, *bar, world.rules[account.instrument]);
-      row.aux_dir_prob = aux_dir_prob;
       for (int k = 0; k < FORECAST_DIM; ++k) row.forecast[k] = forecast[k];
       row.has_ended = account.bars_left == 0;
     }
@@ -107,6 +106,11 @@ class StateParts {
 #pragma unroll
     for (int i = 0; i < Rows; ++i) prefetch(features[i] + WORDS);
     prefetch(world.bars + account.bar + 2);
+  }
+
+  // Lane i brings what row i's slot 121 is to show. That completes the parts.
+  __device__ void show(float aux_dir_prob) {
+    if (lane() < Rows) rows_[lane()].aux_dir_prob = aux_dir_prob;
     __syncwarp();
   }
 

@@ -86,9 +86,6 @@ struct Ring {
   }
 };
 
-// The warp's number, in a form that the compiler knows to be the same in every lane.
-__device__ inline int uniform_warp() { return __shfl_sync(ALL_LANES, warp(), 0); }
-
 enum class Swizzle : uint64_t { none = 0, bytes64 = 2 };
 
 // Tells wgmma where a matrix lies in shared memory. The PTX manual defines the two offsets.

@@ -42,7 +42,7 @@ struct Workspace {
 #pragma unroll
     for (int i = 0; i < 2 * Tiles; ++i)
       if (lane_in_quad() == 0) row_sums[row_in_block(i)][warp()] = {x.at[i][0], x.at[i][1]};
-    __syncthreads();
+    sync_warps();
 #pragma unroll
     for (int i = 0; i < 2 * Tiles; ++i) {
       const float4 two_warps = reinterpret_cast<float4*>(row_sums[row_in_block(i)])[lane_in_quad()];

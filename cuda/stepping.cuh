@@ -4,14 +4,13 @@
 
 #include "forward.cuh"
 #include "gather.cuh"
-#include "trader.cuh"
+#include "handover.cuh"
 
 // What stays the same from step to step, and what carries a step's answers to its trade.
 struct Stepping {
   World world;
   const bf16* matrices;
   const float* vectors;
-  bf16* no_tape;
   float* q;        // [rows, NUM_MEMBERS, A]
   float* softmax;  // [rows, NEXT_BAR_CLASSES], or null to leave the aux trunk out
   float* p_up;     // [rows]
@@ -19,59 +18,104 @@ struct Stepping {
   bool is_bridged;  // whether slot 121 shows `p_up`
   int rows, steps;
 
-  // What a warp does for its rows, from `first`, between two passes of the network. Each of its
-  // first lanes ends the step before with `trade(trader, row, step)`. Then, unless that was the
-  // last, it reads the parts of the next states.
+  // What a warp does for its rows, from `first`, once their Q-values are in. Each of its first
+  // lanes ends the step before with `trade(account, q, row, step)`. Then, unless that was the last,
+  // it reads the parts of the next states.
   template <int Rows, class Trade>
-  __device__ void turn(StateParts<Rows>& parts, int first, int step, Trade trade) const {
-    if (first >= rows) return;
+  __device__ Handover trade_and_read(StateParts<Rows>& parts, int first, int step,
+                                     Trade trade) const {
+    Handover handover;
+    if (first >= rows) return handover;
     const int row = own_row<Rows>(first, rows);
-    Trader trader{accounts[row], q + row * NUM_MEMBERS * world.rules->actions,
-                  softmax && step > 0 ? softmax[row * NEXT_BAR_CLASSES + 1] : p_up[row]};
+    Account account = accounts[row];
     __syncwarp();
     if (step > 0 && row == first + lane()) {
-      trade(trader, row, step - 1);
-      accounts[row] = trader.account, p_up[row] = trader.p_up;
+      handover = trade(account, q + row * NUM_MEMBERS * world.rules->actions, row, step - 1);
+      accounts[row] = account;
     }
     __syncwarp();
-    if (step < steps)
-      parts.read(trader.account, is_bridged ? trader.p_up : float(NEUTRAL_PROB), world);
+    if (step < steps) parts.read(account, world);
+    return handover;
   }
 
-  // `states_of(step)` says where that step's states go.
+  // And once their softmax is in.
+  template <int Rows>
+  __device__ void bridge(StateParts<Rows>& parts, int first, int step, Handover handover) const {
+    float shown = NEUTRAL_PROB;
+    if (const int row = first + lane(); lane() < Rows && row < rows) {
+      const float next = p_up[row] =
+          handover.complete(softmax && step > 0 ? softmax[row * NEXT_BAR_CLASSES + 1] : p_up[row]);
+      if (is_bridged) shown = next;
+    }
+    parts.show(shown);
+  }
+
+  // The block's first WARPS warps run the network. The others trade and gather, which they can do
+  // while the aux trunk is at work. `states_of(step)` says where that step's states go.
   template <int Tiles, bool LanesEnd, class States, class Trade>
   __device__ void run(States states_of, Trade trade) const {
-    constexpr int ROWS = Tiles * TILE_ROWS / WARPS;  // of a warp, outside the network
     auto& shared = Workspace<Tiles>::open(vectors);
-    // Between two passes the activations lie idle.
-    static_assert(sizeof(StateParts<ROWS>[WARPS]) <= sizeof(shared.activations));
-    auto& parts = reinterpret_cast<StateParts<ROWS>*>(shared.activations)[warp()];
-    const int first = first_row<Tiles>() + warp() * ROWS;
+    shared.wait();
+    // Between two passes the activations lie idle, so the states come to the network through one.
+    static_assert(Tiles * TILE_ROWS * sizeof(float[STATE_DIM]) <= sizeof(shared.activations[0]));
+    float* on_chip = reinterpret_cast<float*>(shared.activations);
+    if (uniform_warp() < WARPS)
+      answer(shared, on_chip);
+    else
+      keep_accounts<Tiles, LanesEnd>(on_chip, states_of, trade);
+  }
 
+ private:
+  // The two kinds of warp meet three times a step.
+  enum Ready { STATES, Q_VALUES, SOFTMAX };
+  template <Ready What>
+  __device__ static void meet() {
+    sync_warps<1 + What, STEPPING_THREADS>();
+  }
+
+  template <int Tiles>
+  __device__ void answer(Workspace<Tiles>& shared, const float* states) const {
+#pragma unroll 1
+    for (int step = 0; step < steps; ++step) {
+      WeightStream<4 / Tiles> weights(matrices, FORWARD_INPUT);  // as far ahead as registers allow
+      meet<STATES>();
+      const auto band =
+          load_states<Tiles>(states, warp() % STATE_BANDS, 0, rows - first_row<Tiles>());
+      write_q(q, band, shared, weights, matrices, Tape<Tiles>(nullptr), nullptr, rows,
+              world.rules->actions, !softmax);
+      meet<Q_VALUES>();
+      if (softmax) write_softmax(softmax, shared, weights, matrices, rows);
+      meet<SOFTMAX>();
+    }
+  }
+
+  template <int Tiles, bool LanesEnd, class States, class Trade>
+  __device__ void keep_accounts(float* on_chip, States states_of, Trade trade) const {
+    constexpr int ROWS = Tiles * TILE_ROWS / TRADING_WARPS;
+    __shared__ StateParts<ROWS> of_warp[TRADING_WARPS];
+    auto& parts = of_warp[warp() - WARPS];
+    const int within = (warp() - WARPS) * ROWS, first = first_row<Tiles>() + within;
 #pragma unroll 1
     for (int step = 0;; ++step) {
-      turn(parts, first, step, trade);
+      const Handover handover = trade_and_read(parts, first, step, trade);
+      if (step > 0) meet<SOFTMAX>();
+      bridge(parts, first, step, handover);
       if (step == steps) return;
-      float* states = states_of(step);
-      ForwardWeights<Tiles> weights(matrices, FORWARD_INPUT);
-      parts.template write<LanesEnd>(rows - first, states + int64_t{first} * STATE_DIM);
-      shared.wait();
-      forward(q, softmax,
-              load_states<Tiles>(states, warp() % STATE_BANDS, first_row<Tiles>(), rows), shared,
-              weights, matrices, Tape<Tiles>(no_tape), nullptr, rows, world.rules->actions);
-      __syncthreads();
+      parts.template write<LanesEnd>(rows - first, on_chip + within * STATE_DIM);
+      meet<STATES>();
+      parts.template write<LanesEnd>(rows - first, states_of(step) + int64_t{first} * STATE_DIM);
+      meet<Q_VALUES>();
     }
   }
 };
 
-// The first parameters of such a kernel. `no_tape` is always null, but a compiler that knew it
-// would merge the layers that its branches keep apart, and run out of registers.
-#define STEPPING_PARAMETERS                                                                       \
-  float *states, float *q, Nullable<float> softmax, Nullable<bf16> no_tape, const bf16 *matrices, \
-      const float *vectors, const Bar *__restrict__ bars, const float *__restrict__ features,     \
-      const float *scaler, const Rules *rules, Nullable<const float> forecast, bool is_bridged
-#define STEPPING(p_up, rows)                                                                 \
-  Stepping {                                                                                 \
-    {bars, features, scaler, rules, forecast}, matrices, vectors, no_tape, q, softmax, p_up, \
-        accounts, is_bridged, rows, steps                                                    \
+// The first parameters of such a kernel.
+#define STEPPING_PARAMETERS                                                                     \
+  float *states, float *q, Nullable<float> softmax, const bf16 *matrices, const float *vectors, \
+      const Bar *__restrict__ bars, const float *__restrict__ features, const float *scaler,    \
+      const Rules *rules, Nullable<const float> forecast, bool is_bridged
+#define STEPPING(p_up, rows)                                                                  \
+  Stepping {                                                                                  \
+    {bars, features, scaler, rules, forecast}, matrices, vectors, q, softmax, p_up, accounts, \
+        is_bridged, rows, steps                                                               \
   }

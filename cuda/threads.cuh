@@ -10,6 +10,9 @@ __device__ inline int lane() { return threadIdx.x % LANES; }
 __device__ inline int warp() { return threadIdx.x / LANES; }
 __device__ inline int thread_in_grid() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
+// The warp's number, in a form that the compiler knows to be the same in every lane.
+__device__ inline int uniform_warp() { return __shfl_sync(ALL_LANES, warp(), 0); }
+
 // Sums over the lanes whose numbers differ only in the bits from First up to, not including, Last.
 template <int First, int Last, class T>
 __device__ inline T lane_sum(T x) {
@@ -18,10 +21,10 @@ __device__ inline T lane_sum(T x) {
   return x;
 }
 
-// A barrier for THREADS threads, which leaves out any further warps of the block.
-template <int Number = 0>
+// A barrier for so many threads, which leaves out any further warps of the block.
+template <int Number = 0, int Threads = THREADS>
 __device__ inline void sync_warps() {
-  asm volatile("bar.sync %0, %1;" ::"n"(1 + Number), "n"(THREADS) : "memory");
+  asm volatile("bar.sync %0, %1;" ::"n"(1 + Number), "n"(Threads) : "memory");
 }
 
 // Each of those threads gets the total. A kernel may call this once for each type.

@@ -132,6 +132,8 @@ HOPPER_BYTES = (
 )
 STATE_PARTS_BYTES = 4 * TILE_ROWS * STATE_DIM  # a warp's, in collect_hopper
 
+TRADING_WARPS = 4  # beside the network's, in a block of collect or backtest
+STEPPING_THREADS = THREADS + TRADING_WARPS * LANES
 GATHER_ROWS = 32  # states that a block assembles
 SIMULATOR_THREADS = LANES  # small blocks spread the few, long threads over more processors
 MAX_TEAMS = 4  # of THREADS each, in a block of adam_and_pack, which then fills a processor

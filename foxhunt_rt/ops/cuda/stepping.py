@@ -9,7 +9,7 @@ from foxhunt_rt.ops import stepwise
 from foxhunt_rt.ops.buffers import Labels, Ledger, Traders, Transitions
 from foxhunt_rt.ops.cuda.act_and_step import environments
 from foxhunt_rt.ops.cuda.forward import tiling
-from foxhunt_rt.ops.cuda.geometry import STATE_PARTS_BYTES, THREADS, WARPS
+from foxhunt_rt.ops.cuda.geometry import STATE_PARTS_BYTES, STEPPING_THREADS, THREADS, WARPS
 from foxhunt_rt.ops.cuda.queue import Queue
 from foxhunt_rt.ops.cuda.store import store, store_rest
 from foxhunt_rt.ops.cuda.tiles import STEPPING_TILES
@@ -32,7 +32,8 @@ def collect(
         )
     rest = environments(labels, job, rollout, episode_steps)
     if traders.network.hopper:
-        _launch(queue, "collect", traders, rollout.states, *rest, ring.states, len(ring.states))
+        its_own = ring.states, len(ring.states), None
+        _launch(queue, "collect", traders, rollout.states, *rest, *its_own)
         return store_rest(queue, rollout, ring, job)
     _launch(queue, "collect", traders, rollout.states, *rest)
     return store(queue, rollout, ring, job)
@@ -53,8 +54,8 @@ def _launch(queue: Queue, name: str, traders: Traders, states: DeviceSlice, *res
     queue.launch(
         f"{name}_{suffix}",
         grid,
-        THREADS,
-        *(states, traders.q, traders.softmax, None, network.matrices, network.vectors),
+        THREADS if network.hopper else STEPPING_THREADS,
+        *(states, traders.q, traders.softmax, network.matrices, network.vectors),
         *(world.bars, world.features, world.scaler, world.rules, world.forecast),
         *(traders.is_bridged, traders.accounts, traders.p_up, *rest),
         shared=shared + WARPS * STATE_PARTS_BYTES * network.hopper,
