@@ -118,7 +118,7 @@ def train(bars: int, cycles: int) -> Measure:
 def cpu_update() -> Measure:
     trainer = trained(Config(), CPU_BARS, cycles=0, device="cpu")
     trainer.collect()
-    trainer.prepare()
+    trainer.replay.sample()
 
     def measure() -> float:
         microseconds = median_microseconds(trainer.update, trainer.ops.synchronize)

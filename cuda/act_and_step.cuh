@@ -49,6 +49,11 @@ struct Environments {
   const float* expected;   // [n]; null pays what the market did
   int instruments, envs, steps, episode_steps;
 
+  // Where a step's states belong in a replay ring that has room for a whole number of rollouts.
+  __device__ float* in_ring(float* states, int capacity, int step) const {
+    return states + (job->steps % capacity + step) * envs * STATE_DIM;
+  }
+
   // `q` is this environment's [NUM_MEMBERS, A].
   __device__ Handover advance(Account& account, const float* q, int env, int step, const Bar* bars,
                               const Rules* rules) const {

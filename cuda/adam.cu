@@ -33,8 +33,9 @@ struct Parameters {
   const float* gradient;
   float *first_moment, *second_moment, *weights, *target;
 
+  // Nothing reads the gradient again, so it may leave the cache first.
   __device__ Parameter load(int i) const {
-    return {gradient[i], first_moment[i], second_moment[i], {weights[i], target[i]}};
+    return {__ldcs(gradient + i), first_moment[i], second_moment[i], {weights[i], target[i]}};
   }
 
   __device__ void store(int i, const Parameter& p) const {
@@ -88,11 +89,12 @@ class Adam {
 struct Networks {
   PackedMatrices matrices[SIDES];
   float *vectors[SIDES], *noise[SIDES];
+  int purposes[SIDES];  // of the draws
   const Job* job;
 
   // Patches that share a factor each draw it, and write the same.
   __device__ float draw(int side, int index) const {
-    const int purpose = side == ONLINE ? DRAW_ONLINE_NOISE : DRAW_TARGET_NOISE;
+    const int purpose = side == ONLINE ? purposes[ONLINE] : purposes[TARGET];
     return (side == ONLINE ? noise[ONLINE] : noise[TARGET])[index] =
                draw_factor(*job, purpose, job->updates, index);
   }
@@ -132,7 +134,7 @@ __device__ void step_patch(const Patch& patch, Bench& bench, const Parameters& p
     const int side = warp() / 2, of_columns = warp() % 2;
     if (side < SIDES && lane() < (of_columns ? patch.columns : patch.rows))
       bench.factors[side][of_columns][lane()] =
-          networks.draw(side, (of_columns ? patch.noise_in : patch.noise_out) + lane());
+          networks.draw(side, (of_columns ? patch.noise_of_columns : patch.noise_of_rows) + lane());
     sync_team();
     step_elements(patch, patch.sigma, patch.tensor + 1, bench.adam, parameters,
                   [&](const Element& e, int side, float sigma) {
@@ -171,10 +173,11 @@ __device__ void step_strip(const Strip& strip, const Adam& adam, const Parameter
 extern "C" __global__ void __launch_bounds__(THREADS* MAX_TEAMS, 1)
     adam_and_pack(const float* gradient,  // this and the next four are flat, by the parameter table
                   float* first_moment, float* second_moment, float* weights, float* target,
-                  bf16* online_matrices, float* online_vectors,
-                  float* online_noise,  // as for `pack`
-                  bf16* target_matrices, float* target_vectors, float* target_noise, bool hopper,
-                  const Patch* patches, int patch_count, const Strip* strips, int strip_count,
+                  bf16* online_matrices, float* online_vectors, float* online_noise,
+                  int online_purpose,  // as for `pack` and `draw_noise`
+                  bf16* target_matrices, float* target_vectors, float* target_noise,
+                  int target_purpose, bool hopper, const Patch* patches, int patch_count,
+                  const Strip* strips, int strip_count,
                   const AdamEntry* table,  // [NUM_WEIGHT_TENSORS]
                   const float* squares,    // [NUM_GROUPS, NORM_PARTS], from `reduce`
                   const Job* job) {
@@ -186,6 +189,7 @@ extern "C" __global__ void __launch_bounds__(THREADS* MAX_TEAMS, 1)
   const Networks networks{{{online_matrices, true, hopper}, {target_matrices, false, hopper}},
                           {online_vectors, target_vectors},
                           {online_noise, target_noise},
+                          {online_purpose, target_purpose},
                           job};
 
   const int strip_items = (strip_count + WARPS - 1) / WARPS;

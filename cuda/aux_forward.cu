@@ -35,7 +35,7 @@ __device__ void aux_heads_forward(float* softmax, float* losses, Workspace<Tiles
 
   const int head = warp();
   if (head >= NUM_AUX_HEADS) return;
-  log_softmax(head_logits(shared, matrices, head), AUX_CLASSES[head])
+  log_softmax(LastLayer(matrices, head).logits(shared), AUX_CLASSES[head])
       .each([&](float log_p, int i, int c) {
         const int row = row_in_grid<Tiles>(i), sample = head * rows + row;
         if (row >= rows) return;

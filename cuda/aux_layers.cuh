@@ -27,15 +27,24 @@ __device__ inline void aux_trunk_forward(Workspace<Tiles>& shared, WeightStream<
 }
 
 // One warp takes a head from its hidden bands, in the second activation, to its logits.
-template <int Tiles>
-__device__ inline Narrow<Tiles> head_logits(const Workspace<Tiles>& shared, const bf16* matrices,
-                                            int head) {
-  auto logits = narrow_bias<Tiles>(shared.vectors + VECTOR_AUX_OUT + head * NARROW);
+class LastLayer {
+ public:
+  __device__ LastLayer(const bf16* matrices, int head) : head_(head) {
 #pragma unroll
-  for (int k = 0; k < HEAD_BANDS; ++k) {
-    const int band = head * HEAD_BANDS + k;
-    const uint4 weights = load_weights(find_patch(matrices, FORWARD_AUX_OUT, band));
-    multiply<1>(logits, shared.activations[1][band], &weights);
+    for (int k = 0; k < HEAD_BANDS; ++k)
+      weights_[k] = load_weights(find_patch(matrices, FORWARD_AUX_OUT, head * HEAD_BANDS + k));
   }
-  return logits;
-}
+
+  template <int Tiles>
+  __device__ Narrow<Tiles> logits(const Workspace<Tiles>& shared) const {
+    auto logits = narrow_bias<Tiles>(shared.vectors + VECTOR_AUX_OUT + head_ * NARROW);
+#pragma unroll
+    for (int k = 0; k < HEAD_BANDS; ++k)
+      multiply<1>(logits, shared.activations[1][head_ * HEAD_BANDS + k], weights_ + k);
+    return logits;
+  }
+
+ private:
+  int head_;
+  uint4 weights_[HEAD_BANDS];
+};

@@ -9,11 +9,10 @@
 
 static_assert(sizeof(StateParts<TILE_ROWS>) == STATE_PARTS_BYTES);
 
-// It writes the states to the replay ring too, which has room for a whole number of rollouts.
 // `no_tape` is always null, but a compiler that knew it would merge the layers that its branches
 // keep apart, and run out of registers.
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
-    collect_hopper(STEPPING_PARAMETERS, ENVIRONMENTS_PARAMETERS, float* ring_states, int capacity,
+    collect_hopper(STEPPING_PARAMETERS, ENVIRONMENTS_PARAMETERS, int capacity,
                    Nullable<bf16> no_tape) {
   const auto stepping = STEPPING(prev_aux_dir_prob, envs);
   WeightRing weights(matrices, softmax != nullptr, steps);
@@ -25,17 +24,17 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
 #pragma unroll 1
   for (int step = 0;; ++step) {
     const int first = tile() * TILE_ROWS;
+    Account account = stepping.own_account<TILE_ROWS>(first);
     const Handover handover =
-        stepping.trade_and_read(parts[uniform_warp()], first, step,
-                                [&](Account& account, const float* q, int env, int ended) {
-                                  return ENVIRONMENTS.advance(account, q, env, ended, bars, rules);
+        stepping.trade_and_read(parts[uniform_warp()], account, first, step,
+                                [&](Account& own, const float* q, int env, int ended) {
+                                  return ENVIRONMENTS.advance(own, q, env, ended, bars, rules);
                                 });
-    stepping.bridge(parts[uniform_warp()], first, step, handover);
+    stepping.bridge(parts[uniform_warp()], first, step, handover,
+                    softmax + first * NEXT_BAR_CLASSES);
     if (step == steps) return;
-    float* own = states + int64_t{step} * envs * STATE_DIM;
-    float* in_ring = ring_states + (job->steps % capacity + step) * envs * STATE_DIM;
-    parts[uniform_warp()].write<false>(envs - first, own + int64_t{first} * STATE_DIM,
-                                       in_ring + int64_t{first} * STATE_DIM);
+    float* own = ENVIRONMENTS.in_ring(states, capacity, step);
+    parts[uniform_warp()].write<false>(envs - first, own + int64_t{first} * STATE_DIM);
     __syncwarp();
     Rows(weights, no_tape, tile(), envs).forward(q, softmax, own, nullptr, rules->actions);
     __syncwarp();

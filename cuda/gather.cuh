@@ -114,12 +114,12 @@ class StateParts {
     __syncwarp();
   }
 
-  // Writes the first `count`, if any, to each of those places.
-  template <bool LanesEnd, class... Places>
-  __device__ void write(int count, Places*... states) const {
+  // Writes the first `count`, if any.
+  template <bool LanesEnd>
+  __device__ void write(int count, float* states) const {
 #pragma unroll 4
     for (int i = 0; i < Rows && i < count; ++i)
-      (rows_[i].template write<LanesEnd>(states + i * STATE_DIM), ...);
+      rows_[i].template write<LanesEnd>(states + i * STATE_DIM);
   }
 
  private:

@@ -7,6 +7,18 @@
 
 constexpr int WARPGROUP_WARPS = 4;  // together they multiply 64 rows
 
+// What L2 is to do with the lines that a copy has read.
+struct CachePolicy {
+  uint64_t code;
+
+  __device__ explicit CachePolicy(bool evict_first = false) {
+    if (evict_first)
+      asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(code));
+    else
+      asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(code));
+  }
+};
+
 // Counts arrivals, and bytes of bulk copies, round after round.
 class Barrier {
  public:
@@ -30,11 +42,12 @@ class Barrier {
   }
 
   // Starts a copy whose bytes count towards this round.
-  __device__ void copy(void* shared, const void* global, int bytes) {
+  __device__ void copy(void* shared, const void* global, int bytes,
+                       CachePolicy policy = CachePolicy()) {
     asm volatile(
-        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
-            "r"(shared_address(shared)),
-        "l"(global), "r"(bytes), "r"(address())
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+        " [%0], [%1], %2, [%3], %4;" ::"r"(shared_address(shared)),
+        "l"(global), "r"(bytes), "r"(address()), "l"(policy.code)
         : "memory");
   }
 

@@ -12,7 +12,7 @@ __device__ void load_patch(Square& square, const Patch& patch, const float* weig
     float x = e.exists ? weights[patch.mu + e.index] : 0;
     if (e.exists && patch.sigma != ABSENT)
       x = fmaf(weights[patch.sigma + e.index],
-               noise[patch.noise_out + e.row] * noise[patch.noise_in + lane()], x);
+               noise[patch.noise_of_rows + e.row] * noise[patch.noise_of_columns + lane()], x);
     square[e.place][lane()] = x;
   }
   __syncthreads();

@@ -98,9 +98,10 @@ __device__ void members_backward(Shared<Tiles>& shared, const Tape<Tiles>& tape,
   uint4 fc2[MEMBER_BANDS];
 #pragma unroll
   for (int round = 0; round < MEMBER_BANDS; ++round) {
-    hidden[round] = tape.load(TAPE_Q_HIDDEN + warp() * MEMBER_BANDS + round);
+    hidden[round] = tape.template load<true>(TAPE_Q_HIDDEN + warp() * MEMBER_BANDS + round);
     fc2[round] = load_weights(find_patch(matrices, BACKWARD_Q_OUT + round));
   }
+  wait_for_previous();  // which is td_loss: all that was read so far comes from the kernels before
   const Narrow<Tiles> d_streams = dueling_backward<Tiles>(d_q, rows, actions);
   tape.save(TAPE_D_Q_OUT, warp(), d_streams);
 #pragma unroll
@@ -115,12 +116,11 @@ template <int Tiles>
 __device__ void q_backward(bf16* activations, float* elementwise_partials,
                            const float* inverse_stds, const float* d_q, const float* states,
                            const bf16* matrices, const float* vectors, int rows, int actions) {
-  wait_for_previous();
   auto& shared = Shared<Tiles>::open(vectors, ELEMENTWISE_FLOATS);
   const Tape<Tiles> tape(activations);
   float* const partials = elementwise_partials + blockIdx.x * Tiles * ELEMENTWISE_FLOATS;
-  members_backward(shared, tape, matrices, d_q, rows, actions);
   WeightStream<DEPTH> weights(matrices, BACKWARD_Q_HIDDEN);
+  members_backward(shared, tape, matrices, d_q, rows, actions);
   shared.wait();
 
   Band<Tiles> dz, dh;

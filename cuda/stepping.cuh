@@ -18,18 +18,23 @@ struct Stepping {
   bool is_bridged;  // whether slot 121 shows `p_up`
   int rows, steps;
 
-  // What a warp does for its rows, from `first`, once their Q-values are in. Each of its first
+  // This lane's, of a warp's rows from `first`.
+  template <int Rows>
+  __device__ Account own_account(int first) const {
+    const Account account = accounts[own_row<Rows>(first, rows)];
+    __syncwarp();  // spare lanes have read what another will write
+    return account;
+  }
+
+  // What a warp does for its rows, once their Q-values are in. Each of its first
   // lanes ends the step before with `trade(account, q, row, step)`. Then, unless that was the last,
   // it reads the parts of the next states.
   template <int Rows, class Trade>
-  __device__ Handover trade_and_read(StateParts<Rows>& parts, int first, int step,
+  __device__ Handover trade_and_read(StateParts<Rows>& parts, Account& account, int first, int step,
                                      Trade trade) const {
     Handover handover;
     if (first >= rows) return handover;
-    const int row = own_row<Rows>(first, rows);
-    Account account = accounts[row];
-    __syncwarp();
-    if (step > 0 && row == first + lane()) {
+    if (const int row = first + lane(); step > 0 && lane() < Rows && row < rows) {
       handover = trade(account, q + row * NUM_MEMBERS * world.rules->actions, row, step - 1);
       accounts[row] = account;
     }
@@ -38,13 +43,14 @@ struct Stepping {
     return handover;
   }
 
-  // And once their softmax is in.
+  // And once their softmax is in, with the first row's at `answered`.
   template <int Rows>
-  __device__ void bridge(StateParts<Rows>& parts, int first, int step, Handover handover) const {
+  __device__ void bridge(StateParts<Rows>& parts, int first, int step, Handover handover,
+                         const float* answered) const {
     float shown = NEUTRAL_PROB;
     if (const int row = first + lane(); lane() < Rows && row < rows) {
-      const float next = p_up[row] =
-          handover.complete(softmax && step > 0 ? softmax[row * NEXT_BAR_CLASSES + 1] : p_up[row]);
+      const float next = p_up[row] = handover.complete(
+          softmax && step > 0 ? answered[lane() * NEXT_BAR_CLASSES + 1] : p_up[row]);
       if (is_bridged) shown = next;
     }
     parts.show(shown);
@@ -56,17 +62,22 @@ struct Stepping {
   __device__ void run(States states_of, Trade trade) const {
     auto& shared = Workspace<Tiles>::open(vectors);
     shared.wait();
-    // Between two passes the activations lie idle, so the states come to the network through one.
-    static_assert(Tiles * TILE_ROWS * sizeof(float[STATE_DIM]) <= sizeof(shared.activations[0]));
-    float* on_chip = reinterpret_cast<float*>(shared.activations);
+    __shared__ Exchange<Tiles> exchange;
     if (uniform_warp() < WARPS)
-      answer(shared, on_chip);
+      answer(shared, exchange);
     else
-      keep_accounts<Tiles, LanesEnd>(on_chip, states_of, trade);
+      keep_accounts<Tiles, LanesEnd>(exchange, states_of, trade);
   }
 
  private:
-  // The two kinds of warp meet three times a step.
+  // What passes between the two kinds of warp, but for the Q-values, which are in no hurry.
+  template <int Tiles>
+  struct Exchange {
+    alignas(16) float states[Tiles * TILE_ROWS][STATE_DIM];
+    float softmax[Tiles * TILE_ROWS][NEXT_BAR_CLASSES];
+  };
+
+  // They meet three times a step.
   enum Ready { STATES, Q_VALUES, SOFTMAX };
   template <Ready What>
   __device__ static void meet() {
@@ -74,38 +85,42 @@ struct Stepping {
   }
 
   template <int Tiles>
-  __device__ void answer(Workspace<Tiles>& shared, const float* states) const {
+  __device__ void answer(Workspace<Tiles>& shared, Exchange<Tiles>& exchange) const {
+    const int own_rows = rows - first_row<Tiles>();
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
       WeightStream<4 / Tiles> weights(matrices, FORWARD_INPUT);  // as far ahead as registers allow
       meet<STATES>();
-      const auto band =
-          load_states<Tiles>(states, warp() % STATE_BANDS, 0, rows - first_row<Tiles>());
+      const auto band = load_states<Tiles>(exchange.states[0], warp() % STATE_BANDS, 0, own_rows);
       write_q(q, band, shared, weights, matrices, Tape<Tiles>(nullptr), nullptr, rows,
               world.rules->actions, !softmax);
       meet<Q_VALUES>();
-      if (softmax) write_softmax(softmax, shared, weights, matrices, rows);
+      if (softmax) write_softmax(exchange.softmax[0], shared, weights, matrices, 0, own_rows);
       meet<SOFTMAX>();
     }
   }
 
   template <int Tiles, bool LanesEnd, class States, class Trade>
-  __device__ void keep_accounts(float* on_chip, States states_of, Trade trade) const {
+  __device__ void keep_accounts(Exchange<Tiles>& exchange, States states_of, Trade trade) const {
     constexpr int ROWS = Tiles * TILE_ROWS / TRADING_WARPS;
     __shared__ StateParts<ROWS> of_warp[TRADING_WARPS];
     auto& parts = of_warp[warp() - WARPS];
     const int within = (warp() - WARPS) * ROWS, first = first_row<Tiles>() + within;
+    Account account = own_account<ROWS>(first);
 #pragma unroll 1
     for (int step = 0;; ++step) {
-      const Handover handover = trade_and_read(parts, first, step, trade);
+      const Handover handover = trade_and_read(parts, account, first, step, trade);
       if (step > 0) meet<SOFTMAX>();
-      bridge(parts, first, step, handover);
-      if (step == steps) return;
-      parts.template write<LanesEnd>(rows - first, on_chip + within * STATE_DIM);
+      bridge(parts, first, step, handover, exchange.softmax[within]);
+      if (step == steps) break;
+      parts.template write<LanesEnd>(rows - first, exchange.states[within]);
       meet<STATES>();
       parts.template write<LanesEnd>(rows - first, states_of(step) + int64_t{first} * STATE_DIM);
       meet<Q_VALUES>();
     }
+    if (softmax && lane() < min(ROWS, rows - first) * NEXT_BAR_CLASSES)
+      softmax[first * NEXT_BAR_CLASSES + lane()] =
+          exchange.softmax[within + lane() / NEXT_BAR_CLASSES][lane() % NEXT_BAR_CLASSES];
   }
 };
 

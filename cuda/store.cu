@@ -2,7 +2,7 @@
 #include "signature.cuh"
 #include "threads.cuh"
 
-// A warp takes one state. `collect_hopper` does this itself.
+// A warp takes one state. The `collect` kernels do this themselves.
 extern "C" __global__ void __launch_bounds__(THREADS)
     store_states(float* __restrict__ ring_states,   // [capacity, envs, STATE_DIM]
                  const float* __restrict__ states,  // [gridDim.y, envs, STATE_DIM]

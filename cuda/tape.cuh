@@ -49,11 +49,14 @@ class Tape {
     }
   }
 
+  // A kernel that has started early must read past L1.
+  template <bool PastL1 = false>
   __device__ Operand<Tiles> load(int band) const {
     Operand<Tiles> x;
 #pragma unroll
     for (int i = 0; i < 2 * Tiles; ++i) {
-      const uint4 row = *word(band, i, lane_in_quad());
+      const uint4 row =
+          PastL1 ? __ldcg(word(band, i, lane_in_quad())) : *word(band, i, lane_in_quad());
       x.at[i][0] = row.x, x.at[i][1] = row.y, x.at[i][2] = row.z, x.at[i][3] = row.w;
     }
     return x;

@@ -37,9 +37,9 @@ __device__ inline T block_sum(T x) {
   return lane_sum<1, WARPS>(of_warp[lane() % WARPS]);
 }
 
-// A warp copies one state, 16 bytes a lane.
+// A warp copies one state, 16 bytes a lane. The original is not worth its place in the cache.
 __device__ inline void copy_state(float* to, int64_t to_row, const float* from, int64_t from_row) {
   static_assert(STATE_DIM == 4 * LANES);
   reinterpret_cast<float4*>(to)[to_row * LANES + lane()] =
-      reinterpret_cast<const float4*>(from)[from_row * LANES + lane()];
+      __ldcs(reinterpret_cast<const float4*>(from) + from_row * LANES + lane());
 }

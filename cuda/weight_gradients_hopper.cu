@@ -16,15 +16,15 @@ __device__ uint64_t describe_panel(uint32_t address) {
 // Bands that a product lacks are not copied. What lies there reaches only sums that are not
 // written.
 __device__ void supply(Ring<PRODUCT_RING_STAGES>& ring, const bf16* tape, const Product& product,
-                       const Split& split) {
+                       const Split& split, CachePolicy policy) {
   const int dy_bytes = product.dy_bands * BAND_BYTES, x_bytes = product.x_bands * BAND_BYTES;
   for (int step = 0; step < split.steps; ++step)
     ring.fill(step, STAGE_TILES * (dy_bytes + x_bytes), [&](uint4* stage, Barrier& full) {
       for (int t = 0; t < STAGE_TILES; ++t) {
-        full.copy(stage + 2 * t * PANEL_WORDS, split.find(tape, step, t, product.dy_band),
-                  dy_bytes);
+        full.copy(stage + 2 * t * PANEL_WORDS, split.find(tape, step, t, product.dy_band), dy_bytes,
+                  policy);
         full.copy(stage + (2 * t + 1) * PANEL_WORDS, split.find(tape, step, t, product.x_band),
-                  x_bytes);
+                  x_bytes, policy);
       }
     });
 }
@@ -50,9 +50,11 @@ struct Sums {
   }
 };
 
-// The parameters are those of weight_gradients.
+// The first parameters are those of weight_gradients. With the card to itself, it has the tape
+// leave L2 once read, so that Adam finds its parameters there. On a shared card they would be
+// gone anyway.
 extern "C" __global__ void __launch_bounds__(THREADS + LANES, 2)
-    weight_gradients_hopper(const bf16* tape, REDUCTION_PARAMETERS) {
+    weight_gradients_hopper(const bf16* tape, REDUCTION_PARAMETERS, bool has_the_card) {
   __shared__ __align__(16) uint32_t ones[LANES];  // 8 x 8, read twice
   if (warp() == 0) ones[lane()] = TWO_ONES;
   auto& ring = Ring<PRODUCT_RING_STAGES>::open(WARPS);
@@ -60,10 +62,10 @@ extern "C" __global__ void __launch_bounds__(THREADS + LANES, 2)
   const int role = uniform_warp();
   const Product product = products[reduction.index()];
   const Split split = reduction.split();
-  if (role < WARPS) reduction.prepare(product);
+  if (role < WARPS && reduction.has_product()) reduction.prepare(product);
   wait_for_previous();
   if (!reduction.has_product()) return role < WARPS ? reduction.sum_strip() : void();
-  if (role == WARPS) return supply(ring, tape, product, split);
+  if (role == WARPS) return supply(ring, tape, product, split, CachePolicy(has_the_card));
 
   const int dy_offset = role / WARPGROUP_WARPS * PANEL_BYTES / 2;
   Sums sums;

@@ -36,7 +36,7 @@ def diagnose(trainer: Trainer, job: Job, suspect: range, tick: Callable[[], None
         trainer.collect()
         for _ in range(trainer.config.updates_per_cycle):
             if not (first := _bad_weights(trainer)):
-                trainer.prepare()
+                trainer.replay.sample()
                 trainer.differentiate()
                 trainer.step()
                 first = _bad_step(trainer) or _bad_weights(trainer)

@@ -21,7 +21,7 @@ from foxhunt_rt.layout import (
 )
 from foxhunt_rt.ops.buffers import AuxOutputs, Buffer, Noisy, Parameters
 from foxhunt_rt.ops.constants import DRAW_ONLINE_NOISE, DRAW_TARGET_NOISE, MAX_CLASSES
-from foxhunt_rt.ops.interface import Ops, Work
+from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.memory import Memory
 from foxhunt_rt.ops.records import ADAM_ENTRY, JOB
 from foxhunt_rt.ops.stepwise import redraw
@@ -35,7 +35,6 @@ class Trainer:
 
     _assigned: Job
     _first_weights: np.ndarray
-    _graph: Work
 
     def __init__(self, ops: Ops, market: DeviceMarket, config: Config) -> None:
         self.ops = ops
@@ -96,10 +95,16 @@ class Trainer:
         self._assigned, self.config = job, config or self.config
         self._first_weights = initial_weights(self.table, job, self.config)
         self.memory.reset()
-        self._graph = self._graph_for(self.config.bridge)
+        self.redraw()
+        self._graph_for(self.config.bridge)  # now, and not during its turn at the device
+
+    def redraw(self) -> None:
+        """Ready both networks for an update. Each update does that for the one after it."""
+        for noisy in (self.online, self.target):
+            redraw(self.ops, noisy, self.job)
 
     def cycle(self) -> None:
-        self._graph()
+        self._graph_for(self.config.bridge)()
 
     def _cycle(self) -> None:
         self.collect()
@@ -110,22 +115,25 @@ class Trainer:
         self.collector.collect(self.parameters.weights, self.replay.ring, is_bridged)
 
     def learn(self) -> None:
-        self.prepare()
+        self.replay.sample()
         for _ in range(self.config.updates_per_cycle):
             self.update()
         self.ops.blend(self.average, self.parameters.weights, self.job)
 
-    def prepare(self) -> None:
-        """Draw a batch, and each network's noise. An update does that for the one after it."""
-        draws = (partial(redraw, self.ops, each, self.job) for each in (self.online, self.target))
-        self.ops.overlap(self.replay.sample, *draws)
-
     def update(self) -> None:
-        self.differentiate()
-        self.ops.overlap(self.step, self.replay.sample)
+        """It also draws the next one's batch, once the tape holds all that is needed of its own."""
+        self._fill_tape()
+        self.ops.overlap(self._reduce_and_step, self.replay.sample)
 
     def differentiate(self) -> None:
         """From the batch to the losses and the gradient."""
+        self._fill_tape()
+        self._reduce()
+
+    def step(self) -> None:
+        self.ops.adam_and_pack(self.optimiser, self.parameters, self.job, self.online, self.target)
+
+    def _fill_tape(self) -> None:
         ops, batch, online = self.ops, self.replay.batch, self.online
         ops.overlap(
             partial(ops.forward, online.network, batch.states, self.q, tape=self.tape),
@@ -133,10 +141,6 @@ class Trainer:
             partial(ops.forward, self.target.network, batch.next_states, self.target_q),
         )
         ops.overlap(self._differentiate_policy, self._differentiate_aux)
-        ops.reduce(self.tape, online.noise, self.parameters.gradient, self.optimiser)
-
-    def step(self) -> None:
-        self.ops.adam_and_pack(self.optimiser, self.parameters, self.job, self.online, self.target)
 
     def _differentiate_policy(self) -> None:
         batch, job = self.replay.batch, self.job
@@ -146,6 +150,13 @@ class Trainer:
     def _differentiate_aux(self) -> None:
         self.ops.aux_forward(self.online.network, self.tape, self.replay.batch, self.aux)
         self.ops.aux_backward(self.online.network, self.tape, self.replay.batch, self.aux)
+
+    def _reduce(self) -> None:
+        self.ops.reduce(self.tape, self.online.noise, self.parameters.gradient, self.optimiser)
+
+    def _reduce_and_step(self) -> None:
+        self._reduce()
+        self.step()
 
     # These wait for the device.
 

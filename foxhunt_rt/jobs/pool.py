@@ -20,7 +20,7 @@ from foxhunt_rt.jobs.worker import FoldResult, Worker
 from foxhunt_rt.ops.interface import Ops
 
 _Result = TypeVar("_Result")
-_TRAINING_AT_ONCE = 12  # enough to fill an H100
+_TRAINING_AT_ONCE = 16  # enough to fill an H100
 _SECONDS_BETWEEN_NEWS = 0.05  # to wake for every cycle of every worker would take their GIL
 
 

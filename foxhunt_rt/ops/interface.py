@@ -140,7 +140,10 @@ class Ops(Allocator, Protocol):
         ring: Transitions,
         episode_steps: int,
     ) -> None:
-        """Fill every row of `rollout`, and store it. The ring has room for whole rollouts."""
+        """Fill every row of `rollout`, and store it. The ring has room for whole rollouts.
+
+        The states may go straight to the ring.
+        """
 
     def backtest(self, traders: Traders, states: Buffer, ledger: Ledger, steps: int) -> None:
         """Take the lanes that many steps on."""

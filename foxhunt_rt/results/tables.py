@@ -55,11 +55,16 @@ class Tables:
     def write(self, folder: Path) -> None:
         make_folder(folder)
         self.bars.write_parquet(folder / BARS)
-        self.as_stored().hindsight.write_parquet(folder / HINDSIGHT)
+        self._stored_hindsight.write_parquet(folder / HINDSIGHT)
         self.trades.write_csv(folder / TRADES)
 
     def as_stored(self) -> Self:
-        """As `read` gives back what `write` wrote: `hindsight` has its money as returns too."""
+        """As `read` gives back what `write` wrote."""
+        return replace(self, hindsight=self._stored_hindsight, opening={})
+
+    @cached_property
+    def _stored_hindsight(self) -> Table:
+        """It has its money as returns too."""
         (agent, baselines), hindsight = self.accounts, self.hindsight
         money = {
             "gross_return": (self.bars["cash_pnl"] + hindsight["costs"], agent),
@@ -74,7 +79,7 @@ class Tables:
             name: self.returns(self._points(cash), account)
             for name, (cash, account) in money.items()
         }
-        return replace(self, hindsight=hindsight | returns, opening={})
+        return hindsight | returns
 
     @property
     def names(self) -> list[str]:

@@ -8,7 +8,7 @@ from foxhunt_rt.layout import AUX_DIR_PROB_INDEX, MASKED, NEXT_BAR_HEAD, NUM_POL
 from foxhunt_rt.market.labels import next_bar_labels
 from foxhunt_rt.ops.tensors import unflatten
 from support.compare import assert_equal
-from support.training import rough_market, small_config, small_job, small_trainer
+from support.training import latest_states, rough_market, small_config, small_job, small_trainer
 
 
 def collect(trainer):
@@ -18,9 +18,9 @@ def collect(trainer):
     p_up = []
     for step in range(trainer.config.rollout_steps):
         softmax = collector.exp_aux_nb_softmax_buf
-        ops.forward(collector.network, collector.rollout.states[step], collector.q, softmax)
+        ops.forward(collector.network, latest_states(trainer)[step], collector.q, softmax)
         p_up.append(ops.download(softmax)[:, 1])
-    return ops.download(collector.rollout.states), np.array(p_up)
+    return ops.download(latest_states(trainer)), np.array(p_up)
 
 
 def test_slot_121_is_the_previous_steps_p_up_or_one_half_where_an_episode_starts(ops):
@@ -54,7 +54,7 @@ def test_the_leak_puts_the_previous_steps_true_direction_in_slot_121(ops):
     trainer.collect()
     rollout = trainer.collector.rollout
     rose = ops.download(rollout.labels)[NEXT_BAR_HEAD, :-1]
-    slot = ops.download(rollout.states)[1:, :, AUX_DIR_PROB_INDEX]
+    slot = ops.download(latest_states(trainer))[1:, :, AUX_DIR_PROB_INDEX]
     assert_equal(slot, np.where(rose == MASKED, 0.5, rose))
     assert {0, 1} <= set(slot.flat)
 

@@ -4,7 +4,14 @@ from foxhunt_rt.layout import MASKED, NEXT_BAR_HEAD, REGIME_HEAD
 from foxhunt_rt.market.features import compute_sigma
 from foxhunt_rt.market.labels import regime_labels, trade_outcomes
 from support.compare import assert_equal
-from support.training import WINDOW, by_row, last_trained, rough_market, small_trainer
+from support.training import (
+    WINDOW,
+    by_row,
+    last_trained,
+    latest_states,
+    rough_market,
+    small_trainer,
+)
 
 
 def test_each_state_gets_the_labels_of_its_own_bar(ops):
@@ -51,5 +58,5 @@ def test_with_no_epsilon_a_rollout_is_greedy_on_the_online_weights_under_its_noi
 
     ops.pack(trainer.online.network, trainer.parameters.weights, collector.noise)
     for step, actions in enumerate(ops.download(collector.rollout.actions)):
-        ops.forward(trainer.online.network, collector.rollout.states[step], collector.q)
+        ops.forward(trainer.online.network, latest_states(trainer)[step], collector.q)
         assert_equal(actions, ops.download(collector.q).mean(axis=1).argmax(axis=1))

@@ -76,7 +76,7 @@ def test_every_launch_site_matches_its_kernels_signature():
 @pytest.mark.fake
 def test_a_rollout_is_one_kernel():
     small_trainer(CudaOps(Device())).cycle()
-    assert Log.so_far().kernels[:4] == ["draw_noise", "pack", "collect_16", "store_states"]
+    assert Log.so_far().kernels[:4] == ["draw_noise", "pack", "collect_16", "store"]
 
 
 @pytest.mark.fake

@@ -2,7 +2,7 @@ import numpy as np
 
 from foxhunt_rt.layout import MASKED, TRADE_OUTCOME_HEAD
 from support.compare import assert_equal
-from support.training import small_trainer
+from support.training import latest_states, small_trainer
 
 
 def test_label_buffers_start_masked(ops):
@@ -18,7 +18,7 @@ def test_each_label_reaches_the_batch_with_its_own_transition_across_ring_wraps(
     written, outcomes = {}, set()
     for _ in range(7):  # the ring holds two
         trainer.cycle()
-        states = ops.download(rollout.states).reshape(-1, 128)
+        states = ops.download(latest_states(trainer)).reshape(-1, 128)
         labels = ops.download(rollout.labels).reshape(3, -1).T
         actions = ops.download(rollout.actions).ravel()
         for state, label, action in zip(states, labels, actions, strict=True):

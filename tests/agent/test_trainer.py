@@ -118,7 +118,8 @@ def test_an_update_is_double_dqn_with_its_own_noise_for_each_network_and_the_set
     p = t.parameters
     p.target[:] = small_trainer(ops).parameters.weights * 0.8
     weights, target, job = p.weights.copy(), p.target.copy(), t.job.copy()
-    t.prepare()
+    t.redraw()
+    t.replay.sample()
     t.differentiate()
     t.step()
 

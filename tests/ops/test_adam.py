@@ -118,5 +118,5 @@ def test_a_step_leaves_both_networks_as_drawing_and_packing_would(processors, sh
     for noisy in (trainer.online, trainer.target):
         for buffer in (noisy.noise, noisy.network.matrices, noisy.network.vectors):
             ops.fill(buffer, 0)
-    trainer.prepare()
+    trainer.redraw()
     assert [name for name, x in contents(ops, trainer.memory).items() if x != stepped[name]] == []

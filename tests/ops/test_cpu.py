@@ -59,7 +59,7 @@ def test_the_number_of_cores_changes_no_bit(monkeypatch):
         monkeypatch.setattr(threads, "cores", lambda: cores)
         trainer = small_trainer(CpuOps(), 3, batch_size=1000)
         trainer.collect()
-        trainer.prepare()
+        trainer.replay.sample()
         trainer.update()
         trainer.update()
         return np.array([*vars(trainer.parameters).values()])

@@ -34,6 +34,7 @@ def after_work(rows, processors, portable, settings):
     window = market.universe.window(range(min(6 * rows + 1, 2400)))
     evaluator.in_lanes(trainer.average_weights(), job.scaler, [window], job.forecast)
     assert np.any(ops.download(trainer.replay.ring.rewards))
+    ops.fill(trainer.collector.rollout.states, 0)  # one kernel takes them straight to the ring
     return contents(ops, trainer.memory), contents(ops, evaluator.memory)
 
 

@@ -163,6 +163,13 @@ def small_trainer(ops, actions=3, **settings):
     return trainer
 
 
+def latest_states(trainer):
+    """Those of the last rollout, where they lie in the ring."""
+    ring, steps = trainer.replay.ring.states, trainer.config.rollout_steps
+    first = (int(trainer.ops.download(trainer.job)["steps"][0]) - steps) % len(ring)
+    return ring[first : first + steps]
+
+
 def contents(ops, memory):
     """The bytes of every registered buffer."""
     return {name: ops.download(b).tobytes() for name, b in memory.registry.buffers.items()}

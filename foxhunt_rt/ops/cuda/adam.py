@@ -29,9 +29,9 @@ def adam_and_pack(
         (THREADS, teams),
         *(parameters.gradient, parameters.first_moment, parameters.second_moment),
         *(parameters.weights, parameters.target),
-        *(online.network.matrices, online.network.vectors, online.noise),
-        *(target.network.matrices, target.network.vectors, target.noise, online.network.hopper),
-        *(patches, len(patches), strips, len(strips)),
+        *(online.network.matrices, online.network.vectors, online.noise, online.purpose),
+        *(target.network.matrices, target.network.vectors, target.noise, target.purpose),
+        *(online.network.hopper, patches, len(patches), strips, len(strips)),
         *(optimiser.table, optimiser.squares, job),
         early=True,
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from operator import itemgetter
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from foxhunt_rt.layout import (
 from foxhunt_rt.ops.cuda import geometry as g
 from foxhunt_rt.ops.cuda.geometry import ABSENT, BAND, WARPS
 
-_Row = tuple[int, ...]
+_Row = dict[str, int]  # by field
 
 
 @dataclass(frozen=True)
@@ -48,18 +49,30 @@ def placement(actions: int) -> Placement:
     _place_encoder(placer)
     _place_members(placer)
     _place_aux(placer)
+    # A noisy patch is twice the work for Adam, so those must not be left to the end.
+    placer.patches.sort(key=lambda patch: patch["sigma"] == ABSENT or patch["rows"] < BAND)
     products: list[_Row] = []
     pieces: list[_Row] = []
     for bands, own in placer.products:
         if own:  # not every head reads the plan
-            products.append((*bands, len(pieces), len(own)))
+            products.append(bands | {"first_piece": len(pieces), "pieces": len(own)})
             pieces += own
     return Placement(
-        np.array(placer.patches, g.PATCH),
-        np.array(placer.strips, g.STRIP),
-        np.array(products, g.PRODUCT),
-        np.array(pieces, g.PIECE),
+        _records(placer.patches, g.PATCH),
+        _records(placer.strips, g.STRIP),
+        _records(products, g.PRODUCT),
+        _records(pieces, g.PIECE),
     )
+
+
+def _records(rows: list[_Row], dtype: np.dtype[np.void]) -> np.ndarray:
+    return np.array([*map(itemgetter(*dtype.names or ()), rows)], dtype)
+
+
+def _source(mu: Tensor, sigma: int, first: int) -> _Row:
+    """Where some elements lie in the flat vectors, from the tensor's `first`."""
+    own_sigma = ABSENT if sigma == ABSENT else sigma + first
+    return {"tensor": mu.index, "mu": mu.offset + first, "sigma": own_sigma}
 
 
 @cache
@@ -239,7 +252,8 @@ class _Placer:
             dy, height = dy_band + top * side, min(side, dy_bands - top * side)
             x, width = x_band + left * side, min(side, x_bands - left * side)
             pieces: list[_Row] = []
-            self.products.append(((dy, height, x, width), pieces))
+            bands = {"dy_band": dy, "dy_bands": height, "x_band": x, "x_bands": width}
+            self.products.append((bands, pieces))
             for row, column in np.ndindex(height, width):
                 self._squares[dy + row, x + column] = pieces, row * BAND, column * BAND
 
@@ -263,35 +277,39 @@ class _Placer:
         (height, stride), noisy = mu.shape, self._table.noisy_layers.get(layer)
         for k, left in enumerate(range(0, stride, BAND)):
             first = outputs.first * stride + left
-            source = (
-                *(mu.index, mu.offset + first, sigma + first if noisy else ABSENT, stride),
-                *(min(BAND, height - outputs.first), min(BAND, stride - left)),
-                noisy.noise_out + outputs.first if noisy else ABSENT,
-                noisy.noise_in + left if noisy else ABSENT,
-            )
-            forward = outputs.forward[k]
-            backward = outputs.backward[k] if k < len(outputs.backward) else ABSENT
-            hopper = _hopper_order().get(forward, ABSENT)
-            self.patches.append((*source, outputs.narrow_row, forward, backward, hopper))
+            source = _source(mu, sigma, first) | {
+                "stride": stride,
+                "rows": min(BAND, height - outputs.first),
+                "columns": min(BAND, stride - left),
+                "noise_of_rows": noisy.noise_out + outputs.first if noisy else ABSENT,
+                "noise_of_columns": noisy.noise_in + left if noisy else ABSENT,
+            }
+            packed = {
+                "narrow_row": outputs.narrow_row,
+                "forward": outputs.forward[k],
+                "backward": outputs.backward[k] if k < len(outputs.backward) else ABSENT,
+                "hopper": _hopper_order().get(outputs.forward[k], ABSENT),
+            }
+            self.patches.append(source | packed)
             pieces, row, column = self._square(outputs, k)
-            pieces.append((row * g.PRODUCT_PITCH + column, *source))
+            pieces.append(source | {"corner": row * g.PRODUCT_PITCH + column})
 
     def bias(self, layer: str, outputs: _Outputs) -> None:
         mu, sigma = self._tensors(layer, "bias")
         noisy, first = self._table.noisy_layers.get(layer), outputs.first
-        source = mu.index, mu.offset + first, sigma + first if noisy else ABSENT
+        source = _source(mu, sigma, first)
         length, noise = min(BAND, mu.length - first), noisy.noise_out + first if noisy else ABSENT
-        self.strips.append((*source, length, noise, outputs.bias))
+        self.strips.append(source | {"length": length, "noise": noise, "packed": outputs.bias})
         pieces, row, _ = self._square(outputs, 0)
-        pieces.append(
-            (g.PRODUCT_WIDTH * g.PRODUCT_PITCH + row, *source, 0, 1, length, ABSENT, noise)
-        )
+        corner = g.PRODUCT_WIDTH * g.PRODUCT_PITCH + row
+        one_row = {"stride": 0, "rows": 1, "columns": length, "corner": corner}
+        pieces.append(source | one_row | {"noise_of_rows": ABSENT, "noise_of_columns": noise})
 
     def elementwise(self, name: str, packed: int) -> None:
         tensor = self._table.tensors[name]
         for first in range(0, tensor.length, BAND):
-            source = tensor.index, tensor.offset + first, ABSENT
-            self.strips.append((*source, BAND, ABSENT, packed + first))
+            strip = {"length": BAND, "noise": ABSENT, "packed": packed + first}
+            self.strips.append(_source(tensor, ABSENT, first) | strip)
 
     def _square(self, outputs: _Outputs, k: int) -> tuple[list[_Row], int, int]:
         """The pieces of the square with the gradient for input band k, and its row and column."""

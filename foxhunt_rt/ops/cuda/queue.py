@@ -36,7 +36,7 @@ def blocks(items: int, per_block: int) -> int:
 
 class Queue:
     real: np.dtype[Any] = np.dtype(np.float32)
-    useful_queues = 24
+    useful_queues = 30
 
     def __init__(self, device: Device) -> None:
         self.device = device

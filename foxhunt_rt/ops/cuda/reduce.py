@@ -20,8 +20,9 @@ def reduce(
     products, splits, _ = tape.partials.shape
     assert products + len(tape.strips) <= g.NORM_PARTS
     kernel, threads, shared = "weight_gradients_hopper", g.THREADS + g.LANES, _RING_BYTES
+    its_own = [queue.sharers == 1]
     if kernel not in queue.kernels:
-        kernel, threads, shared = "weight_gradients", g.THREADS, _SHARED_BYTES
+        kernel, threads, shared, its_own = "weight_gradients", g.THREADS, _SHARED_BYTES, []
     queue.launch(
         kernel,
         splits * products + len(tape.strips),
@@ -29,6 +30,7 @@ def reduce(
         *(tape.activations, gradient, noise, tape.partials, tape.arrivals),
         *(tape.elementwise_partials, tape.products, tape.pieces, tape.strips),
         *(optimiser.table, optimiser.squares, products, splits, len(tape.activations)),
+        *its_own,
         shared=shared,
         early=True,
     )

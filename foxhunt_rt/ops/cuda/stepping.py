@@ -11,7 +11,7 @@ from foxhunt_rt.ops.cuda.act_and_step import environments
 from foxhunt_rt.ops.cuda.forward import tiling
 from foxhunt_rt.ops.cuda.geometry import STATE_PARTS_BYTES, STEPPING_THREADS, THREADS, WARPS
 from foxhunt_rt.ops.cuda.queue import Queue
-from foxhunt_rt.ops.cuda.store import store, store_rest
+from foxhunt_rt.ops.cuda.store import store_rest
 from foxhunt_rt.ops.cuda.tiles import STEPPING_TILES
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.runtime import DeviceSlice
@@ -30,13 +30,10 @@ def collect(
         return stepwise.collect(
             cast(Ops, queue), traders, labels, job, rollout, ring, episode_steps
         )
-    rest = environments(labels, job, rollout, episode_steps)
-    if traders.network.hopper:
-        its_own = ring.states, len(ring.states), None
-        _launch(queue, "collect", traders, rollout.states, *rest, *its_own)
-        return store_rest(queue, rollout, ring, job)
-    _launch(queue, "collect", traders, rollout.states, *rest)
-    return store(queue, rollout, ring, job)
+    rest = *environments(labels, job, rollout, episode_steps), len(ring.states)
+    no_tape = [None] if traders.network.hopper else []
+    _launch(queue, "collect", traders, ring.states, *rest, *no_tape)
+    return store_rest(queue, rollout, ring, job)
 
 
 def backtest(
