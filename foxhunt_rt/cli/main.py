@@ -32,6 +32,7 @@ def train(
     data: options.Data,
     out: options.Out,
     resume: options.Resume = False,
+    final: options.Final = False,
     folds: options.Folds = None,
     epochs: options.Epochs = None,
     seed: options.Seed = None,
@@ -45,7 +46,7 @@ def train(
     from foxhunt_rt.cli.train import run
 
     given = settings.read(folds=folds, epochs=epochs, seed=seed)
-    run(reading.of(data), user_path(out, "--out"), given, device, resume)
+    run(reading.of(data), user_path(out, "--out"), given, device, resume, final)
 
 
 @app.command()
@@ -151,6 +152,7 @@ def tune(
     data: options.Data,
     out: options.Out,
     resume: options.Resume = False,
+    final: options.Final = False,
     trials: Annotated[int | None, Option(metavar="N", help="Trials a fold. Default: 50.")] = None,
     vary: Annotated[
         list[str] | None,
@@ -175,7 +177,7 @@ def tune(
     from foxhunt_rt.cli.tune import run
 
     given, folder = settings.read(folds=folds, epochs=epochs, seed=seed), user_path(out, "--out")
-    run(reading.of(data), folder, given, read_vary(vary), trials, device, scheduler, resume)
+    run(reading.of(data), folder, given, read_vary(vary), trials, device, scheduler, resume, final)
 
 
 @app.command()
