@@ -13,6 +13,7 @@ from safetensors.numpy import save
 
 from foxhunt_rt.agent.bridge import refuse_leak
 from foxhunt_rt.agent.market import Market
+from foxhunt_rt.agent.tested import Tested
 from foxhunt_rt.config import Config, as_stored
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import written_whole
@@ -44,6 +45,8 @@ class Checkpoint:
     signals: tuple[SignalSlot, ...] = ()
     forecaster: Forecaster | None = None
     paid_funding: bool = False  # in training
+    is_final: bool = False  # fitted on all the bars, and so never tested itself
+    tested: Tested | None = None  # None if it was rescued, or stored before agents said so
 
     def forecast(self, market: Market) -> Forecast | None:
         if not self.forecaster:
@@ -71,6 +74,8 @@ class Checkpoint:
             "signals": list(map(asdict, self.signals)),
             "forecaster": self.forecaster and self.forecaster.to_json(),
             "paid_funding": self.paid_funding,
+            "is_final": self.is_final,
+            "tested": self.tested and asdict(self.tested),
         }
         metadata["checksum"] = _checksum(tensors, metadata)
         with written_whole(path) as draft:
@@ -89,6 +94,7 @@ class Checkpoint:
             forecaster = (
                 Forecaster.from_json(metadata["forecaster"]) if config.has_forecast else None
             )
+            tested = Tested(**shown) if (shown := metadata.get("tested")) else None
         except InputError as problem:
             raise InputError(
                 f"{path} has settings that this foxhunt_rt cannot take. {problem} If a later "
@@ -116,6 +122,8 @@ class Checkpoint:
             signals=signals,
             forecaster=forecaster,
             paid_funding=bool(metadata.get("paid_funding")),
+            is_final=bool(metadata.get("is_final")),
+            tested=tested,
         )
 
 

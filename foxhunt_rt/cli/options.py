@@ -22,6 +22,10 @@ Out = Annotated[Path, Option(metavar="DIR", help="A folder that holds no results
 Resume = Annotated[
     bool, Option("--resume", help="Go on with the work in --out, and keep what it finished.")
 ]
+Final = Annotated[
+    bool,
+    Option("--final", help="Also fit an agent on all the bars, to trade with. It has no test."),
+]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers run the jobs.")

@@ -15,6 +15,7 @@ from foxhunt_rt.results.checksums import unsound, write_vouching
 from foxhunt_rt.results.joining import continued, following
 from foxhunt_rt.results.outputs import FORMAT_VERSION
 from foxhunt_rt.results.tables import Tables
+from foxhunt_rt.results.tested import shown_by
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class JobResult:
         names = [*outputs.TABLES]
         self.tables.write(folder)
         if self.agent is not None:
-            self.agent.save(folder / outputs.AGENT)
+            replace(self.agent, tested=shown_by(self.tables)).save(folder / outputs.AGENT)
             names.append(outputs.AGENT)
         (folder / outputs.RESCUED).unlink(missing_ok=True)  # of an attempt that this one replaces
         stored = {"format_version": FORMAT_VERSION, "device": self.device, "summary": self.summary}

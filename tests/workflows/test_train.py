@@ -96,6 +96,20 @@ def test_the_tables_hold_the_very_fills_and_trades_that_the_device_made(run):
         assert_close(stored.trades[name], test.trades[name], 1e-12, 0, name)
 
 
+def test_a_folds_agent_carries_what_its_own_test_showed(run):
+    for fold in run.summary["folds"]:
+        folder, test = run.folder / f"fold-{fold['fold']}", fold["test"]
+        agent = Checkpoint.load(folder / "agent.safetensors")
+        gains = pd.read_parquet(folder / "bars.parquet")["cash_pnl"] / test["capital"]
+        stretches = gains.to_numpy().reshape(5, 30).sum(axis=1)
+        assert not agent.is_final
+        assert vars(agent.tested) == pytest.approx(
+            {key: test[key] for key in ("bars", "capital", "trades")}
+            | {"mean_return": test["total_return"] / 150, "return_std": gains.std()}
+            | {"long_run_std": stretches.std(ddof=1) / 30**0.5, "blocks": 5, "instruments": 1}
+        )
+
+
 def test_the_scaler_is_fitted_on_the_training_window_alone(run):
     window = walk_forward(run.bars.time, Config(**run.settings))[0].train
     values = compute_features(run.bars).values[window.start : window.stop]
