@@ -4,6 +4,7 @@ metadata:
   name: foxhunt-rt
 spec:
   entrypoint: main
+  serviceAccountName: foxhunt-rt  # of rbac.yaml
   arguments:
     parameters:
       - name: image
@@ -61,8 +62,12 @@ spec:
           limits: {nvidia.com/gpu: 1}
 
     - name: study
-      # A pod that was evicted goes on with the jobs that it had not finished.
-      retryStrategy: {limit: "3", retryPolicy: OnError}
+      # After an eviction, a kill or a GPU fault, a new pod goes on with the unfinished jobs.
+      # Status 2 is bad input, which another try would not cure.
+      retryStrategy:
+        limit: "3"
+        retryPolicy: Always
+        expression: lastRetry.exitCode != "2"
       volumes:
         - name: claim
           persistentVolumeClaim: {claimName: "{{workflow.parameters.claim}}"}

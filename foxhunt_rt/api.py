@@ -30,6 +30,7 @@ from foxhunt_rt.market.load_universe import (
 from foxhunt_rt.market.readers.columns.choice import ColumnsOption
 from foxhunt_rt.market.times import Time
 from foxhunt_rt.notebook import Result, RunResult, StudyResult
+from foxhunt_rt.results.final import read_final
 from foxhunt_rt.workflows.backtest import run_backtest
 from foxhunt_rt.workflows.features import feature_table
 from foxhunt_rt.workflows.reader import Reader
@@ -47,6 +48,7 @@ def train(
     out: str | os.PathLike[str] | None = None,
     *,
     resume: bool = False,
+    final: bool = False,
     config: Config | None = None,
     device: str = "auto",
     symbols: Names | None = None,
@@ -70,6 +72,7 @@ def train(
         data: The bars. It and the options of reading, `symbols` and on, are as for `features`.
         out: A folder that holds no results yet. Without one, no file is kept.
         resume: Let `out` hold this same run, whose finished folds are then kept.
+        final: Also fit `.final_agent` on all the bars, to trade with. It has no test of its own.
         config: The settings. Any given as keywords, such as `folds=1`, go on top.
         device: "auto", "cpu", "cuda" or "cuda:N".
         funding: The funding rates of perpetuals, each stamped when it is paid: a file, a folder, a
@@ -78,14 +81,17 @@ def train(
     Raises:
         InputError: The data, a setting, the device or the folder cannot be used.
         FloatingPointError: Training diverged.
+        RuntimeError: The GPU faulted. The run can be resumed, in a new process.
         OSError: A file could not be written. The run can be resumed.
     """
     config = Config(**_stated(config) | settings)
+    _check_final(final)
     read = _reader(locals())
     if out is None and resume:
         raise InputError("resume=True needs the `out` of the run to go on with.")
     with _scratch() if out is None else nullcontext(user_path(out, "out")) as folder:
-        summary = run_training(read, folder, config, device, Observer(), resume=resume)
+        summary = run_training(read, folder, config, device, Observer(), resume=resume, final=final)
+        _warn_of_final(folder, final)
         return RunResult.read(folder, summary, summary["device"])
 
 
@@ -223,6 +229,7 @@ def study(
 
     Raises:
         InputError: The data, a setting, the device or the folder cannot be used.
+        RuntimeError: The GPU faulted. The study can be resumed, in a new process.
         OSError: A file could not be written. The study can be resumed.
     """
     plan = Plan.of(Config(**_stated(config) | settings), arms, seeds)
@@ -240,6 +247,7 @@ def tune(
     vary: Vary | None = None,
     scheduler: str | None = None,
     resume: bool = False,
+    final: bool = False,
     config: Config | None = None,
     device: str = "auto",
     symbols: Names | None = None,
@@ -268,6 +276,8 @@ def tune(
             learning and exploring.
         scheduler: The address of a Dask scheduler, whose workers then run the jobs on `device`.
         resume: Let `out` hold this same search, whose finished trials are then kept.
+        final: Also choose once more, on the last bars, and fit `.final_agent` on all of them. It
+            has no test of its own.
         config: The settings that are not varied. Keywords go on top.
         device: "auto", "cpu", "cuda" or "cuda:N".
         funding: As for `train`.
@@ -279,9 +289,13 @@ def tune(
         OSError: A file could not be written. The search can be resumed.
     """
     search = Search.of(Config(**_stated(config) | settings), vary, trials)
+    _check_final(final)
     read = _reader(locals())
     folder = user_path(out, "out")
-    summary = run_search(read, folder, search, device, scheduler, Observer(), resume=resume)
+    summary = run_search(
+        read, folder, search, device, scheduler, Observer(), resume=resume, final=final
+    )
+    _warn_of_final(folder, final)
     return RunResult.read(folder, summary, "auto" if scheduler else summary["device"])
 
 
@@ -327,6 +341,16 @@ def _scratch() -> Iterator[Path]:
         except DivergenceError as problem:
             problem.args = (f"{problem.cause} Without `out`, no agent is kept.",)
             raise
+
+
+def _check_final(final: bool) -> None:
+    if not isinstance(final, bool):
+        raise InputError(f"final must be True or False, not {final!r}.")
+
+
+def _warn_of_final(folder: Path, final: bool) -> None:
+    for warning in read_final(folder)["warnings"] if final else ():
+        Observer().warned(warning)
 
 
 def _stated(config: Config | None) -> dict[str, Any]:

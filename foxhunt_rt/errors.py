@@ -22,6 +22,16 @@ class JobError(RuntimeError):
     """Jobs failed for a reason that may pass, and the work can be resumed."""
 
 
+class DeviceFault(JobError):
+    """The GPU is lost to this process. All jobs on it met the fault, so none can be blamed."""
+
+    def __str__(self) -> str:
+        return (
+            f"The GPU faulted, which stopped all jobs: {self.args[0]}. What had finished is kept. "
+            "Add --resume to go on (in Python, resume=True in a new process)."
+        )
+
+
 @contextmanager
 def naming(subject: str) -> Iterator[None]:
     """An `InputError` meanwhile is of that subject, and says so."""

@@ -15,9 +15,10 @@ from foxhunt_rt.report import rows
 from foxhunt_rt.report.markup import table, tag
 from foxhunt_rt.report.verdict import verdict_of
 from foxhunt_rt.results import outputs
+from foxhunt_rt.results.job import is_finished
 from foxhunt_rt.results.reading import StoredSeed, tables_in, tests_in
 from foxhunt_rt.results.summary import RunSummary, StudySummary, TuneSummary, verdicts
-from foxhunt_rt.results.table import Table
+from foxhunt_rt.results.table import Table, stacked
 from foxhunt_rt.results.tables import Tables, equity_table
 
 
@@ -82,6 +83,7 @@ class RunResult(Result):
     """Of a run, or of a search's winners."""
 
     _checkpoints: list[Checkpoint]
+    _final: Checkpoint | None = None
     _device: str
 
     @classmethod
@@ -90,6 +92,8 @@ class RunResult(Result):
         tests = tests_in(folder, summary)
         result = cls.of(summary, tables_in(folder, summary))
         result._checkpoints = [Checkpoint.load(test.folder / outputs.AGENT) for test in tests]
+        if is_finished(final := folder / outputs.FINAL):
+            result._final = Checkpoint.load(final / outputs.AGENT)
         result._device = device
         return result
 
@@ -98,9 +102,15 @@ class RunResult(Result):
         """Each fold's, oldest first, on the device that trained them if that is here."""
         return [Agent(each, open_device(self._device).ops) for each in self._checkpoints]
 
+    @cached_property
+    def final_agent(self) -> Agent | None:
+        """The one that `final=True` fitted on all the bars. The tests here are not of it."""
+        return Agent(self._final, open_device(self._device).ops) if self._final else None
+
     def __getstate__(self) -> dict[str, Any]:
         """An agent on a device cannot be pickled or copied, but is soon made again."""
-        return {name: value for name, value in vars(self).items() if name != "agents"}
+        on_device = "agents", "final_agent"
+        return {name: value for name, value in vars(self).items() if name not in on_device}
 
 
 class StudyResult(_Displayed):
@@ -128,13 +138,15 @@ class StudyResult(_Displayed):
 
     def _of_all_seeds(self, pick: Callable[[Tables], Table]) -> pd.DataFrame:
         with outputs.reading(self._folder):
-            frames = [
-                pick(each.tables()).frame().assign(arm=arm.name, seed=each.seed)
+            tables = [
+                pick(each.tables()) | {"arm": arm.index, "seed": each.seed}
                 for arm, summary in zip(arms_of(self["arms"]), self["arms"], strict=True)
                 for each in StoredSeed.all_of(self._folder, arm, summary, self["data"])
-            ] or [pd.DataFrame(columns=["arm", "seed"])]
-            # A table without rows has no types to join.
-            return pd.concat([*filter(len, frames)] or frames[:1], ignore_index=True)
+            ]
+        if not tables:
+            return pd.DataFrame(columns=["arm", "seed"])
+        frame, names = stacked(tables).frame(), pd.Index([arm["name"] for arm in self["arms"]])
+        return frame.assign(arm=names.take(frame["arm"]))
 
     def _findings(self) -> Sequence[str]:
         return list(map(in_words, verdicts(cast(StudySummary, self))))

@@ -28,6 +28,7 @@ FORMAT_VERSION = 5
 
 # safetensors writes several metadata keys in varying order, so all metadata goes under one.
 _METADATA_KEY = "foxhunt_rt"
+_WHERE = "An agent is RUN/fold-K/agent.safetensors, or RUN/final/agent.safetensors."
 _SCALER = ("scaler.mean", "scaler.scale")
 
 
@@ -134,7 +135,7 @@ def _features(order_flow: str, signals: Sequence[SignalSlot]) -> list[str]:
 def _read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """The contents, if they are as they were written. Nothing in the file is ever run."""
     if not path.is_file():
-        raise InputError(f"{path} is not a file. An agent is RUN/fold-K/agent.safetensors.")
+        raise InputError(f"{path} is not a file. {_WHERE}")
     try:
         with safe_open(path, "np") as file:
             text = (file.metadata() or {})[_METADATA_KEY]
@@ -153,8 +154,7 @@ def _read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         raise
     except (SafetensorError, OSError, KeyError, TypeError, ValueError) as problem:
         raise InputError(
-            f"{path} is damaged, or is not a foxhunt_rt agent ({problem}). "
-            "An agent is RUN/fold-K/agent.safetensors."
+            f"{path} is damaged, or is not a foxhunt_rt agent ({problem}). {_WHERE}"
         ) from None
     # The checksum is of values, and a flipped bit can respell one: 1e-05 as 1E-05.
     respelt = text != json.dumps(metadata, sort_keys=True)

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 Data = Annotated[
     list[str], Argument(metavar="DATA", help="Files or folders of bars, trades or quotes.")
 ]
-Agent = Annotated[Path, Argument(metavar="AGENT", help="RUN/fold-K/agent.safetensors.")]
+Agent = Annotated[
+    Path, Argument(metavar="AGENT", help="An agent.safetensors, from RUN/final or RUN/fold-K.")
+]
 Out = Annotated[Path, Option(metavar="DIR", help="A folder that holds no results yet.")]
 Resume = Annotated[
     bool, Option("--resume", help="Go on with the work in --out, and keep what it finished.")

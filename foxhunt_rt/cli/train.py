@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from foxhunt_rt.cli.final import show_final
 from foxhunt_rt.cli.progress import Display
 from foxhunt_rt.cli.tables import show_run, show_saved
 from foxhunt_rt.config import Config
@@ -10,8 +11,14 @@ from foxhunt_rt.workflows.reader import Reader
 from foxhunt_rt.workflows.train import run_training
 
 
-def run(read: Reader, out: Path, settings: dict[str, Any], device: str, resume: bool) -> None:
+def run(
+    read: Reader, out: Path, settings: dict[str, Any], device: str, resume: bool, final: bool
+) -> None:
     with Display() as display:
-        summary = run_training(read, out, Config(**settings), device, display, resume=resume)
+        summary = run_training(
+            read, out, Config(**settings), device, display, resume=resume, final=final
+        )
     show_run(out, summary)
+    if final:
+        show_final(out)
     show_saved(out)

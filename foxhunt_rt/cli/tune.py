@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from foxhunt_rt.cli.console import say, stdout
+from foxhunt_rt.cli.final import show_final
 from foxhunt_rt.cli.progress import WithoutEpochs
 from foxhunt_rt.cli.tables import show_rows, show_saved, show_test
 from foxhunt_rt.config import Config
@@ -23,10 +24,13 @@ def run(
     device: str,
     scheduler: str | None,
     resume: bool,
+    final: bool,
 ) -> None:
     search = Search.of(Config(**settings), vary, DEFAULT_TRIALS if trials is None else trials)
     with WithoutEpochs() as display:
-        summary = run_search(read, out, search, device, scheduler, display, resume=resume)
+        summary = run_search(
+            read, out, search, device, scheduler, display, resume=resume, final=final
+        )
 
     names = [f"fold {fold['fold']}" for fold in summary["folds"]]
     show_rows(None, names, shown.choice_rows(summary))
@@ -35,4 +39,6 @@ def run(
     winners = show_test("The winners' tests", out, summary).agent
     if defaults := shown.defaults_in(out, summary):
         stdout.print(shown.gain_in_words(summary, winners, defaults))
+    if final:
+        show_final(out)
     show_saved(out)

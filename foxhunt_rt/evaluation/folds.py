@@ -4,7 +4,8 @@ They cut the calendar, and so all instruments at the same times.
 """
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -33,7 +34,20 @@ class Fold:
     index: int
     train: range
     validation: range
-    test: range
+    test: range  # empty in the final fit, which follows the folds and has all the bars
+
+    @property
+    def is_final(self) -> bool:
+        return not self.test
+
+    @property
+    def name(self) -> str:
+        return "the final fit" if self.is_final else f"fold {self.index}"
+
+    @property
+    def whole(self) -> "Fold":
+        """With training run on to the end of validation, which is then not held out."""
+        return replace(self, train=range(self.train.start, self.validation.stop))
 
 
 def folds_of(universe: Universe, config: Config) -> list[Fold]:
@@ -45,6 +59,18 @@ def folds_of(universe: Universe, config: Config) -> list[Fold]:
             "histories or a later test_start, or lower horizon and episode_steps."
         )
     return folds
+
+
+def final_fold(universe: Universe, folds: Sequence[Fold], config: Config) -> Fold:
+    """The one that would come next, if its test had begun."""
+    end = folds[-1].test.stop
+    fold = fold_before(universe.time, range(end, end), config, len(folds))
+    if not (can_train(fold, config) and has_episodes(universe, fold, config)):
+        raise InputError(
+            "The final fit has too few bars to learn from, among the last of the data. Set a "
+            "longer train_span, or lower horizon and episode_steps."
+        )
+    return fold
 
 
 def bars_to_learn_from(config: Config) -> int:
@@ -82,7 +108,8 @@ def is_dated(config: Config) -> bool:
 def fold_before(times: Times, test: range, config: Config, index: int = 0) -> Fold:
     first = 0
     if config.train_span:
-        first = count_before(times, _shifted(times[test.start], config.train_span, -1))
+        origin = times[test.start if test else test.start - 1]
+        first = count_before(times, _shifted(origin, config.train_span, -1))
     return _fold(first, test, config, index)
 
 
@@ -152,7 +179,7 @@ def _shifted(instant: np.datetime64, period: str, times: int) -> np.datetime64:
 
 def _fold(first: int, test: range, config: Config, index: int = 0) -> Fold:
     gap = max(config.horizon, config.plan_bars)  # the furthest that any label looks ahead
-    known = test.start - gap
+    known = test.start - gap if test else test.start
     validation = range(known - (known - first) * _VALIDATION_PERCENT // 100, known)
     return Fold(index, range(max(first, WARMUP_BARS), validation.start - gap), validation, test)
 

@@ -32,12 +32,12 @@ def summarise_forecast(
 ) -> ForecastSummary:
     clock = "after the open" if "clock" in market.universe.first.conditions else "UTC"
     terms = fit.forecaster.leading_terms(market.input_names, clock)
-    tested = Sample.of(test, market.sigma)
+    tested = Sample.of(test, market.sigma) if test.spans else None  # a final fit has no test
     signs = (np.sign(span.take(expected)) for span in window.spans)
     runs = sum(1 + np.count_nonzero(np.diff(each)) for each in signs)
     return {
         "skill": fit.skill,
-        "test_skill": tested.skill(expected[tested.rows].astype(float)),
+        "test_skill": None if tested is None else tested.skill(expected[tested.rows].astype(float)),
         "shrinkage": fit.shrinkage,
         "horizon": float(len(window) / runs) if terms else None,
         "terms": dict(islice(terms.items(), _TERMS_NAMED)),

@@ -1,68 +1,126 @@
-"""Jobs on the workers of a Dask scheduler. Bars go out and results come back by wire."""
+"""Jobs on the workers of a Dask scheduler. Bars go out and results come back by wire.
+
+Each worker is handed one batch at a time. Left to itself, Dask would give it one for each of its
+threads, where they would wait for its card while other cards stood idle.
+"""
 
 import math
-import threading
+import time
 from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from functools import partial
-from importlib.metadata import version
+from dataclasses import dataclass
 from typing import Any
 
 from foxhunt_rt.errors import InputError
+from foxhunt_rt.formatting import counted
+from foxhunt_rt.jobs import remote
+from foxhunt_rt.jobs.backlog import Backlog, Batch
 from foxhunt_rt.jobs.observer import Observer
-from foxhunt_rt.jobs.runner import Ending, failure, run_batch
+from foxhunt_rt.jobs.remote import Outcome, Survey
+from foxhunt_rt.jobs.roster import Roster
+from foxhunt_rt.jobs.runner import Ending, failure
 from foxhunt_rt.jobs.task import Task, work_of
 from foxhunt_rt.market.universe import Universe
-from foxhunt_rt.ops.devices import open_device
 
-# A pool sizes itself from free memory, so a worker with several threads still runs one at a time.
-_ONE_BATCH = threading.Lock()
+_SECONDS_BETWEEN_LOOKS = 0.5  # for workers that have come or gone
+_MOST_WORKERS = 4096  # each busy one has a thread here, asleep until its results come
+
+
+@dataclass(frozen=True)
+class _Errand:
+    """A batch that is out with a worker."""
+
+    batch: Batch
+    seat: str
+    task: Any  # Dask's future
+    outcome: Future[Outcome]
 
 
 class Cluster:
     def __init__(self, client: Any, device: str, observer: Observer) -> None:
-        self._client = client
-        self._device = device
-        if not client.nthreads():
-            observer.warned("The scheduler has no workers yet. The work waits for one.")
-            client.wait_for_workers(1)
-        surveys = client.run(_survey, device, on_error="return")
-        for worker, survey in surveys.items():
-            if isinstance(survey, Exception) or survey[0] != version("foxhunt-rt"):
-                problem = survey if isinstance(survey, Exception) else f"it has {survey[0]}"
-                raise InputError(
-                    f"The worker {worker} cannot run foxhunt_rt {version('foxhunt-rt')}: {problem}"
-                )
-        _, reasons, queues, hardware = zip(*surveys.values(), strict=True)
-        self.hardware: set[str] = set(hardware)
-        self.reason = f"{len(surveys)} workers: {'; '.join(sorted(set(reasons)))}"
-        self._workers, self.queues = len(surveys), min(queues)
+        self._client, self._device = client, device
+        self._roster = roster = Roster(client, device, observer)
+        while not (refusals := roster.update()) and not roster.workers:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        if refusals:
+            raise InputError(refusals[0])
+        surveys = roster.workers.values()
+        self.hardware = roster.hardware
+        self.reason = f"{len(surveys)} workers: {'; '.join(sorted({e.reason for e in surveys}))}"
+        self.queues = min(each.queues for each in surveys)
 
     def run(
         self, universe: Universe, tasks: Sequence[Task], observer: Observer
     ) -> Generator[tuple[int, Ending], None, None]:
-        """As `run_batch`, in the order of ending. Dask gives a dead worker's batch to another."""
-        from distributed import as_completed
-
-        size = max(1, min(self.queues, math.ceil(len(tasks) / self._workers)))
+        """As `run_batch`, in the order of ending. A worker's fault or death loses no job."""
+        roster, errands, ended = self._roster, dict[str, _Errand](), dict[int, Ending]()
+        share = math.ceil(len(tasks) / max(len(roster.workers), 1))
+        backlog = Backlog(len(tasks), max(1, min(self.queues, share)))
         # Unlike scattered data, a task's argument outlives the workers that held it.
-        shared = self._client.submit(_same, universe, pure=False)
-        submit = partial(self._client.submit, _run_batch, version("foxhunt-rt"), self._device)
-        firsts = {
-            submit(shared, tasks[first : first + size], pure=False): first
-            for first in range(0, len(tasks), size)
-        }
-        for future in as_completed(firsts, loop=self._client.loop):
-            first = firsts.pop(future)
-            batch = tasks[first : first + size]
-            try:
-                endings = future.result()
-            except Exception as problem:
-                endings = [failure(problem)] * len(batch)
-            future.release()
-            for stage, amount in work_of(batch, universe).items():
-                observer.advanced(stage, amount)
-            yield from enumerate(endings, first)
+        shared = self._client.submit(remote.hold, universe, pure=False)
+        fetchers = ThreadPoolExecutor(_MOST_WORKERS, "foxhunt_rt-fetcher")
+
+        def send(address: str, worker: Survey, batch: Batch) -> _Errand:
+            given = self._device, worker.hardware, shared, [tasks[job] for job in batch.jobs]
+            task = self._client.submit(remote.work, *given, workers=[address], pure=False)
+            return _Errand(batch, worker.seat, task, fetchers.submit(task.result))
+
+        try:
+            while backlog or errands:
+                for refusal in roster.update():
+                    observer.warned(f"{refusal}. It is given none.")
+                for address, errand in [*errands.items()]:
+                    if errand.outcome.done() or address not in roster.workers:
+                        ended |= self._settle(address, errands.pop(address), backlog, observer)
+                seats = {worker.seat for worker in roster.workers.values()}
+                for address, worker in roster.workers.items():
+                    if address not in errands and (batch := backlog.take(worker.seat, seats)):
+                        errands[address] = send(address, worker, batch)
+                # Only now, so that no card waits for what the caller does with these.
+                for stage, amount in work_of([tasks[job] for job in ended], universe).items():
+                    observer.advanced(stage, amount)
+                yield from ended.items()
+                ended.clear()
+                if outcomes := [errand.outcome for errand in errands.values()]:
+                    wait(outcomes, _SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED)
+                elif backlog:
+                    time.sleep(_SECONDS_BETWEEN_LOOKS)
+        finally:
+            fetchers.shutdown(wait=False)  # any that still wait end with the client
+
+    def _settle(
+        self, address: str, errand: _Errand, backlog: Backlog, observer: Observer
+    ) -> dict[int, Ending]:
+        """The endings of a batch that is back, or whose worker has gone."""
+        batch, outcome = errand.batch, _outcome_of(errand)
+        endings = {batch.jobs[place]: ending for place, ending in outcome.endings.items()}
+        if outcome.fault is None:
+            return endings
+        unfinished = [job for job in batch.jobs if job not in endings]
+        if backlog.retry(batch, unfinished, errand.seat):
+            sequel = f"{counted(len(unfinished), 'job')} will run again."
+        else:
+            sequel = "Its job had faulted before, and has failed."
+            endings |= dict.fromkeys(unfinished, f"a fault on both of its tries ({outcome.fault})")
+        observer.warned(f"The worker {address} is lost: {outcome.fault}. {sequel}")
+        if address in self._roster.workers:
+            self._roster.replace(address)
+        return endings
+
+
+def _outcome_of(errand: _Errand) -> Outcome:
+    from distributed import KilledWorker
+
+    if not errand.outcome.done():
+        errand.task.cancel()  # or Dask would keep it until a worker had that address again
+        return Outcome({}, "its process has ended")
+    try:
+        return errand.outcome.result()
+    except KilledWorker:
+        return Outcome({}, "its process has ended")
+    except Exception as problem:
+        return Outcome(dict.fromkeys(range(len(errand.batch.jobs)), failure(problem)))
 
 
 @contextmanager
@@ -86,24 +144,3 @@ def connected(address: str, device: str, observer: Observer) -> Iterator[Cluster
         ) from None
     with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
         yield Cluster(client, device, observer)
-
-
-# These run on the workers.
-
-
-def _survey(device: str) -> tuple[str, str, int, str]:
-    choice = open_device(device)
-    return version("foxhunt-rt"), choice.reason, choice.ops.useful_queues, choice.hardware
-
-
-def _same(universe: Universe) -> Universe:
-    return universe
-
-
-def _run_batch(wanted: str, device: str, universe: Universe, tasks: Sequence[Task]) -> list[Ending]:
-    if (found := version("foxhunt-rt")) != wanted:  # it joined after the survey
-        raise InputError(f"A worker has foxhunt_rt {found}, not {wanted}. Install the same.")
-    with _ONE_BATCH:
-        return [
-            ending for _, ending in run_batch(open_device(device).ops, universe, tasks, Observer())
-        ]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from foxhunt_rt.jobs.cluster import connected
+from foxhunt_rt.jobs.faults import stopping_at_a_fault
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.runner import Ending, run_batch
 from foxhunt_rt.jobs.task import Task
@@ -31,7 +32,9 @@ def dispatching(
         choice = open_device(device)
         check_room(choice.ops)
         ops = choice.ops
-        yield Dispatch(choice.reason, {choice.hardware}, ops.useful_queues, partial(run_batch, ops))
+        run = partial(run_batch, ops)
+        with stopping_at_a_fault():
+            yield Dispatch(choice.reason, {choice.hardware}, ops.useful_queues, run)
     else:
         with connected(scheduler, device, observer) as cluster:
             yield Dispatch(cluster.reason, cluster.hardware, cluster.queues, cluster.run)

@@ -14,12 +14,14 @@ from foxhunt_rt.agent.shape import shape_of
 from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.baselines import baseline_pnl
 from foxhunt_rt.evaluation.figures import FoldSummary
+from foxhunt_rt.evaluation.final import summarise_final
 from foxhunt_rt.evaluation.folds import Fold
 from foxhunt_rt.evaluation.forecasts import Forecasts
 from foxhunt_rt.evaluation.search.ranking import Score
 from foxhunt_rt.evaluation.simulation import Simulation
 from foxhunt_rt.jobs.capacity import bytes_kept, pool_size
 from foxhunt_rt.jobs.divergence import DivergenceError
+from foxhunt_rt.jobs.faults import is_sticky
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.pool import run_pool
 from foxhunt_rt.jobs.preparation import Preparation
@@ -29,17 +31,19 @@ from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.threads import one_blas_thread
+from foxhunt_rt.results.final import FinalResult
 from foxhunt_rt.results.job import JobResult
 from foxhunt_rt.results.tabulate import tabulate
 
+Product = Score | JobResult | FinalResult
 # Any error but divergence is put in words, since it may not survive the way back from a cluster.
-Ending = Score | JobResult | DivergenceError | str
+Ending = Product | DivergenceError | str
 
 
 def run_tasks(
     ops: Ops, market: DeviceMarket, tasks: Sequence[Task], size: int, observer: Observer
-) -> Generator[Score | JobResult | Exception, None, None]:
-    """As `run_pool`, with what each task yields."""
+) -> Generator[Product | Exception, None, None]:
+    """As `run_pool`, with what each task yields. A sticky error is no job's, and is raised."""
     stopped = Event()
 
     def tick() -> None:
@@ -54,7 +58,10 @@ def run_tasks(
 
         return market.once((fold, config), work_out)
 
-    def finish(task: Task, done: FoldResult) -> Score | JobResult:
+    def finish(task: Task, done: FoldResult) -> Product:
+        if done.test is None:
+            final = summarise_final(done.summary, task.config)
+            return FinalResult(ops.name, final, done.checkpoint)
         targets = done.test.decisions["target"]
         if task.yields == "score":
             trial = Simulation.shared(market, task.fold.test, task.config)
@@ -75,11 +82,16 @@ def run_tasks(
             aside = ThreadPoolExecutor(min(size, market.host_threads), "foxhunt_rt-aside")
             stack.callback(aside.shutdown, cancel_futures=True)
             stack.callback(stopped.set)
-            tested = ((task.fold, task.config) for task in tasks if task.yields != "score")
+            tested = ((t.fold, t.config) for t in tasks if t.yields != "score" and t.fold.test)
             for fold, config in dict.fromkeys(tested):
                 aside.submit(shared, fold, config)
             aside.submit(import_module, "scipy.special")  # for the verdict
-        yield from run_pool(ops, market, tasks, size, observer, finish)
+        pool = run_pool(ops, market, tasks, size, observer, finish)
+        for result in stack.enter_context(closing(pool)):
+            if isinstance(result, Exception) and is_sticky(result):
+                raise result
+            yield result
+            del result  # or an error that the caller raises would keep this frame, and the market
 
 
 def run_batch(
@@ -108,5 +120,5 @@ def _by_view(tasks: Sequence[Task]) -> Iterator[list[int]]:
     return ([*chain(*shapes.values())] for shapes in views.values())
 
 
-def _ending(result: Score | JobResult | Exception) -> Ending:
-    return result if isinstance(result, Score | JobResult | DivergenceError) else failure(result)
+def _ending(result: Product | Exception) -> Ending:
+    return result if isinstance(result, Product | DivergenceError) else failure(result)

@@ -37,7 +37,7 @@ _quietly = np.errstate(over="ignore", invalid="ignore")
 class FoldResult:
     summary: TrainingSummary
     checkpoint: Checkpoint
-    test: Backtest
+    test: Backtest | None  # None for a final fit
     forecast: Forecast | None  # that the test was given
 
 
@@ -59,8 +59,17 @@ class Worker:
 
     def run(self, task: Task, observer: Observer, turn: Turn = nullcontext) -> FoldResult:
         """Each epoch's training waits for a `turn` at the device."""
-        fold, seed = task.fold, task.seed
         self._config = self._evaluator.config = task.config
+        picked = None
+        for fold in task.passes:
+            done = self._pass(fold, task.seed, observer, turn, picked)
+            picked = done.summary["best_epoch"]
+        return done
+
+    def _pass(
+        self, fold: Fold, seed: int, observer: Observer, turn: Turn, picked: int | None
+    ) -> FoldResult:
+        """It keeps its best epoch, unless one has been `picked` already."""
         tick = partial(observer.advanced, "training", 0)
         prepared, host = Preparation(self._market, fold, self._config, tick), self._market.host
         job = prepared.job(seed)
@@ -68,30 +77,32 @@ class Worker:
             Simulation.shared(self._market, steps, self._config)
             for steps in (fold.train, fold.validation)
         ]
-        self._trainer.reset(job, task.config)
+        self._trainer.reset(job, self._config)
 
         history: list[EpochSummary] = []
         kept: Checkpoint | None = None
-        for number in range(1, self._config.epochs + 1):
+        for number in range(1, (picked or self._config.epochs) + 1):
             try:
                 with turn():
                     cycles = [self._cycle(observer) for _ in range(self._config.cycles_per_epoch)]
                 epoch, weights = self._validate(job, prepared, trials, number, cycles)
             except _NotFinite as symptom:
                 symptom.__traceback__ = None  # or its frames would keep this worker alive
-                raise DivergenceError(self._explain(job, number, symptom, observer), kept) from None
+                cause = self._explain(job, fold, number, symptom, observer)
+                raise DivergenceError(cause, kept) from None
             history.append(epoch)
-            best = max(history, key=partial(merit, config=self._config))
+            best = epoch if picked else max(history, key=partial(merit, config=self._config))
             if best is epoch:
                 kept = self._checkpoint(weights, prepared, fold, seed)
             observer.advanced("validating", sum(len(trial.window) for trial in trials))
-            observer.epoch_ended(fold.index, epoch)
+            if not fold.is_final:  # whose figures are of bars that it learns from
+                observer.epoch_ended(fold.index, epoch)
 
         assert kept is not None  # there is always an epoch
-        advance, forecast = partial(observer.advanced, "testing"), prepared.kept
-        test = self._evaluator.continuous(
-            kept.weights, job.scaler, host.universe.window(fold.test), advance, forecast
-        )
+        advance, forecast, test = partial(observer.advanced, "testing"), prepared.kept, None
+        if not fold.is_final:
+            window = host.universe.window(fold.test)
+            test = self._evaluator.continuous(kept.weights, job.scaler, window, advance, forecast)
         updates, env_steps = self._trainer.progress()
         names = host.input_names
         summary: TrainingSummary = {
@@ -157,11 +168,13 @@ class Worker:
         return losses
 
     @_quietly
-    def _explain(self, job: Job, epoch: int, symptom: _NotFinite, observer: Observer) -> str:
+    def _explain(
+        self, job: Job, fold: Fold, epoch: int, symptom: _NotFinite, observer: Observer
+    ) -> str:
         cycles = self._config.cycles_per_epoch
         suspect = range((epoch - 1) * cycles, epoch * cycles)
         cause = diagnose(self._trainer, job, suspect, partial(observer.advanced, "training", 0))
-        place = f"fold {job.fold}, epoch {epoch}"
+        place = f"{fold.name}, epoch {epoch}"
         return f"Training diverged in {place}: {symptom} is not finite. {cause}"
 
     def _checkpoint(
@@ -183,4 +196,5 @@ class Worker:
             signals=host.signals,
             forecaster=prepared.fit.forecaster if prepared.fit else None,
             paid_funding=universe.has_funding,
+            is_final=fold.is_final,
         )

@@ -1,6 +1,6 @@
 """What a finished job leaves in its fold's folder, and how a later process knows it for whole."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +10,7 @@ from foxhunt_rt.agent.market import Market
 from foxhunt_rt.config import Config
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.figures import FoldSummary
+from foxhunt_rt.files import make_folder
 from foxhunt_rt.results import outputs
 from foxhunt_rt.results.checksums import unsound, write_vouching
 from foxhunt_rt.results.joining import continued, following
@@ -41,15 +42,27 @@ class JobResult:
         return replace(self, summary=summary, tables=tables)
 
     def write(self, folder: Path) -> None:
-        """`job.json` comes last, and vouches for the rest."""
-        names = [*outputs.TABLES]
         self.tables.write(folder)
-        if self.agent is not None:
-            replace(self.agent, tested=shown_by(self.tables)).save(folder / outputs.AGENT)
-            names.append(outputs.AGENT)
-        (folder / outputs.RESCUED).unlink(missing_ok=True)  # of an attempt that this one replaces
-        stored = {"format_version": FORMAT_VERSION, "device": self.device, "summary": self.summary}
-        write_vouching(folder / outputs.JOB, stored, (folder / name for name in names))
+        agent = self.agent and replace(self.agent, tested=shown_by(self.tables))
+        seal(folder, self.device, self.summary, agent, outputs.TABLES)
+
+
+def seal(
+    folder: Path,
+    device: str,
+    summary: Mapping[str, Any],
+    agent: Checkpoint | None,
+    tables: Sequence[str],
+) -> None:
+    """Save any agent, and then `job.json`, which vouches for it and for those `tables`."""
+    names = [*tables]
+    if agent is not None:
+        make_folder(folder)
+        agent.save(folder / outputs.AGENT)
+        names.append(outputs.AGENT)
+    (folder / outputs.RESCUED).unlink(missing_ok=True)  # of an attempt that this one replaces
+    stored = {"format_version": FORMAT_VERSION, "device": device, "summary": summary}
+    write_vouching(folder / outputs.JOB, stored, (folder / name for name in names))
 
 
 def is_finished(folder: Path) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from foxhunt_rt.errors import InputError
+from foxhunt_rt.evaluation.folds import Fold
 from foxhunt_rt.files import clear_drafts, locked, strays, written_whole
 
 FORMAT_VERSION = 5
@@ -27,6 +28,7 @@ PLAN = "plan.json"
 TUNE = "tune.json"
 SEARCH = "search.json"
 DEFAULTS = "defaults"
+FINAL = "final"
 INPUTS = "inputs.json"
 JOB = "job.json"
 TABLES = (BARS, TRADES, HINDSIGHT)
@@ -43,20 +45,28 @@ _RESULTS = (
     *(SUMMARY, STUDY, TUNE, INPUTS, PLAN, SEARCH, EQUITY, REPORT, *TABLES),
     *(f"fold-*/{name}" for name in (AGENT, RESCUED, JOB, *TABLES)),
     *(f"arm-*/*/*/{JOB}", f"{DEFAULTS}/fold-*/{JOB}", "fold-*/trials/*.json"),
+    *(f"{FINAL}/{name}" for name in (AGENT, RESCUED, JOB, "trials/*.json")),
 )
-_FOLDERS = ("fold-*/", "arm-*/seed-*/fold-*/", "fold-*/trials/", f"{DEFAULTS}/fold-*/")
+_FOLDERS = (
+    *("fold-*/", "arm-*/seed-*/fold-*/", "fold-*/trials/", f"{DEFAULTS}/fold-*/"),
+    *(f"{FINAL}/", f"{FINAL}/trials/"),
+)
 
 
 def fold_folder(run: Path, fold: int) -> Path:
     return run / f"fold-{fold}"
 
 
+def job_folder(run: Path, fold: Fold) -> Path:
+    return run / FINAL if fold.is_final else fold_folder(run, fold.index)
+
+
 def replicate_folder(study: Path, arm: int, seed: int) -> Path:
     return study / f"arm-{arm}" / f"seed-{seed}"
 
 
-def trial_file(search: Path, fold: int, trial: int) -> Path:
-    return fold_folder(search, fold) / "trials" / f"{trial}.json"
+def trial_file(search: Path, fold: Fold, trial: int) -> Path:
+    return job_folder(search, fold) / "trials" / f"{trial}.json"
 
 
 def jobs_of(folder: Path, summary: Mapping[str, Any]) -> Iterator[Path]:
@@ -133,6 +143,11 @@ def _refuse_results(out: Path, command: Command | None, resume: bool) -> None:
             raise InputError(
                 f"{out} holds a study in which jobs failed. Add --resume (in Python, resume=True) "
                 "to try them again, or choose another --out."
+            )
+        if command != "study" and not _is_seen(out / FINAL / JOB):
+            raise InputError(
+                f"{out} already holds results. Nothing is overwritten, so choose another --out, "
+                f"or run {command} with --final --resume to add a final agent to them."
             )
     abandoned = strays(out)
     for pattern in _RESULTS:

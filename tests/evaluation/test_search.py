@@ -55,7 +55,7 @@ def test_the_best_of_200_trials_on_noise_is_seldom_believed(trading, shared, mon
         returns = np.zeros((200, 64))
         returns[:trading] = shared * rng.normal(size=64)
         returns[:trading] += np.sqrt(1 - shared**2) * rng.normal(size=(trading, 64))
-        believed += not list(about_choice(0, choose(trials_of(returns))))
+        believed += not list(about_choice("Fold 0", choose(trials_of(returns))))
     assert believed <= 5
 
 
@@ -78,14 +78,16 @@ def test_one_lucky_stretch_among_trials_that_stayed_out_is_not_believed():
 
 def test_settings_that_change_nothing_are_said_to():
     returns = np.random.default_rng(7).normal(1, 1, 64)
-    assert "all trials scored alike" in next(about_choice(0, choose(trials_of([returns] * 3))))
+    assert "all trials scored alike" in next(
+        about_choice("Fold 0", choose(trials_of([returns] * 3)))
+    )
 
 
 def test_staying_out_beats_losing_and_is_not_called_a_finding():
     losing = np.random.default_rng(5).normal(-1, 1, 64)
     choice = choose(trials_of(np.array([losing, 0 * losing, 0 * losing])))
     assert (choice["winner"], choice["deflated_sharpe"]) == (1, None)
-    assert "no trial made money" in next(about_choice(0, choice))
+    assert "no trial made money" in next(about_choice("Fold 0", choice))
 
 
 def test_influence_goes_to_the_setting_that_made_the_score():

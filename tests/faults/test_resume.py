@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import shutil
 import signal
 import time
@@ -14,6 +15,7 @@ from faults.rig import FORKS, SETTINGS, files_of, line_of, perform, stamps_of, w
 from foxhunt_rt import InputError
 from foxhunt_rt.jobs.worker import Worker
 from foxhunt_rt.ops.devices import open_device
+from foxhunt_rt.results.method import METHOD
 from foxhunt_rt.runtime import Device
 from support.runs import DEVICES, market
 
@@ -183,6 +185,54 @@ def test_other_hardware_and_inputs_that_cannot_be_read_are_refused(unfinished, e
     path.write_text(json.dumps(json.loads(path.read_text()) | edit))
     with pytest.raises(InputError, match=words):
         perform("train", unfinished, resume=True)
+
+
+def begun_by(out, **release):
+    (path,) = (each for each in (out / "inputs.json", out / "plan.json") if each.exists())
+    path.write_text(json.dumps(json.loads(path.read_text()) | release))
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_another_release_goes_on_unless_its_method_would_give_other_results(
+    undisturbed, tmp_path, command, folds_trained
+):
+    out = shutil.copytree(undisturbed(command), tmp_path / "out")
+    folds_trained.clear()
+    begun_by(out, version="0.0.1", method=0)
+    perform(command, out, resume=True)  # with nothing left to mix
+
+    max(out.rglob("job.json")).unlink()
+    with pytest.raises(InputError, match=r"0\.0\.1 \(method 0\).* Resume it with 0\.0\.1"):
+        perform(command, out, resume=True)
+    begun_by(out, method=METHOD)
+    perform(command, out, resume=True)
+    assert len(folds_trained) == 1
+
+
+def test_no_final_agent_is_added_to_the_tests_of_another_method(undisturbed, tmp_path):
+    begun_by(out := shutil.copytree(undisturbed("train"), tmp_path / "out"), method=0)
+    with pytest.raises(InputError, match="gives other results"):
+        perform("train", out, resume=True, final=True)
+
+
+def test_another_signal_lag_is_named(tmp_path):
+    signals = market().to_frame().set_index("time")["volume"].rename("busy")
+    perform("train", tmp_path, signals=signals, signal_lag="1h", folds=1)
+    with pytest.raises(InputError, match=r"began with --signal-lag 1h, not 90m\. Resume"):
+        perform("train", tmp_path, signals=signals, signal_lag="90m", folds=1, resume=True)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_sticky_fault_stops_the_work_with_one_message_and_blames_no_job(
+    fake_driver, data, tmp_path, command
+):
+    line = ["-m", "foxhunt_rt", *line_of(command, data, tmp_path), "--device=cuda"]
+    stopped = fake_driver.python(*line, faulty_launch=30)
+    assert stopped.returncode == 1
+    assert (stopped.stdout + stopped.stderr).count("ILLEGAL_ADDRESS") == 1
+    assert re.search("Error: The GPU faulted.* Add --resume", stopped.stderr)
+    assert not list(tmp_path.glob("s*.json"))
+    assert fake_driver.python(*line, "--resume").returncode == 0
 
 
 @pytest.mark.fake

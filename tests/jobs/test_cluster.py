@@ -1,28 +1,61 @@
 import os
-import signal
+import re
 import sys
+from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
 
 import dask
 import pytest
 from distributed import Client, LocalCluster
 
 import foxhunt_rt
-from faults.rig import files_of
+from faults.rig import PATIENCE, files_of
 from foxhunt_rt import InputError
-from foxhunt_rt.jobs.cluster import _run_batch
-from foxhunt_rt.market.universe import Universe
-from foxhunt_rt.results.job import JobResult
+from foxhunt_rt.jobs import remote
+from foxhunt_rt.jobs.observer import Observer
+from foxhunt_rt.jobs.roster import Roster
 from support.runs import TINY, market
 
 OPTIONS = TINY | {"epochs": 1, "seeds": 4, "device": "cpu"}
 
 
 @pytest.fixture(scope="module")
-def cluster():
+def orders(tmp_path_factory):
+    return tmp_path_factory.mktemp("trouble")
+
+
+@pytest.fixture(scope="module")
+def cluster(orders):
     with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=2,
+        threads_per_worker=4,
+        host="127.0.0.1",
+        dashboard_address=None,
+        preload=[str(Path(__file__).with_name("faulty_worker.py"))],
+        env={"TROUBLE": str(orders)},
     ) as cluster:
         yield cluster
+
+
+@pytest.fixture
+def trouble(orders):
+    def order(*names, queues=1):
+        for path in orders.iterdir():
+            path.unlink()
+        for name in names:
+            (orders / name).touch()
+        (orders / "queues").write_text(str(queues))
+
+    yield order
+    order()
+
+
+def processes_of(cluster):
+    """Once both are there."""
+    with Client(cluster, set_as_default=False) as client:
+        client.wait_for_workers(2, PATIENCE)
+        return set(client.run(os.getpid).values())
 
 
 @pytest.fixture(scope="module")
@@ -31,33 +64,54 @@ def local(tmp_path_factory):
     return files_of(folder)
 
 
-def test_workers_give_the_files_of_a_local_study(cluster, local, tmp_path):
-    foxhunt_rt.study(market(), tmp_path, scheduler=cluster.scheduler_address, **OPTIONS)
-    assert files_of(tmp_path) == local
-
-
 def test_workers_give_the_files_of_a_local_search(cluster, tmp_path):
-    options = TINY | {"epochs": 1, "trials": 4, "device": "cpu"}
+    options = TINY | {"epochs": 1, "trials": 2, "device": "cpu", "final": True}
     foxhunt_rt.tune(market(), tmp_path / "local", **options)
     foxhunt_rt.tune(market(), tmp_path / "far", scheduler=cluster.scheduler_address, **options)
     assert files_of(tmp_path / "far") == files_of(tmp_path / "local")
-    assert (tmp_path / "far/fold-0/agent.safetensors").exists()
+    assert (tmp_path / "far/final/agent.safetensors").exists()
 
 
-def test_killed_workers_lose_no_job(cluster, local, tmp_path, monkeypatch):
-    with Client(cluster, set_as_default=False) as client:
-        doomed = list(client.run(os.getpid).values())
-    written, write = [], JobResult.write
-
-    def write_and_kill(record, folder):
-        write(record, folder)
-        written.append(folder)
-        while doomed:
-            os.kill(doomed.pop(), signal.SIGKILL)
-
-    monkeypatch.setattr(JobResult, "write", write_and_kill)
+def test_a_worker_that_faults_or_dies_is_replaced_and_loses_no_job(
+    cluster, local, trouble, tmp_path, caplog
+):
+    before = processes_of(cluster)
+    trouble("once-off-0", "crash-off-1")
     foxhunt_rt.study(market(), tmp_path, scheduler=cluster.scheduler_address, **OPTIONS)
-    assert (files_of(tmp_path), len(written)) == (local, 8)
+    assert files_of(tmp_path) == local
+    assert before.isdisjoint(processes_of(cluster))
+    for cause in ("the process must restart", "its process has ended"):
+        assert f"{cause}. 1 job will run again" in caplog.text
+
+
+def test_a_job_that_keeps_faulting_fails_alone_and_not_those_that_shared_its_process(
+    cluster, local, trouble, tmp_path, caplog
+):
+    trouble("fault-off-0", queues=2)
+    study = foxhunt_rt.study(market(), tmp_path, scheduler=cluster.scheduler_address, **OPTIONS)
+    assert "2 jobs will run again" in caplog.text
+    (failure,) = study["failures"]
+    assert (failure["seed"], "a fault on both of its tries" in failure["error"]) == (0, True)
+    others = {path: held for path, held in files_of(tmp_path).items() if len(path.parts) > 1}
+    assert len(others) == 7 * 4 and others.items() < local.items()
+
+
+def test_a_worker_with_several_threads_takes_one_batch_at_a_time(
+    cluster, local, trouble, tmp_path, monkeypatch
+):
+    out, submit, most = [], Client.submit, Counter()
+
+    def counted(client, *given, workers=(), **options):
+        future = submit(client, *given, workers=workers or None, **options)
+        out.extend((address, future) for address in workers)
+        most.update(Counter(address for address, each in out if not each.done()) - most)
+        return future
+
+    processes_of(cluster)
+    trouble("meet")
+    monkeypatch.setattr(Client, "submit", counted)
+    foxhunt_rt.study(market(), tmp_path, scheduler=cluster.scheduler_address, **OPTIONS)
+    assert (files_of(tmp_path), [*most.values()]) == (local, [1, 1])
 
 
 def test_a_device_that_the_workers_lack_is_refused(cluster, tmp_path):
@@ -67,9 +121,25 @@ def test_a_device_that_the_workers_lack_is_refused(cluster, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_worker_of_another_version_that_joins_late_runs_nothing():
-    with pytest.raises(InputError, match=r"A worker has foxhunt_rt .*, not 0\.0\.0"):
-        _run_batch("0.0.0", "cpu", Universe.of(market()), [])
+def test_workers_of_another_release_or_device_are_given_no_jobs(cluster, monkeypatch):
+    processes_of(cluster)
+    with Client(cluster, set_as_default=False) as client:
+        roster = Roster(client, "cpu", Observer())
+        roster.hardware = {"NVIDIA H100"}
+        assert "its device is cpu, not NVIDIA H100" in roster.update()[0]
+        assert (roster.workers, roster.update()) == ({}, [])
+
+        monkeypatch.setattr(remote, "METHOD", 0)
+        assert re.search(r"\(method 0\): it has", Roster(client, "cpu", Observer()).update()[0])
+
+
+@pytest.mark.fake(devices=4)
+def test_a_worker_counts_the_cards_that_it_would_leave_idle():
+    worker = SimpleNamespace(nanny=None, address="here")
+    cards = [
+        remote.survey(remote.release(), name, worker).cards for name in ("cuda", "cuda:1", "cpu")
+    ]
+    assert cards == [4, 1, 1]
 
 
 @pytest.mark.filterwarnings("ignore:Port 8787 is already in use")

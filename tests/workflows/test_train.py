@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -134,6 +135,10 @@ def test_changing_all_that_follows_validation_changes_no_weight(run, tmp_path):
     bars = with_another_future(run.bars, fold.validation.stop)
     changed = foxhunt_rt.train(bars, tmp_path, device=run.device, **run.settings)["folds"][0]
 
+    # Only what its test showed may differ.
+    shown = Checkpoint.load(run.agent).tested
+    agent = tmp_path / "fold-0" / "agent.safetensors"
+    replace(Checkpoint.load(agent), tested=shown).save(agent)
     assert agent_bytes(tmp_path) == agent_bytes(run.folder)
     assert changed["epochs"] == run.summary["folds"][0]["epochs"]
     assert changed["test"] != run.summary["folds"][0]["test"]

@@ -7,23 +7,23 @@ from foxhunt_rt.evaluation.search.ranking import Choice
 from foxhunt_rt.formatting import counted
 
 
-def about_choice(fold: int, choice: Choice) -> Iterator[str]:
+def about_choice(name: str, choice: Choice) -> Iterator[str]:
     trials, deflated = choice["trials"], choice["deflated_sharpe"]
     if errors := [trial["error"] for trial in trials if trial["error"]]:
-        yield f"Fold {fold}: {counted(len(errors), 'trial')} could not win. The first: {errors[0]}"
+        yield f"{name}: {counted(len(errors), 'trial')} could not win. The first: {errors[0]}"
     if deflated is None:
         yield (
-            f"Fold {fold}: no trial made money on the ranking window. The first that stayed out "
+            f"{name}: no trial made money on the ranking window. The first that stayed out "
             "was chosen, which says nothing for its settings."
         )
     elif len({trial["sharpe"] for trial in trials} - {None}) == 1:
         yield (
-            f"Fold {fold}: all trials scored alike, so the first was chosen. The varied settings "
+            f"{name}: all trials scored alike, so the first was chosen. The varied settings "
             "may have no effect beside the others."
         )
     elif deflated < 1 - ERROR_RATE:
         yield (
-            f"Fold {fold}: the winner did no better on the ranking window than the luckiest of "
+            f"{name}: the winner did no better on the ranking window than the luckiest of "
             f"{counted(len(trials), 'trial')} might with no skill. Do not take its settings for a "
             "finding."
         )

@@ -48,10 +48,9 @@ def run_study(
 ) -> StudySummary:
     """Run the unfinished jobs of the study in `out`."""
     outputs.check_folder(out, "study", resume)
-    observer.loaded(
-        universe := read(clock=bar_clock_of(inputs.as_begun(out / outputs.PLAN, plan.config)))
-    )
-    plan = plan.fitted(lambda config: inputs.fitted_for(out / outputs.PLAN, config, universe))
+    begun = out / outputs.PLAN
+    observer.loaded(universe := read(clock=bar_clock_of(inputs.as_begun(begun, plan.config))))
+    plan = plan.fitted(inputs.fitting(begun, universe))
     jobs = list(plan.jobs(universe))
     planned = {job: Task.of(job.arm.config, job.seed, job.fold) for job in jobs}
     universe = universe.until(jobs[-1].fold.test.stop)
@@ -60,9 +59,9 @@ def run_study(
         outputs.claimed(out, "study", resume),
         dispatching(device, scheduler, observer, check_room) as dispatch,
     ):
-        inputs.register(out / outputs.PLAN, universe, dispatch.hardware, plan.settings)
         waiting = [job for job in jobs if not is_finished(job.folder(out))]
         tasks = [planned[job] for job in waiting]
+        inputs.register(begun, universe, dispatch.hardware, plan.settings, has_jobs=bool(tasks))
         observer.began(dispatch.reason, work_of(tasks, universe))
         if kept := len(jobs) - len(waiting):
             observer.resumed(kept, len(jobs))
@@ -73,10 +72,8 @@ def run_study(
         tally = Tally(universe, out, plan, jobs)
         for job in set(jobs).difference(waiting):
             tally.finished(job)
-        with (
-            closing(dispatch.run(universe, tasks, observer)) as endings,
-            closing(stored(out, waiting, endings, dispatch.queues)) as outcomes,
-        ):
+        run = partial(dispatch.run, universe, tasks)
+        with closing(stored(out, waiting, run, observer, dispatch.queues)) as outcomes:
             for job, outcome in outcomes:
                 if isinstance(outcome, str):
                     tally.failed(job, outcome)

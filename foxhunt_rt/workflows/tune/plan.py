@@ -53,11 +53,11 @@ class Search:
         """Its test is the fold's validation, so it learns, picks its epoch and fits its forecast
         on bars before that."""
         self.winning(universe, fold, trial)  # so that one that could not is refused at the start
-        return self._task(universe, fold.validation, fold.index, trial, "score")
+        return self._task(universe, fold.validation, fold, trial, "score")
 
     def winning(self, universe: Universe, fold: Fold, trial: int) -> Task:
         """As `train` would run it with the trial's settings."""
-        return self._task(universe, fold.test, fold.index, trial, "agent")
+        return self._task(universe, fold.test, fold, trial, "agent")
 
     @property
     def varied(self) -> dict[str, str]:
@@ -82,13 +82,13 @@ class Search:
         if given := {key: value for key, value in stated(self.config).items() if key in self.space}:
             yield f"Trials vary what was given as {assignments(given)}. Only the defaults keep it."
 
-    def _task(self, universe: Universe, test: range, index: int, trial: int, yields: Yield) -> Task:
+    def _task(self, universe: Universe, test: range, of: Fold, trial: int, yields: Yield) -> Task:
         config = self.configs[trial]
-        fold = fold_before(universe.time, test, config, index)
+        fold = fold_before(universe.time, test, config, of.index)
         if not (can_train(fold, config) and has_episodes(universe, fold, config)):
             more = "a longer train_span" if config.train_span else "more data or a later test_start"
             raise InputError(
-                f"{_trial(self.drawn[trial])}: fold {index} has too few bars to learn from. A "
+                f"{_trial(self.drawn[trial])}: {of.name} has too few bars to learn from. A "
                 "search needs a quarter more than a run, since it sets a window aside to rank on. "
                 f"Give {more}, or lower horizon and episode_steps."
             )

@@ -12,7 +12,8 @@ from typing import TypeVar, cast
 from foxhunt_rt.agent.market import Market, visible
 from foxhunt_rt.agent.rules import bar_clock_of
 from foxhunt_rt.errors import JobError
-from foxhunt_rt.evaluation.folds import Fold, folds_of
+from foxhunt_rt.evaluation.final import about_later_bars
+from foxhunt_rt.evaluation.folds import Fold, final_fold, folds_of
 from foxhunt_rt.evaluation.search.ranking import Choice, Score, Trial, choose
 from foxhunt_rt.evaluation.search.warnings import about_choice, about_horizons
 from foxhunt_rt.evaluation.warnings import about_account, about_fold, about_run
@@ -28,6 +29,7 @@ from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.report import write_report
 from foxhunt_rt.results import inputs, outputs
 from foxhunt_rt.results.checksums import write_vouching
+from foxhunt_rt.results.final import FinalResult
 from foxhunt_rt.results.job import JobResult, is_finished
 from foxhunt_rt.results.joining import end_to_end
 from foxhunt_rt.results.summary import TunedFold, TuneSummary, provenance
@@ -48,18 +50,20 @@ def run_search(
     observer: Observer,
     *,
     resume: bool = False,
+    final: bool = False,
 ) -> TuneSummary:
-    """Run what is unfinished of the search in `out`."""
+    """Run what is unfinished of the search in `out`. A `final` fit chooses as a fold does."""
     outputs.check_folder(out, "tune", resume)
     begun = out / outputs.SEARCH
-    observer.loaded(universe := read(clock=bar_clock_of(inputs.as_begun(begun, search.config))))
-    search = search.fitted(partial(inputs.fitted_for, begun, universe=universe))
-    config, folds = search.config, folds_of(universe, search.config)
-    universe = universe.until(folds[-1].test.stop)
+    observer.loaded(given := read(clock=bar_clock_of(inputs.as_begun(begun, search.config))))
+    search = search.fitted(inputs.fitting(begun, given))
+    config, folds = search.config, folds_of(given, search.config)
+    universe = given.until(folds[-1].test.stop)
+    fits = [*folds, final_fold(universe, folds, config)] if final else folds
     seen = visible(universe, config)
     rankings = {
         (fold, trial): search.ranking(universe, fold, trial)
-        for fold in folds
+        for fold in fits
         for trial in range(len(search.drawn))
     }
     defaults = {
@@ -73,12 +77,14 @@ def run_search(
         outputs.claimed(out, "tune", resume),
         dispatching(device, scheduler, observer, check_room) as dispatch,
     ):
-        inputs.register(begun, universe, dispatch.hardware, search.settings)
         work = _Work(out, search, universe, dispatch, observer)
         waiting = {key: task for key, task in rankings.items() if not work.stored(*key)}
         # A winner is not known yet, and is taken to be as much work as the defaults.
-        tests = [task for folder, task in defaults.items() if not is_finished(folder)] * 2
-        observer.began(dispatch.reason, work_of([*waiting.values(), *tests], universe))
+        winners = {outputs.job_folder(out, f): Task.of(config, config.seed, f) for f in fits}
+        tasks = [task for folder, task in (winners | defaults).items() if not is_finished(folder)]
+        tasks += waiting.values()
+        inputs.register(begun, universe, dispatch.hardware, search.settings, has_jobs=bool(tasks))
+        observer.began(dispatch.reason, work_of(tasks, universe))
         if finished := len(rankings) - len(waiting):
             observer.resumed(finished, len(rankings), "trials")
         warnings = [*search.warnings(), *about_run(seen, folds, config)]
@@ -86,7 +92,7 @@ def run_search(
             observer.warned(warning)
 
         work.rank(waiting)
-        summary = work.conclude(folds, defaults, Market(seen))
+        summary = work.conclude(fits, defaults, Market(seen), len(given.time) - len(universe.time))
         for warning in summary["warnings"]:
             observer.warned(warning)
         summary["warnings"][:0] = warnings
@@ -105,7 +111,7 @@ class _Work:
     observer: Observer
 
     def stored(self, fold: Fold, trial: int) -> Trial | None:
-        return read_trial(outputs.trial_file(self.out, fold.index, trial))
+        return read_trial(outputs.trial_file(self.out, fold, trial))
 
     def rank(self, tasks: Mapping[tuple[Fold, int], Task]) -> None:
         """Trials are given no later bar, since even a split would restate their prices."""
@@ -114,10 +120,13 @@ class _Work:
             self._run(past, {key[1]: tasks[key] for key in keys}, partial(self._store, fold))
 
     def conclude(
-        self, folds: Sequence[Fold], defaults: Mapping[Path, Task], market: Market
+        self, fits: Sequence[Fold], defaults: Mapping[Path, Task], market: Market, later: int
     ) -> TuneSummary:
+        """The `fits` are the folds and any final one. So many `later` bars follow `test_end`."""
         config, data = self.search.config, describe(market.universe)
-        choices, winners, endings = self._test(folds, defaults)
+        choices, winners, endings = self._test(fits, defaults)
+        folds = [fold for fold in fits if not fold.is_final]
+        winners.pop(self.out / outputs.FINAL, None)
 
         def in_turn(tasks: Mapping[Path, Task]) -> tuple[list[JobResult], Tables]:
             results: list[JobResult] = []
@@ -133,13 +142,17 @@ class _Work:
 
         results, tables = in_turn(winners)
         write_equity(self.out, tables.accounts)
-        test, time, warnings = tables.figures(market), self.universe.time, []
+        if isinstance(fit := endings.get(self.out / outputs.FINAL), FinalResult):
+            doubts = [*about_later_bars(later, config), *about_choice("The final fit", choices[-1])]
+            fit = fit.noting(ranked_on=self._ranked_on(fits[-1]), **choices[-1])
+            fit.warning(doubts).write(self.out, tables)
+        test, choices, warnings = tables.figures(market), choices[: len(folds)], list[str]()
         tuned: list[TunedFold] = []
         for fold, task in zip(folds, winners.values(), strict=True):
             result, choice = results[fold.index], choices[fold.index]
-            window = [iso(time[fold.validation[end]]) for end in (0, -1)]
-            tuned.append({**result.summary, "ranked_on": window, **choice})
-            warnings += [*about_choice(fold.index, choice), *about_fold(tuned[-1], task.config)]
+            tuned.append({**result.summary, "ranked_on": self._ranked_on(fold), **choice})
+            warnings += about_choice(f"Fold {fold.index}", choice)
+            warnings += about_fold(tuned[-1], task.config)
         warnings += [*about_horizons(choices, config.horizon), *about_account(test, config)]
         devices = ", ".join(sorted({result.device for result in results}))
         summary: TuneSummary = {
@@ -162,7 +175,7 @@ class _Work:
     ) -> tuple[list[Choice], dict[Path, Task], dict[Path, Ending]]:
         """A winner that diverges has seen no test, so it is struck off and the next best wins."""
         endings: dict[Path, Ending] = {}
-        folders = [outputs.fold_folder(self.out, fold.index) for fold in folds]
+        folders = [outputs.job_folder(self.out, fold) for fold in folds]
         while True:
             choices = [choose(self._trials(fold)) for fold in folds]
             winners = {
@@ -178,15 +191,18 @@ class _Work:
             for index in map(folders.index, struck):
                 self._store(folds[index], choices[index]["winner"], endings.pop(folders[index]))
 
+    def _ranked_on(self, fold: Fold) -> list[str]:
+        return [iso(self.universe.time[fold.validation[end]]) for end in (0, -1)]
+
     def _trials(self, fold: Fold) -> list[Trial]:
         trials = [cast(Trial, self.stored(fold, trial)) for trial in range(len(self.search.drawn))]
         if not any(trial.score for trial in trials):
-            raise DivergenceError(f"Every trial of fold {fold.index} diverged. {trials[0].error}")
+            raise DivergenceError(f"Every trial of {fold.name} diverged. {trials[0].error}")
         return trials
 
     def _store(self, fold: Fold, trial: int, ending: Ending) -> None:
         score, error = (ending, None) if isinstance(ending, Score) else (None, str(ending))
-        path = outputs.trial_file(self.out, fold.index, trial)
+        path = outputs.trial_file(self.out, fold, trial)
         write_trial(path, Trial(self.search.drawn[trial], score, error))
 
     def _run(

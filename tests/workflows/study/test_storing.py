@@ -69,6 +69,16 @@ def test_jobs_that_end_before_their_seeds_turn_are_read_back_once(
     assert sorted(folders_read) == sorted(tmp_path.glob("arm-*/seed-[12]/fold-*"))
 
 
+def test_a_write_that_fails_stops_the_jobs_under_way(side_by_side, tmp_path, monkeypatch):
+    def full(result, folder):
+        raise OSError(errno.ENOSPC, "The disk is full")
+
+    monkeypatch.setattr(JobResult, "write", full)
+    arms = {"quick": {}, "endless": {"cycles_per_epoch": 100_000}}
+    with pytest.raises(OSError, match="The disk is full"):
+        study(tmp_path, arms=arms, seeds=1, folds=1)
+
+
 def test_a_write_that_fails_beside_others_ends_the_study_which_then_resumes(
     in_turn, side_by_side, tmp_path, monkeypatch
 ):

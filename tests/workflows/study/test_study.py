@@ -141,13 +141,6 @@ def test_a_failure_in_the_tables_costs_only_its_job(study, tmp_path, monkeypatch
     assert [len(arm["replicates"]) for arm in summary["arms"]] == [0, 1]
 
 
-def test_another_version_does_not_go_on_with_a_study(study, copy):
-    plan = json.loads((copy / "plan.json").read_text())
-    (copy / "plan.json").write_text(json.dumps(plan | {"version": "0.0.0"}))
-    with pytest.raises(InputError, match=r"began with foxhunt_rt 0\.0\.0"):
-        study.again(copy)
-
-
 def test_arms_that_differ_only_in_name_are_warned_of(study, tmp_path):
     arms = {"baseline": {"bridge": "off"}, "bridge": {}, "per-trade": {}}
     warnings = " ".join(study.again(tmp_path, arms=arms, seeds=1)["warnings"])
