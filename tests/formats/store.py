@@ -1,13 +1,15 @@
 """Store a small run, backtest, study, search and paper state in a new folder here.
 
     python tests/formats/store.py 3 [portfolio]
+    python tests/formats/store.py 5-final
 
-Add a portfolio only if the format changes them, since each agent is 4.6 MB.
+The second stores only a final agent. Add a portfolio only if the format changes them, since each agent is 4.6 MB.
 A stored folder is never made again: it stands for what users hold.
 """
 
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -35,6 +37,18 @@ def store_paper(agent, history, feed, **settings):
     Path("later.jsonl").write_text("".join(json.dumps(line) + "\n" for line in later))
 
 
+def store_final(bars, **settings):
+    """With its trading of the last bars, which it has not seen."""
+    foxhunt_rt.train(bars[:900], "run", final=True, device="cpu", **settings)
+    Path("run/final").rename("final")
+    shutil.rmtree("run")
+    start = bars.to_frame()["time"][900]
+    later = foxhunt_rt.backtest(
+        "final/agent.safetensors", "bars.parquet", start=start, device="cpu"
+    )
+    later.bars.to_parquet("later.parquet")
+
+
 folder = HERE / sys.argv[1]
 folder.mkdir()
 os.chdir(folder)  # so that the files name no path of this machine
@@ -48,6 +62,9 @@ bars = foxhunt_rt.load_bars(daily(pd.Series(shocks).ewm(span=5).mean().to_numpy(
 bars.to_frame().to_parquet("bars.parquet", index=False)
 rules = {"session": "00:30-23:30 UTC", "flat_at_close": True, "daily_loss_limit": 0.05}
 rules |= {"tick_size": 0.01, "slippage_ticks": 0.5, "borrow_rate": 0.1}
+if folder.name.endswith("final"):
+    store_final(bars, **FORECASTING | rules)
+    sys.exit()
 foxhunt_rt.train("bars.parquet", "run", device="cpu", **FORECASTING | rules)
 foxhunt_rt.backtest(
     "run/fold-0/agent.safetensors", "bars.parquet", "backtest", start="2020-01-04", device="cpu"

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors import safe_open
 
 import foxhunt_rt
 from cli.shell import foxhunt
@@ -17,6 +18,8 @@ from faults.rig import files_of, stamps_of
 from foxhunt_rt.agent import checkpoint
 from foxhunt_rt.config import GUARDS, before_their_time
 from foxhunt_rt.results import outputs
+from foxhunt_rt.results.final import read_final
+from foxhunt_rt.results.job import is_finished
 from foxhunt_rt.results.upgrade import OLD_RIDGE
 from foxhunt_rt.workflows.paper import state
 from report.pages import Page, rewrite, rows_of
@@ -24,7 +27,7 @@ from support.portfolios import wandering
 from support.runs import TINY
 
 HERE = Path(__file__).parent
-FORMATS = sorted(int(path.name) for path in HERE.glob("[0-9]*"))
+FORMATS = sorted(int(path.name) for path in HERE.iterdir() if path.name.isdigit())
 AGENT = "run/fold-0/agent.safetensors"
 ROUNDING = 1e-5  # between one BLAS and another
 
@@ -56,6 +59,26 @@ def test_a_stored_agent_repeats_its_test(stored):
     assert then["target"].nunique() > 1
     now = pd.read_parquet(again / "bars.parquet")[then.columns]
     pd.testing.assert_frame_equal(now, then, atol=ROUNDING)
+
+
+def test_a_stored_final_agent_keeps_its_mark_its_tests_and_its_decisions():
+    folder = HERE / "5-final"
+    agent, then = folder / "final/agent.safetensors", pd.read_parquet(folder / "later.parquet")
+    now = foxhunt_rt.backtest(agent, folder / "bars.parquet", start=then["time"][0], device="cpu")
+    assert now["out_of_sample"] and then["target"].nunique() > 1
+    pd.testing.assert_frame_equal(now.bars[then.columns], then, atol=ROUNDING)
+
+    with safe_open(agent, "np") as file:
+        tested = json.loads(file.metadata()["foxhunt_rt"])["tested"]
+    loaded = checkpoint.Checkpoint.load(agent)
+    assert loaded.is_final and tested.items() <= vars(loaded.tested).items()
+    assert is_finished(agent.parent) and read_final(folder)["end"] == loaded.seen[1]
+
+
+@pytest.mark.parametrize("stored", [1, 5], indirect=True)
+def test_an_agent_from_before_final_fits_is_none_and_tells_of_no_test(stored):
+    loaded = checkpoint.Checkpoint.load(stored / AGENT)
+    assert (loaded.is_final, loaded.tested) == (False, None)
 
 
 def with_dividends(folder):
@@ -196,6 +219,16 @@ def test_a_stored_study_resumes_and_its_report_is_the_one_that_it_had(stored):
     again = Page.of(study)
     assert rows_of(again.panel("The arms")) == rows_of(page.panel("The arms"))
     assert (again.headline, set(again.warnings)) == (page.headline, set(page.warnings))
+
+
+@pytest.mark.parametrize("stored", [1, 5], indirect=True)
+def test_a_stored_run_gains_a_final_agent_and_keeps_its_files(stored):
+    run, settings = stored / "run", settings_of(stored / "run/summary.json")
+    before = files_of(run)
+    now = foxhunt_rt.train(stored / "bars.parquet", run, final=True, **settings)
+    assert before.items() < files_of(run).items()
+    tested = checkpoint.Checkpoint.load(run / "final/agent.safetensors").tested
+    assert tested.mean_return * tested.bars == pytest.approx(now["test"]["total_return"])
 
 
 def test_a_program_written_against_the_release_still_runs(tmp_path):
