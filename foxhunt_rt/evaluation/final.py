@@ -27,7 +27,7 @@ class FinalSummary(TypedDict):
 def summarise_final(fit: TrainingSummary, config: Config) -> FinalSummary:
     return {
         "start": fit["train"]["start"],
-        "end": fit["train"]["end"],
+        "end": fit["validation"]["end"],
         "best_epoch": fit["best_epoch"],
         "updates": fit["updates"],
         "env_steps": fit["env_steps"],
@@ -48,7 +48,7 @@ def about_later_bars(count: int, config: Config) -> Iterator[str]:
 
 def _about_fit(fit: TrainingSummary, config: Config) -> Iterator[str]:
     forecast = fit["forecast"]
-    if not fit["train"]["trades"]:
+    if not (fit["train"]["trades"] or fit["validation"]["trades"]):
         yield f"The final agent made no trades on the bars that it learned from. {why_flat(config)}"
     elif forecast and not is_beyond_luck(forecast["skill"]):
         yield (

@@ -49,6 +49,12 @@ class Fold:
         """With training run on to the end of validation, which is then not held out."""
         return replace(self, train=range(self.train.start, self.validation.stop))
 
+    @property
+    def measured(self) -> tuple[range, range]:
+        """What each epoch trades: training and validation, with no bar in both."""
+        stop = min(self.train.stop, self.validation.start)
+        return range(self.train.start, stop), self.validation
+
 
 def folds_of(universe: Universe, config: Config) -> list[Fold]:
     folds = walk_forward(universe.time, config)

@@ -50,8 +50,6 @@ def work_of(tasks: Sequence[Task], universe: Universe) -> dict[Stage, int]:
     bars = cache(lambda steps: len(universe.window(steps)))
     return {
         "training": sum(config.epochs * config.cycles_per_epoch for config, _ in passes),
-        "validating": sum(
-            config.epochs * (bars(fold.train) + bars(fold.validation)) for config, fold in passes
-        ),
+        "validating": sum(config.epochs * sum(map(bars, fold.measured)) for config, fold in passes),
         "testing": sum(bars(t.fold.test) for t in tasks),
     }

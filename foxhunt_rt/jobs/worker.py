@@ -73,10 +73,7 @@ class Worker:
         tick = partial(observer.advanced, "training", 0)
         prepared, host = Preparation(self._market, fold, self._config, tick), self._market.host
         job = prepared.job(seed)
-        trials = [
-            Simulation.shared(self._market, steps, self._config)
-            for steps in (fold.train, fold.validation)
-        ]
+        trials = [Simulation.shared(self._market, steps, self._config) for steps in fold.measured]
         self._trainer.reset(job, self._config)
 
         history: list[EpochSummary] = []

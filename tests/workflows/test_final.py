@@ -13,6 +13,7 @@ from cli.shell import foxhunt
 from faults.rig import files_of, stamps_of
 from foxhunt_rt import InputError
 from foxhunt_rt.agent.checkpoint import Checkpoint
+from foxhunt_rt.agent.evaluator import Evaluator
 from foxhunt_rt.agent.trainer import Trainer
 from foxhunt_rt.jobs import worker
 from foxhunt_rt.market.features import WARMUP_BARS, compute_features
@@ -103,6 +104,18 @@ def test_the_last_bars_shape_its_weights_and_its_forecast(tmp_path):
     assert final_of(out)["forecast"]["test_skill"] is None
 
 
+def test_no_epoch_trades_a_bar_in_two_lanes_at_once(monkeypatch):
+    rows, in_lanes = [], Evaluator.in_lanes
+
+    def logged(self, weights, scaler, windows, forecast):
+        rows[:] = [row for window in windows for span in window.spans for row in span.rows]
+        return in_lanes(self, weights, scaler, windows, forecast)
+
+    monkeypatch.setattr(Evaluator, "in_lanes", logged)
+    foxhunt_rt.train(market(), final=True, **QUICK)
+    assert rows == list(range(WARMUP_BARS, 1000))
+
+
 def test_realised_rewards_pick_its_epoch_on_held_out_bars_and_then_it_trains_on_all(
     tmp_path, monkeypatch
 ):
@@ -184,7 +197,8 @@ def test_a_search_chooses_on_the_last_bars_and_fits_as_train_would(tmp_path):
     assert agent.tested.mean_return * 300 == pytest.approx(result["test"]["total_return"])
 
     settings = QUICK | final["chosen"]
-    ranked = foxhunt_rt.train(market(), test_start=final["ranked_on"][0], **settings)
+    halves = {"test_start": iso(market().time[600]), "folds": 2}
+    ranked = foxhunt_rt.train(market(), **settings | halves)["folds"][1]
     assert ranked["test"]["total_return"] == best["total_return"] != 0
     foxhunt_rt.train(market(), tmp_path / "run", final=True, **settings)
     assert np.array_equal(agent.weights, Checkpoint.load(tmp_path / "run" / AGENT).weights)
