@@ -81,7 +81,7 @@ def train(
     Raises:
         InputError: The data, a setting, the device or the folder cannot be used.
         FloatingPointError: Training diverged.
-        RuntimeError: The GPU faulted. The run can be resumed, in a new process.
+        CudaError: The GPU faulted. The run can be resumed, in a new process.
         OSError: A file could not be written. The run can be resumed.
     """
     config = Config(**_stated(config) | settings)

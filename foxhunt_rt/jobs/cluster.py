@@ -58,6 +58,7 @@ class Cluster:
         share = math.ceil(len(tasks) / max(len(roster.workers), 1))
         backlog = Backlog(len(tasks), max(1, min(self.queues, share)))
         # Unlike scattered data, a task's argument outlives the workers that held it.
+        # It names no worker: even loosely, Dask would not hand it to their replacements.
         shared = self._client.submit(remote.hold, universe, pure=False)
         fetchers = ThreadPoolExecutor(_MOST_WORKERS, "foxhunt_rt-fetcher")
 

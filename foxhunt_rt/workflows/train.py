@@ -24,7 +24,6 @@ from foxhunt_rt.evaluation.warnings import (
 )
 from foxhunt_rt.jobs.capacity import bytes_kept, pool_size
 from foxhunt_rt.jobs.divergence import DivergenceError
-from foxhunt_rt.jobs.faults import stopping_at_a_fault
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.runner import run_tasks
 from foxhunt_rt.jobs.task import Task, work_of
@@ -66,7 +65,7 @@ def run_training(
     outputs.check_folder(out, "train", resume)
     begun = out / outputs.INPUTS
     observer.loaded(universe := read(clock=bar_clock_of(inputs.as_begun(begun, config))))
-    with outputs.claimed(out, "train", resume), stopping_at_a_fault():
+    with outputs.claimed(out, "train", resume):
         config = inputs.fitting(begun, universe)(config)
         summary = _run(visible(universe, config), out, config, device, observer, final, stop_after)
         write_report(out)

@@ -3,8 +3,8 @@
     python tests/formats/store.py 3 [portfolio]
     python tests/formats/store.py 5-final
 
-The second stores only a final agent. Add a portfolio only if the format changes them, since each agent is 4.6 MB.
-A stored folder is never made again: it stands for what users hold.
+The second stores only a final agent. Add a portfolio only if the format changes them, since each
+agent is 4.6 MB. A stored folder is never made again: it stands for what users hold.
 """
 
 import json

@@ -1,8 +1,8 @@
-"""Preloaded into a Dask worker, whose CPU then faults as a GPU does: for the rest of the process.
+"""Preloaded into a Dask worker, whose CPU then faults as a GPU does: until its process ends.
 
-The files in $TROUBLE say what happens. `queues` holds the size of a pool. `fault-off-0` makes the job
-with the bridge off and seed 0 fault. With `once-` or `crash-`, the harm is done only the first time.
-With `meet`, jobs wait until two processes have one.
+The files in $TROUBLE say what happens. `queues` holds the size of a pool. `fault-off-0` makes the
+job with the bridge off and seed 0 fault. With `once-` or `crash-`, the harm is done only the first
+time. With `meet`, jobs wait until two processes have one.
 """
 
 import os

@@ -101,9 +101,10 @@ def test_a_worker_with_several_threads_takes_one_batch_at_a_time(
 ):
     out, submit, most = [], Client.submit, Counter()
 
-    def counted(client, *given, workers=(), **options):
-        future = submit(client, *given, workers=workers or None, **options)
-        out.extend((address, future) for address in workers)
+    def counted(client, function, *given, **options):
+        future = submit(client, function, *given, **options)
+        if function is remote.work:
+            out.append((*options["workers"], future))
         most.update(Counter(address for address, each in out if not each.done()) - most)
         return future
 
