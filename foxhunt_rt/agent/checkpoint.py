@@ -13,6 +13,7 @@ from safetensors.numpy import save
 
 from foxhunt_rt.agent.bridge import refuse_leak
 from foxhunt_rt.agent.market import Market
+from foxhunt_rt.agent.tested import Tested
 from foxhunt_rt.config import Config, as_stored
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import written_whole
@@ -27,6 +28,7 @@ FORMAT_VERSION = 5
 
 # safetensors writes several metadata keys in varying order, so all metadata goes under one.
 _METADATA_KEY = "foxhunt_rt"
+_WHERE = "An agent is RUN/fold-K/agent.safetensors, or RUN/final/agent.safetensors."
 _SCALER = ("scaler.mean", "scaler.scale")
 
 
@@ -44,6 +46,8 @@ class Checkpoint:
     signals: tuple[SignalSlot, ...] = ()
     forecaster: Forecaster | None = None
     paid_funding: bool = False  # in training
+    is_final: bool = False  # fitted on all the bars, and so never tested itself
+    tested: Tested | None = None  # None if it was rescued, or stored before agents said so
 
     def forecast(self, market: Market) -> Forecast | None:
         if not self.forecaster:
@@ -71,6 +75,8 @@ class Checkpoint:
             "signals": list(map(asdict, self.signals)),
             "forecaster": self.forecaster and self.forecaster.to_json(),
             "paid_funding": self.paid_funding,
+            "is_final": self.is_final,
+            "tested": self.tested and asdict(self.tested),
         }
         metadata["checksum"] = _checksum(tensors, metadata)
         with written_whole(path) as draft:
@@ -89,6 +95,7 @@ class Checkpoint:
             forecaster = (
                 Forecaster.from_json(metadata["forecaster"]) if config.has_forecast else None
             )
+            tested = Tested(**shown) if (shown := metadata.get("tested")) else None
         except InputError as problem:
             raise InputError(
                 f"{path} has settings that this foxhunt_rt cannot take. {problem} If a later "
@@ -116,6 +123,8 @@ class Checkpoint:
             signals=signals,
             forecaster=forecaster,
             paid_funding=bool(metadata.get("paid_funding")),
+            is_final=bool(metadata.get("is_final")),
+            tested=tested,
         )
 
 
@@ -126,7 +135,7 @@ def _features(order_flow: str, signals: Sequence[SignalSlot]) -> list[str]:
 def _read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """The contents, if they are as they were written. Nothing in the file is ever run."""
     if not path.is_file():
-        raise InputError(f"{path} is not a file. An agent is RUN/fold-K/agent.safetensors.")
+        raise InputError(f"{path} is not a file. {_WHERE}")
     try:
         with safe_open(path, "np") as file:
             text = (file.metadata() or {})[_METADATA_KEY]
@@ -145,8 +154,7 @@ def _read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         raise
     except (SafetensorError, OSError, KeyError, TypeError, ValueError) as problem:
         raise InputError(
-            f"{path} is damaged, or is not a foxhunt_rt agent ({problem}). "
-            "An agent is RUN/fold-K/agent.safetensors."
+            f"{path} is damaged, or is not a foxhunt_rt agent ({problem}). {_WHERE}"
         ) from None
     # The checksum is of values, and a flipped bit can respell one: 1e-05 as 1E-05.
     respelt = text != json.dumps(metadata, sort_keys=True)
