@@ -71,6 +71,22 @@ def written_together(last: Path) -> Iterator[Path]:
         _discard(draft)
 
 
+def write_from(path: Path, offset: int, data: bytes) -> None:
+    """In place of all that the file has from `offset` on, and wait for the disk.
+
+    Whatever stops it, the bytes before `offset` stay as they were.
+    """
+    with _writing(path), path.open("r+b" if offset else "wb") as file:
+        if file.seek(0, os.SEEK_END) < offset:
+            raise OSError("it has been cut short")
+        file.truncate(file.seek(offset))
+        file.write(data)
+        file.flush()
+        os.fdatasync(file.fileno())
+        if not offset:
+            _flush(path.parent)
+
+
 def strays(folder: Path) -> set[Path]:
     """The files that a killed `written_together` had moved into `folder`, if still as it wrote."""
     return {path for draft in folder.glob(_DRAFTS) for path in _strays_of(draft)}

@@ -187,34 +187,46 @@ def paper(
     state: Annotated[Path, Option(metavar="DIR", help="A new folder, or this agent's, to go on.")],
     history: Annotated[
         list[str] | None,
-        Option(metavar="DATA...", help="Earlier bars, to warm up the features of a new state."),
+        Option(metavar="DATA...", help="Bars to warm up on or, with --catch-up, to go on from."),
     ] = None,
     more_history: Annotated[list[str] | None, Argument(metavar="", hidden=True)] = None,
+    catch_up: Annotated[
+        bool,
+        Option("--catch-up", help="Trade the history's new bars, and print the orders to place."),
+    ] = False,
+    retrained: Annotated[
+        bool,
+        Option("--retrained", help="Let AGENT take over the state, with its account and journal."),
+    ] = False,
     *,
     settings: options.Settings,
     reading: options.Reading,
 ) -> None:
-    """Answer each JSON bar on standard input with a JSON decision. It places no orders.
+    """Run an agent on new bars, and keep a journal of it. It places no orders.
 
-    The state is saved before each answer, and the same command goes on where it stopped.
+    With --catch-up it is a daily job, which takes the new bars from --history. A live feed sends
+    JSON bars to standard input, and gets a JSON decision for each. The same command goes on where
+    it stopped.
     """
     from foxhunt_rt.cli.paper import run
 
     if more_history and not history:
         raise InputError(f"Bars to warm up on go after --history: --history {more_history[0]}.")
     data = [*(history or ()), *(more_history or ())]
-    run(user_path(agent, "AGENT"), user_path(state, "--state"), data, settings.read(), reading)
+    paths = user_path(agent, "AGENT"), user_path(state, "--state")
+    run(*paths, data, settings.read(), reading, catch_up=catch_up, retrained=retrained)
 
 
 @app.command()
 def report(
-    folder: Annotated[Path, Argument(metavar="DIR", help="The --out of a finished command.")],
+    folder: Annotated[
+        Path, Argument(metavar="DIR", help="The --out of a finished command, or paper's --state.")
+    ],
 ) -> None:
-    """Build report.html again, from the files of a run, a backtest, a study or a search."""
-    from foxhunt_rt.cli.console import say
-    from foxhunt_rt.report import write_report
+    """Build report.html from the files of a run, a backtest, a study, a search or paper trading."""
+    from foxhunt_rt.cli.report import run
 
-    say(f"Report: {write_report(user_path(folder, 'DIR'))}")
+    run(user_path(folder, "DIR"))
 
 
 @app.command()

@@ -1,17 +1,20 @@
 """`foxhunt-rt paper`: a JSON line out for each JSON line in. All else goes to standard error."""
 
 import json
+import os
+import stat
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TextIO
 
 from foxhunt_rt.agent.agent import Agent, unwrap
 from foxhunt_rt.agent.reuse import adjusted
 from foxhunt_rt.agent.rules import bar_clock_of
 from foxhunt_rt.cli.options import Reading
+from foxhunt_rt.cli.orders import show_orders
 from foxhunt_rt.cli.streams import check_output
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.readers.limits import LINE_BYTES
@@ -21,7 +24,14 @@ from foxhunt_rt.workflows.paper.trader import PaperTrader
 
 
 def run(
-    agent: Path, state: Path, history: list[str], settings: dict[str, Any], reading: Reading
+    agent: Path,
+    state: Path,
+    history: list[str],
+    settings: dict[str, Any],
+    reading: Reading,
+    *,
+    catch_up: bool,
+    retrained: bool,
 ) -> None:
     loaded = Agent.load(agent, "cpu")
     config = adjusted(loaded.config, settings)  # or `--set history=...` would pass for an argument
@@ -40,8 +50,15 @@ def run(
         timezone=reading.timezone,
         stamped=reading.stamped,
         funding=reading.funding,
+        catch_up=catch_up,
+        retrained=retrained,
         **settings,
     ) as trader:
+        if catch_up:
+            show_orders(trader)
+            # Bars come by a pipe or from a file. Nobody types them, and cron gives /dev/null.
+            if not sys.stdin or _is_device(sys.stdin):
+                return
         print("Ready for bars on standard input.", _standing(trader), file=sys.stderr)
         try:
             _serve(trader)
@@ -53,6 +70,13 @@ def _history(read: Callable[..., Universe], agent: Agent, reading: Reading) -> U
     """Without the signals of tables, which the trader joins itself."""
     inputs = Inputs(unwrap(agent)[0].needed, reading.signals, reading.signal_lag, reading.timezone)
     return read(needed=inputs.beside_bars)
+
+
+def _is_device(stream: TextIO) -> bool:
+    try:
+        return stat.S_ISCHR(os.fstat(stream.fileno()).st_mode)
+    except OSError:  # a caller's own stream
+        return False
 
 
 def _serve(trader: PaperTrader) -> None:

@@ -160,12 +160,12 @@ def _conduct(
         "bars": len(simulation.window),
         "mean_reward": float(rewards.mean()),
         "exposure": float(np.abs(targets).mean()),
-        **_wins(trades),
+        **wins_of(trades),
         **(_NO_CALLS if p_up is None else _calls(simulation, p_up)),
     }
 
 
-def _wins(trades: Any) -> Wins:
+def wins_of(trades: Any) -> Wins:
     net, gross = share(trades["pnl"] > 0), share(trades["gross_pnl"] > 0)
     return {
         "trades": len(trades),

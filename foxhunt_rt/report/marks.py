@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foxhunt_rt.market.bars import Floats
+from foxhunt_rt.market.bars import Floats, Mask
 
 # Drawn from the point that they mark.
 _SHAPES = {
@@ -52,6 +52,12 @@ def band(x: ArrayLike, low: ArrayLike, high: ArrayLike, style: str, label: str =
     return Mark(_band, x, ends, f"band {style}", label)
 
 
+def stretches(is_in: Mask, style: str, label: str = "") -> Mark:
+    """From top to bottom, over the step that leads to each of those bars."""
+    ends = np.flatnonzero(np.diff(is_in, prepend=False, append=False)) - 1
+    return Mark(_stretches, ends, _EDGES, f"band {style}", label)
+
+
 def points(x: ArrayLike, y: ArrayLike, style: str, label: str = "", shape: str = "dot") -> Mark:
     x, y = np.broadcast_arrays(np.atleast_1d(x), y)
     return Mark(partial(_points, _SHAPES[shape]), x, y, f"points {style}", label)
@@ -84,6 +90,11 @@ def _line(x: Floats, y: Floats) -> str:
 def _band(x: Floats, y: Floats) -> str:
     pairs = _pairs(*thinned(x, y[0])) + _pairs(*thinned(x, y[1]))[::-1]
     return f"M{' '.join(pairs)}z" if pairs else ""
+
+
+def _stretches(x: Floats, y: Floats) -> str:
+    distinct = dict.fromkeys(zip(np.floor(x[::2]), np.ceil(x[1::2]), strict=True))
+    return "".join(f"M{a:.0f} {y[0]:.0f}H{b:.0f}V{y[1]:.0f}H{a:.0f}z" for a, b in distinct)
 
 
 def _whiskers(x: Floats, y: Floats) -> str:

@@ -9,7 +9,6 @@ from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.figures import FoldSummary
 from foxhunt_rt.evaluation.memorisation import about_memorisation
 from foxhunt_rt.evaluation.study.summary import METRICS, arms_of, title
-from foxhunt_rt.files import written_whole
 from foxhunt_rt.formatting import assignments, counted
 from foxhunt_rt.report import (
     arms,
@@ -21,6 +20,7 @@ from foxhunt_rt.report import (
     trading,
     verdict,
 )
+from foxhunt_rt.report.document import document, write
 from foxhunt_rt.report.markup import Content, Html, absent, pair, tag
 from foxhunt_rt.report.tested import Tested
 from foxhunt_rt.results import outputs
@@ -30,14 +30,14 @@ from foxhunt_rt.results.upgrade import read_study, read_summary
 
 MOST_ARMS_DRAWN = 12
 _ARMS_OPEN = 2
-_NOTHING_LOADS = "default-src 'none'; style-src 'unsafe-inline'"
+_FINAL_AGENT = f"final/{outputs.AGENT}"
 
 
 def write_report(folder: Path) -> Path:
     """Build the report of the results in `folder`, and return its path."""
     with outputs.reading(folder):
         page = _page_of(folder)
-    return _write(folder, page)
+    return write(folder, page)
 
 
 def write_study_report(folder: Path, ready: Mapping[int, Content]) -> Path:
@@ -47,19 +47,12 @@ def write_study_report(folder: Path, ready: Mapping[int, Content]) -> Path:
     """
     with outputs.reading(folder):
         page = _page_of_study(folder, ready)
-    return _write(folder, page)
+    return write(folder, page)
 
 
 def arm_panels(tested: Tested, folds: Sequence[FoldSummary], data: Mapping[str, Any]) -> Content:
     """`folds` are those of all its seeds."""
     return _panels(tested, folds, _leanings(folds, data))
-
-
-def _write(folder: Path, page: Html) -> Path:
-    with written_whole(folder / outputs.REPORT) as draft:
-        # A path that the user gave need not be valid Unicode.
-        draft.write_bytes(f"<!doctype html>\n{page.source}\n".encode(errors="replace"))
-    return folder / outputs.REPORT
 
 
 def _page_of(folder: Path) -> Html:
@@ -77,7 +70,8 @@ def _page_of(folder: Path) -> Html:
             raise InputError(f"The work in {folder} is unfinished. Run its command with --resume.")
         raise InputError(
             f"{folder} holds no finished results: it has no {outputs.SUMMARY}, {outputs.STUDY} or "
-            f"{outputs.TUNE}. Give the --out of a train, a backtest, a study or a tune."
+            f"{outputs.TUNE}. Give the --out of a train, a backtest, a study or a tune, or the "
+            "--state of paper."
         )
     check_results(folder / outputs.SUMMARY)
     summary = read_summary(folder)
@@ -94,21 +88,14 @@ def _page_of_study(folder: Path, ready: Mapping[int, Content]) -> Html:
 
 
 def _page(kind: str, summary: Provenance, results: Content, of_settings: str = "") -> Html:
-    head = (
-        tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=_NOTHING_LOADS),
-        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", f"{kind}: {summary['data']['source']}"),
-        tag("style", Html(Path(__file__).with_name("style.css").read_text())),
-    )
-    body = (
-        tag("header", tag("b", "foxhunt_rt"), f"{kind}, on {summary['data']['source']}"),
+    return document(
+        kind,
+        summary["data"]["source"],
         results,
         tag("h2", "What was run"),
         provenance.data(summary),
         provenance.settings(summary, of_settings),
     )
-    return tag("html", tag("head", head), tag("body", body), lang="en")
 
 
 def _test(folder: Path, summary: Any) -> Iterator[Content]:
@@ -119,6 +106,8 @@ def _test(folder: Path, summary: Any) -> Iterator[Content]:
     memorised = about_memorisation("The agent", folds, test["aux_dir_acc"], config)
     yield verdict.of_test(verdict.verdict_of(summary, tested.accounts), test, tested.who)
     yield verdict.warning_list([*memorised, *summary["warnings"]])
+    if (folder / _FINAL_AGENT).exists():
+        yield verdict.of_final(_FINAL_AGENT)
     if "vary" in summary:
         yield tag("h2", "The search"), search.panels(folder, summary, tested)
         yield tag("h2", "The winners' tests")

@@ -46,5 +46,9 @@ def settings(summary: Provenance, caption: str = "") -> Html:
         }
     elif config.get("refit"):
         config = {key: value for key, value in config.items() if key != "folds"}
+    return settings_panel(config, caption)
+
+
+def settings_panel(config: Mapping[str, Any], caption: str) -> Html:
     items = (tag("li", key, " ", tag("b", written(value))) for key, value in dotted(config))
     return panel("Settings", tag("ul", items, class_="settings"), caption)

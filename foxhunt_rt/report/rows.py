@@ -82,6 +82,7 @@ _TEST: Rows = {
     **_RISK,
     **_traders_alone(_TRADING),
 }
+LIVE: Rows = {label: cell for label, cell in _TEST.items() if label != "  in price points"}
 _COSTS: Rows = _traders_alone(
     {
         "costs": lambda figures: amount(sum(figures["costs"].values())),

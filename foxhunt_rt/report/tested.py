@@ -95,7 +95,7 @@ class Tested:
         for row, reason in zip(self.exits, EXIT_REASONS, strict=True):
             cash = trades["cash_pnl"][trades["exit_reason"] == reason].astype(float)
             row += len(cash), (cash > 0).sum(), cash.sum()
-        if self.who == "agent":
+        if self.who == "agent" and "rose" in tables.hindsight:  # a live record has no hindsight
             self._add_forecasts(bars, tables.hindsight)
 
     def _add_forecasts(self, bars: Table, hindsight: Table) -> None:

@@ -35,7 +35,7 @@ def verdict_of(summary: Any, accounts: Accounts) -> Verdict:
 def of_test(verdict: Verdict, test: Figures, who: str) -> Html:
     leads = verdict.leads
     rows = (_lead(BASELINES[key], lead, key in verdict.judged) for key, lead in leads.items())
-    return _card(
+    return card(
         verdict.headline,
         verdict.tone,
         tag(
@@ -98,7 +98,7 @@ def of_study(study: StudySummary) -> Html:
         headline = f"No arm made a trade. {headline}"
     if honest != study["arms"]:
         headline, tone = f"LEAK: this study shows an arm the future. {headline}", "unsure"
-    return _card(headline, tone, shown, more if rest else None, profit)
+    return card(headline, tone, shown, more if rest else None, profit)
 
 
 def _study_headline(returns: Sequence[Comparison]) -> tuple[str, str]:
@@ -115,8 +115,18 @@ def _study_headline(returns: Sequence[Comparison]) -> tuple[str, str]:
     ), "unsure"
 
 
-def _card(headline: str, tone: str, *body: Content) -> Html:
+def card(headline: str, tone: str, *body: Content) -> Html:
     return tag("section", tag("h1", headline), body, id="verdict", class_=f"card {tone}")
+
+
+def of_final(path: str) -> Html:
+    return tag(
+        "p",
+        tag("strong", f"There is also a final agent, {path}. "),
+        "It was fitted on all the bars, so it has no test of its own, and no figure here is of it. "
+        "These tests are of the way that it was made. Paper trading holds it against them.",
+        id="final",
+    )
 
 
 def warning_list(warnings: Iterable[str]) -> Html | None:

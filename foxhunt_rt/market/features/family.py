@@ -20,7 +20,13 @@ class Family:
     formula: Callable[[UnitlessBars, Rolling, Spans], Floats]
     spans: Spans = ()
     parts: tuple[str, ...] = ()
+    lifetime: float = 1  # of its parts
 
     @property
     def slots(self) -> tuple[str, ...]:
         return tuple(f"{self.name}_{suffix}" for suffix in self.parts or self.spans)
+
+    @property
+    def lifetimes(self) -> tuple[float, ...]:
+        """For each slot, about how many bars pass before it has a value that is news."""
+        return (self.lifetime,) * len(self.parts) or tuple(max(span, 1) for span in self.spans)

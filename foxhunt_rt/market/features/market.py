@@ -82,5 +82,6 @@ FAMILIES = (
     Family("autocorrelation", _autocorrelation, (64, 256)),
     Family("skew", _skew, (64,)),
     Family("efficiency", _efficiency, (16, 256)),
-    Family("clock", _calendar, parts=("day_sin", "day_cos", "week_sin", "week_cos")),
+    # The calendar is never news.
+    Family("clock", _calendar, (), ("day_sin", "day_cos", "week_sin", "week_cos"), math.inf),
 )

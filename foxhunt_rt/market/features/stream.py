@@ -29,6 +29,10 @@ def feature_names(has_book: bool) -> tuple[str, ...]:
     return tuple(slot for family in _families(has_book) for slot in family.slots)
 
 
+def feature_lifetimes(has_book: bool) -> tuple[float, ...]:
+    return tuple(bars for family in _families(has_book) for bars in family.lifetimes)
+
+
 @dataclass(frozen=True, eq=False)
 class Features:
     """What is known at each bar's close."""

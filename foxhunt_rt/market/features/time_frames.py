@@ -84,6 +84,8 @@ def _describe(rows: Floats, lasts: NDArray[np.intp], multiple: int, rolling: Rol
 
 
 FAMILIES = tuple(
-    Family(f"x{multiple}", partial(_slow_features, multiple), parts=_PARTS)
+    Family(
+        f"x{multiple}", partial(_slow_features, multiple), parts=_PARTS, lifetime=_FAST * multiple
+    )
     for multiple in _MULTIPLES
 )

@@ -50,8 +50,15 @@ class Book:
     @classmethod
     def new(cls, config: Config, latest: Mapping[str, tuple[float, float]]) -> Self:
         """`latest` has the time and the volatility of each instrument's last bar of history."""
+        return cls(as_fields(new_book(config)[0]), {}).joined_by(latest)
+
+    def joined_by(self, latest: Mapping[str, tuple[float, float]]) -> Self:
         holdings = {name: {"time": time, "volatility": v} for name, (time, v) in latest.items()}
-        return cls(_fields(new_book(config)[0]), holdings)
+        return replace(self, holdings=holdings | self.holdings)
+
+    def before(self, name: str) -> tuple[Fields, float]:
+        """An instrument's account and its order, as they stood before this time."""
+        return self.accounts.get(name, {}), self.holdings.get(name, {}).get("order", 0.0)
 
 
 class Sizing:
@@ -68,6 +75,10 @@ class Sizing:
         book = replace(book, time=time, closes=book.closes | {name: close})
         settled, held = self._settle(book)
         return book, held, bool(settled.totals["locked"])
+
+    def accounts(self, book: Book) -> dict[str, Fields]:
+        """After the bars of its time."""
+        return (self._settle(book)[0] if book.closes else book).accounts
 
     def _settle(self, book: Book) -> tuple[Book, dict[str, Held]]:
         names = sorted({*book.holdings, *book.closes})
@@ -102,16 +113,16 @@ class Sizing:
             )
             for (number, name), pnl in zip(closed.items(), fills["pnl"][1::2], strict=True)
         }
-        moved = {name: _fields(accounts[number], CARRIED) for number, name in closed.items()}
-        kept = dict(zip(names, map(_fields, holdings), strict=True))
-        return Book(_fields(totals[0]), kept, book.accounts | moved, book.time), held
+        moved = {name: as_fields(accounts[number], CARRIED) for number, name in closed.items()}
+        kept = dict(zip(names, map(as_fields, holdings), strict=True))
+        return Book(as_fields(totals[0]), kept, book.accounts | moved, book.time), held
 
 
 def close_of(bars: np.ndarray, volatility: float, target: float) -> Close:
-    return {"bars": list(map(_fields, bars)), "volatility": volatility, "target": target}
+    return {"bars": list(map(as_fields, bars)), "volatility": volatility, "target": target}
 
 
-def _fields(record: np.void, names: Sequence[str] | None = None) -> Fields:
+def as_fields(record: np.void, names: Sequence[str] | None = None) -> Fields:
     return {name: record[name].item() for name in names or record.dtype.names or ()}
 
 

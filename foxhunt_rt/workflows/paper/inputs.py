@@ -35,6 +35,15 @@ class Inputs:
         tabled = {name: table.at(symbol, closes) for name, table in self._tables.items()}
         return {**history.signals, **tabled}
 
+    def check_beside(self, history: Bars) -> None:
+        """Refuse bars to catch up on that lack what a feed would have had to send."""
+        known = {*history.signals, *self._tables}
+        if missing := [name for name in self._needed if name not in known]:
+            raise InputError(
+                f"To catch up, the agent needs the past values of {', '.join(missing)}. Give "
+                "--signals."
+            )
+
     def sent(self, message: Message) -> Sent:
         """The signals that came with a bar, which must be all that no table gives."""
         sent = {name: x for name in self._needed if (x := message.signal(name)) is not None}

@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,24 +14,28 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from foxhunt_rt.agent.stepper import Step
+from foxhunt_rt.config import Config, terms_of
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.files import written_whole
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.conditions import has_sunk
 from foxhunt_rt.market.features.rolling import Rolling
+from foxhunt_rt.results.journal import Entry, Extent
 from foxhunt_rt.workflows.paper.book import Book, Held
 from foxhunt_rt.workflows.paper.building import Building
 from foxhunt_rt.workflows.paper.feed import Bar
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 STATE = "state.safetensors"
-CONDITIONS = "conditions."  # begins their keys among a track's features
+# How keys begin among a track's features.
+CONDITIONS, DRIFT, FORECAST = "conditions.", "drift.", "forecast."
+FUNDING, SIZING = "funding.", "sizing."
 
 _METADATA_KEY = "foxhunt_rt.paper"
 _REMEDY = "Restore it from a copy, or start flat in another --state folder."
 
 # What the file holds of each, by name. To change any is to change the format.
-_STATE_KEYS = ("agent", "settings", "clock", "warnings")
+_STATE_KEYS = ("agent", "settings", "clock", "warnings", "journal", "bar_seconds", "took_over")
 _TRACK_KEYS = ("required", "held", "total_pnl", "pace", "signals", "pays_stated", "contract")
 _STEP_KEYS = ("close", "sigma", "conditions", "account", "pnl", "net_return", "target", "p_up", "q")
 _BOOK_KEYS = ("totals", "holdings", "accounts", "time", "closes")
@@ -72,6 +77,20 @@ class State:
     book: Book | None = None  # under sizing by risk
     clock: dict[str, str] = field(default_factory=dict)  # how the feed's times have been read
     warnings: dict[str, str] = field(default_factory=dict)  # the latest of each kind
+    journal: Extent | None = None  # how much of it belongs to this state; None before it begins
+    bar_seconds: int | None = None  # not known in formats 1 to 5
+    took_over: bool = False  # whether the agent came after another
+    unsaved: tuple[Entry, ...] = ()  # for the journal
+
+    @property
+    def last_time(self) -> datetime | None:
+        return max((each.bar.time for each in self.tracks.values() if each.bar), default=None)
+
+    def total_cash_pnl(self, config: Config) -> float:
+        values = zip(
+            terms_of(config, self.tracks, "point_value"), self.tracks.values(), strict=True
+        )
+        return sum(point_value * track.total_pnl for point_value, track in values)
 
     def save(self, path: Path) -> None:
         # One tensor and an index: ninety tensors take as long to save as the network to run.
@@ -103,7 +122,8 @@ class State:
         values, content = _read(path)
         if content["format_version"] == 1:
             content = _from_format_1(content)
-        tracks = {}
+        before_format_6 = {"journal": None, "bar_seconds": None, "took_over": False}
+        content, tracks = before_format_6 | content, {}
         for name, track in content["instruments"].items():
             before_format_4 = {"pays_stated": True, "contract": {}, "building": None}
             track = before_format_4 | track

@@ -73,10 +73,23 @@ def about_warm_up(checkpoint: Checkpoint, history: Universe | None) -> Warnings:
         yield "warm-up", warning
 
 
-def about_bar(checkpoint: Checkpoint, closed: Closed, pays_stated: bool) -> Warnings:
-    bar, remedy = closed.bar, "Start a new state with bars after"
-    for warning in reuse.about_span(checkpoint, bar.time, bar.time, remedy):
-        yield "seen", warning
+def about_foresight(checkpoint: Checkpoint, time: datetime, took_over: bool) -> Warnings:
+    """For a bar whose future the agent has seen."""
+    if took_over:
+        warning = (
+            f"The new agent was trained on bars up to {checkpoint.seen[1]}, so it made no decision "
+            "before then, and the positions were held as they stood."
+        )
+        yield "held", warning
+    else:
+        for warning in reuse.about_span(
+            checkpoint, time, time, "Start a new state with bars after"
+        ):
+            yield "seen", warning
+
+
+def about_bar(closed: Closed, pays_stated: bool) -> Warnings:
+    bar = closed.bar
     if bar.is_narrow:
         yield "narrow", "Some bars' high or low was widened to contain the open and close."
     if bar.values["low"] <= 0:

@@ -1,0 +1,135 @@
+"""A paper trader's journal as the tables of a test, so that its money is counted as a test's is."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from foxhunt_rt.agent.tested import Tested
+from foxhunt_rt.config import RISK_CAPITAL, Config, as_stored
+from foxhunt_rt.evaluation.expectation import Expectation, Term, why_no_range
+from foxhunt_rt.market.bars import Floats, Indices, Mask
+from foxhunt_rt.market.times import Times
+from foxhunt_rt.ops.constants import COST_KINDS
+from foxhunt_rt.results.journal import Entry
+from foxhunt_rt.results.table import Table
+from foxhunt_rt.results.tables import Tables
+
+_OF_BARS = ("time", "symbol", "target", "position", "quantity", "pnl", "cash_pnl")
+_OF_TRADES = ("side", "entry_price", "exit_price", "exit_reason", "gross_pnl", "pnl", "cash_pnl")
+MARKS = ("caught_up", "late", "held_over")
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """`tables` is None before the first bar. Its `bars` also have `MARKS` and `agent`, the place in
+    `agents` of the one that decided at that close."""
+
+    agents: list[Entry]
+    tables: Tables | None
+
+    @classmethod
+    def of(cls, entries: Iterable[Entry]) -> Self:
+        agents: list[Entry] = []
+        rows: dict[str, list[Any]] = defaultdict(list)
+        times: dict[str, list[str]] = defaultdict(list)  # by symbol
+        trades = []
+        for entry in entries:
+            if entry["kind"] == "agent":
+                agents.append(entry)
+                continue
+            (own := times[entry["symbol"]]).append(entry["time"])
+            row = {key: entry[key] for key in (*_OF_BARS, "close", "traded")}
+            row |= {kind: entry["costs"].get(kind, 0.0) for kind in COST_KINDS}
+            row |= {mark: mark in entry for mark in MARKS} | {"agent": len(agents) - 1}
+            for key, value in row.items():
+                rows[key].append(value)
+            for trade in entry["closed"]:
+                entered = own[max(len(own) - 1 - trade["bars"], 0)]
+                when = {"entry_time": entered, "exit_time": entry["time"]}
+                trades.append(trade | when | {"symbol": entry["symbol"]})
+        return cls(agents, _tables(pd.DataFrame(rows), trades, agents[0]) if rows else None)
+
+    @cached_property
+    def deciders(self) -> Indices:
+        """At each step, the agent whose decision was being traded."""
+        latest = self._by_step("agent")
+        return np.append(latest[:1], latest[:-1])
+
+    def follows(self, mark: str) -> Mask:
+        """The steps that traded a decision with that mark."""
+        return np.append(False, self._by_step(mark)[:-1] > 0)
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        assert self.tables
+        time, terms = self.tables.accounts.agent.time, []
+        for number, agent in enumerate(self.agents):
+            config, tested = as_stored(agent["config"]), agent["tested"]
+            is_own = self.deciders == number
+            is_own[0] = False  # no decision of this record came before it
+            is_unseen = time > _times([agent["seen"][1]])[0]
+            tested = tested and Tested(**tested)
+            reason = why_no_range(tested, config, agent["trained_with"])
+            stake = self._stake(
+                config, agent["trained_with"].get("capital", config.capital), is_own
+            )
+            terms.append(Term(is_own, is_unseen, tested, stake, reason))
+        return terms
+
+    @cached_property
+    def expectation(self) -> Expectation:
+        assert self.tables
+        account, trades = self.tables.accounts.agent, self.tables.trades
+        exits = account.time.searchsorted(trades["exit_time"])
+        return Expectation.of(account, np.bincount(exits, minlength=len(account.time)), self.terms)
+
+    def _stake(self, config: Config, capital: float | None, steps: Mask) -> Floats | float:
+        """What the tests' returns are shares of here. In units, that is any `capital` that they
+        had, and otherwise the largest position's worth at the start of `steps`."""
+        tables = self.tables
+        assert tables
+        if config.sizing == "risk":
+            return tables.accounts.agent.stake
+        if capital:
+            return capital
+        (rows,) = np.nonzero(steps[tables.steps])
+        firsts = rows[np.unique(tables.bars["symbol"][rows], return_index=True)[1]]
+        worth = np.abs(tables.hindsight["close"][firsts]) @ tables.point_values[firsts]
+        return config.largest_position * float(worth)
+
+    def _by_step(self, column: str) -> Indices:
+        """The greatest among each step's rows."""
+        assert self.tables
+        greatest = np.zeros(len(self.tables.accounts.agent.time), np.intp)
+        np.maximum.at(greatest, self.tables.steps, self.tables.bars[column])
+        return greatest
+
+
+def _tables(rows: pd.DataFrame, closed: list[Entry], first: Entry) -> Tables:
+    """`first` is the first agent's entry, whose settings are the account's."""
+    config, names = as_stored(first["config"]), list(rows["symbol"].unique())
+    rows = rows.assign(time=_times(rows["time"]), costs=rows[list(COST_KINDS)].sum(axis=1))
+    rows = rows.sort_values("time", kind="stable")
+    trades = pd.DataFrame(closed, columns=["entry_time", "exit_time", "symbol", *_OF_TRADES])
+    trades = trades.assign(**{key: _times(trades[key]) for key in ("entry_time", "exit_time")})
+    trades = trades.sort_values("entry_time", kind="stable")
+    bars = rows[[*_OF_BARS, *MARKS, "agent"]]
+    hindsight = rows[["time", "symbol", "close", "costs", "traded", *COST_KINDS]]
+    hindsight = hindsight.assign(price_size=hindsight["close"].abs())
+    # A journal that began after its state did starts from the equity of that day.
+    equity = (config.capital or RISK_CAPITAL) + first["total_cash_pnl"]
+    opening = {"agent": equity} if config.sizing == "risk" else {}
+    return Tables(
+        Table.of(bars, names), Table.of(trades, names), Table.of(hindsight, names), config, opening
+    )
+
+
+def _times(texts: Any) -> Times:
+    return np.asarray(
+        pd.to_datetime(pd.Index(texts), utc=True, format="ISO8601").tz_convert(None), "M8[ns]"
+    )

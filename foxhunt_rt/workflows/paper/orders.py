@@ -1,0 +1,58 @@
+"""What someone who mirrors the account has to do at the next open."""
+
+from typing import Literal, TypedDict
+
+import numpy as np
+
+from foxhunt_rt.agent.rules import trading_rules
+from foxhunt_rt.ops.records import BAR, single
+from foxhunt_rt.workflows.paper.book import Fields, Sizing
+from foxhunt_rt.workflows.paper.fills import fills_in
+from foxhunt_rt.workflows.paper.setup import Setup
+from foxhunt_rt.workflows.paper.state import State, Track
+
+
+class Order(TypedDict):
+    """docs/reference/paper-protocol.md describes each key."""
+
+    symbol: str
+    time: str
+    side: Literal["buy", "sell", "hold"]
+    quantity: float
+    position: float
+    stop_price: float | None
+    target_price: float | None
+    bars_left: int | None
+    is_entry: bool
+
+
+def orders_of(setup: Setup, state: State) -> list[Order]:
+    sized = state.book and Sizing(setup.config, setup.clock.bar_seconds).accounts(state.book)
+    return [
+        _order(setup, name, track, sized[name] if sized else track.step.account)
+        for name, track in state.tracks.items()
+        if track.step
+    ]
+
+
+def _order(setup: Setup, name: str, track: Track, account: Fields) -> Order:
+    assert track.bar and track.step and track.held
+    held, wanted, config = track.held["quantity"], track.held["order"], setup.config
+    if is_entry := bool(wanted and np.sign(wanted) != np.sign(held)):
+        # Its levels depend on its fill, for which the last close stands in.
+        prices = dict.fromkeys(("open", "high", "low", "close"), track.step.close)
+        floor = track.step.conditions.get("floor", 0.0)
+        still = single(BAR, **prices, sigma=track.step.sigma, floor=floor).repeat(2)
+        account = fills_in(still, trading_rules(config, [name]), {}, wanted).account
+    has_plan, age = bool(wanted and config.brackets), 0 if is_entry else 1 - account["entry_bar"]
+    return {
+        "symbol": name,
+        "time": track.bar.time.isoformat(),
+        "side": "buy" if wanted > held else "sell" if wanted < held else "hold",
+        "quantity": abs(wanted - held),
+        "position": wanted + 0.0,  # which turns -0.0 into 0.0
+        "stop_price": account["stop_price"] if has_plan else None,
+        "target_price": account["target_price"] if has_plan else None,
+        "bars_left": max(config.plan_bars - age, 0) if has_plan else None,
+        "is_entry": is_entry,
+    }
