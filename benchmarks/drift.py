@@ -19,7 +19,8 @@ from foxhunt_rt.market.features.stream import feature_names
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.market.synthetic import planted_market
 
-KINDS = ("noise", "drift", "switch", "revert")  # all have slow swings of volatility
+# All have slow swings of volatility and of flow. Not "switch", whose regimes are themselves shifts.
+KINDS = ("noise", "drift", "revert")
 TRAINING = (1_000, 5_000, 20_000)
 LIVE, SHIFTED_LIVE, EVERY = 1_000, 250, 10  # bars
 
@@ -68,7 +69,7 @@ def looks(bars: Bars, first: int) -> Iterator[list[drift.Shift]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--markets", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=1000, help="the first market's")
+    parser.add_argument("--seed", type=int, default=2000, help="the first market's")
     options = parser.parse_args()
     for training in TRAINING:
         first, warned, caught = WARMUP_BARS + training, [], {name: [] for name in SHIFTS}

@@ -58,7 +58,7 @@ def main() -> None:
     bars = planted_market("drift", HISTORY + STRETCHES * stretch, seed=0, ic=0.2).bars
     times = []
     with TemporaryDirectory() as folder, start(Path(folder), bars[:HISTORY]) as process:
-        print(f"{'bars':>9}{'median ms':>11}{'99% ms':>9}{'resident MB':>13}{'state kB':>10}")
+        print(f"{'bars':>9}{'median ms':>11}{'99% ms':>9}{'resident MB':>13}{'folder kB':>10}")
         for first in range(HISTORY, len(bars), stretch):
             times += milliseconds(process, bars[first : first + stretch])
             median, slow = np.percentile(times[-stretch:], [50, 99])

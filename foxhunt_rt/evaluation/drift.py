@@ -21,7 +21,7 @@ FEWEST_BARS = 30
 
 # `benchmarks/drift.py` measures how often these warn, with and without a shift.
 _ERRORS = 4.0  # standard errors that a mean may stray
-_REGIMES = 0.25  # the share of even a fast input's variance that may come from slow regimes
+_REGIMES = 0.15  # the least share of an input's variance that is put down to slow regimes
 _SLOWEST = 1024  # the lifetime of those, in bars, and the longest that a signal is given
 _SHORT_TRAINING = 2.5  # how much a training of few lifetimes understates an input's variance
 _PINNED = 0.95 * FEATURE_LIMIT  # a signal that stays there tells the agent nothing more
@@ -80,8 +80,10 @@ def shifts(
     is_signal = np.isnan(lifetimes)
     lifetimes[is_signal] = 4 / step[is_signal].clip(4 / _SLOWEST)  # if it forgets at a steady rate
     trained = trained_seconds * bars / elapsed  # in bars, since a market may be shut at times
-    variance = np.minimum(lifetimes / min(bars, SPAN) + _REGIMES, 1)
-    variance += _SHORT_TRAINING * (lifetimes + _REGIMES * _SLOWEST) / trained
+    # What its steps leave unexplained of its variance changes slowly, and is not averaged out.
+    slow = (1 - step * (lifetimes.clip(max=_SLOWEST) + 1) / 4).clip(_REGIMES, 1)
+    variance = np.minimum(lifetimes / min(bars, SPAN) + slow, 1)
+    variance += _SHORT_TRAINING * (lifetimes + slow * _SLOWEST) / trained
     allowed = np.minimum(_ERRORS * np.sqrt(variance), np.where(is_signal, _PINNED, np.inf))
     every = map(Shift, names, mean.tolist(), allowed.tolist(), spread.tolist())
     if not (judged := [each for each in every if each.allowed < FEATURE_LIMIT]):

@@ -198,16 +198,16 @@ def _against(
 ) -> Html:
     bars, judged, marks = np.arange(len(tested.time)), record.expectation.judged, list[Mark]()
     if (late := record.follows("late")).any():
-        marks.append(stretches(late, "unseen", "caught up too late to trade"))
+        marks.append(stretches(late, "unseen pale", "caught up too late to trade"))
     if judged.any():
         if not judged[1:].all():
-            marks.append(stretches(~judged & (bars > 0), "seen", "not judged"))
+            marks.append(stretches(~judged & (bars > 0), "seen pale", "not judged"))
         marks += [
-            band(bars, start + values.low, start + values.high, "flat", "range of the tests"),
-            line(bars, start + values.middle, "flat dashed", "expected"),
+            band(bars, start + values.low, start + values.high, "agent", "range of the tests"),
+            line(bars, start + values.middle, "agent dashed faint", "expected"),
         ]
     if len(changes := np.flatnonzero(np.diff(record.deciders))):
-        marks.append(uprights(changes, "overall dashed", "new agent"))
+        marks.append(uprights(changes, "exit dashed", "new agent"))
     marks.append(line(bars, start + values.actual, "agent bold", "live"))
     return panel(title, chart(title, marks, Axis.of_bars(tested.time), unit, frame), caption)
 

@@ -13,12 +13,17 @@ from support.runs import TINY, market
 
 @pytest.fixture(scope="session")
 def results(tmp_path_factory):
-    """A run, a backtest of bars that its agent has seen, and a study with an arm that failed."""
+    """A run, a backtest of bars that its agent has seen, that agent's paper trading, and a study
+    with an arm that failed."""
     root, bars, run = tmp_path_factory.mktemp("results"), market(), Worker.run
     bars = replace(bars, source=HOSTILE)
     foxhunt_rt.train(bars, root / "run", device="cpu", **TINY | {"folds": 2, "cost_bps": 0})
     agent = root / "run/fold-0/agent.safetensors"
     foxhunt_rt.backtest(agent, bars, root / "backtest", device="cpu", cost_bps=1)
+    for stop in (850, 860):
+        history = {HOSTILE: bars[:stop]}
+        with foxhunt_rt.PaperTrader(agent, root / "paper", history, catch_up=True) as trader:
+            trader.report()
 
     def failing(self, task, *rest):
         if task.seed >= 100:

@@ -31,7 +31,7 @@ function measure(frame) {
     foreign: all("script, img").length,
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     clipped: all("svg text").filter(sticksOut).map(label => label.textContent),
-    equity: all("svg[aria-label='Equity'] path.agent.line").map(path => [
+    equity: all("svg[aria-label='Equity'] path.agent.bold").map(path => [
       box(path).width / box(path.ownerSVGElement).width, getComputedStyle(path).stroke,
     ]),
   });
@@ -40,7 +40,9 @@ function measure(frame) {
 
 
 @pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on PATH")
-@pytest.mark.parametrize(("kind", "width", "charts"), [("run", 400, 1), ("study", 1100, 2)])
+@pytest.mark.parametrize(
+    ("kind", "width", "charts"), [("run", 400, 1), ("study", 1100, 2), ("paper", 400, 1)]
+)
 def test_chromium_draws_the_charts_and_shows_names_as_text(results, tmp_path, kind, width, charts):
     outer = tmp_path / "outer.html"
     outer.write_text(MEASURE % (width, html.escape((results / kind / "report.html").read_text())))
@@ -50,6 +52,6 @@ def test_chromium_draws_the_charts_and_shows_names_as_text(results, tmp_path, ki
     assert body, done.stderr
 
     seen = json.loads(html.unescape(body[1]))
-    assert HOSTILE in seen["text"]
+    assert (HOSTILE[:60] if kind == "paper" else HOSTILE) in seen["text"]  # as names are cut
     assert (seen["foreign"], seen["overflow"], seen["clipped"]) == (0, 0, [])
     assert seen["equity"] == [[pytest.approx(0.93, abs=0.02), "rgb(29, 95, 209)"]] * charts

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
+from foxhunt_rt.agent.market import visible
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import LEVELS, Bars
 from foxhunt_rt.market.clocks import DAY, NANOSECONDS
@@ -27,8 +28,9 @@ from foxhunt_rt.workflows.paper.warming import (
     warmed,
     with_last_factor,
 )
+from foxhunt_rt.workflows.paper.warnings import about_source
 
-_OF_ONE_RUN = ("absent", "unclosed")  # kinds of warning that the next history may cure
+_OF_ONE_RUN = ("input", "absent", "unclosed", "held")  # kinds of warning that each finds anew
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +69,7 @@ class CatchUp:
 
     def __init__(self, trading: Trading, history: Universe, state: State) -> None:
         self._trading, self._setup = trading, trading.setup
-        self._found = {k: v for k, v in state.warnings.items() if k not in _OF_ONE_RUN}
+        self._found = {k: v for k, v in state.warnings.items() if not k.startswith(_OF_ONE_RUN)}
         whole, buildings = {}, {}
         for name, bars in history.instruments.items():
             self._setup.inputs.check_beside(bars)
@@ -81,6 +83,9 @@ class CatchUp:
                 f"The history has no bars of {listing(absent, 12)}. Any position there stays open, "
                 "at its last price."
             )
+        setup = self._setup
+        seen = visible(history, setup.config, setup.checkpoint.config)
+        self._found |= about_source(setup.checkpoint, setup.config, seen)
         self.state = replace(state, warnings=self._found)
 
     def run(self, folder: Folder) -> int:

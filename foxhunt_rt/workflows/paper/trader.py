@@ -141,16 +141,15 @@ class PaperTrader:
                 (check_can_take_over if retrained else check_owns)(setup, stored, str(folder))
                 past = read_history() if retrained or catch_up else None
             opening = open_state(self._trading, stored, names, past, catch_up)
+            heading = agent_entry(setup, opening.state)
             with refusing_unwritable(folder):
-                self._folder = Folder(
-                    folder, opening.state, agent := agent_entry(setup, opening.state)
-                )
+                self._folder = Folder(folder, opening.state, heading)
             _log(opening.notices, known=())
             self._caught_up = opening.arrears.run(self._folder) if opening.arrears else 0
             self._of_start = (
                 *inputs.warnings,
                 *(rates.warnings if rates else ()),
-                *about_drift(self._folder.state, agent),
+                *about_drift(self._folder.state, heading),
             )
             self._held: ExitStack | None = held.pop_all()
         _log(self.warnings, known=())

@@ -14,8 +14,9 @@ from pathlib import Path
 import pytest
 
 from foxhunt_rt import InputError, PaperTrader
+from foxhunt_rt.results.journal import JOURNAL
 from foxhunt_rt.workflows.paper.state import STATE
-from workflows.paper.desk import contents, lines
+from workflows.paper.desk import contents, journal, lines
 
 
 @pytest.fixture
@@ -79,7 +80,8 @@ def test_after_kills_at_random_moments_the_same_command_gives_every_answer(
         process.wait()
     said, _ = start().communicate(lines(feed[len(answers) :]))
     assert answers + list(map(json.loads, said.splitlines())) == expected
-    assert contents(folder).keys() == {STATE}
+    assert contents(folder).keys() == {STATE, JOURNAL}
+    assert [bar["time"] for bar in journal(folder)] == [each["time"] for each in expected]
 
 
 def test_a_kill_in_the_middle_of_a_save_loses_nothing(agent, trader, folder, feed, expected):
@@ -96,9 +98,9 @@ def test_a_kill_in_the_middle_of_a_save_loses_nothing(agent, trader, folder, fee
     agent.save(path := folder.with_name("agent"))
     done = subprocess.run([sys.executable, "-c", script, path, folder, json.dumps(feed[0])])
     assert done.returncode == -signal.SIGXFSZ
-    assert len(contents(folder)) == 2
+    assert len(contents(folder)) == 3
     with PaperTrader(agent, folder) as trader:
-        assert contents(folder).keys() == {STATE}
+        assert contents(folder).keys() == {STATE, JOURNAL}
         assert trader.step(feed[0]) == expected[0]
 
 

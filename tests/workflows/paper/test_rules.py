@@ -8,8 +8,9 @@ import pytest
 
 import foxhunt_rt
 from foxhunt_rt import InputError, PaperTrader, load_bars
+from foxhunt_rt.workflows.paper.state import STATE, State
 from support.hours import REGULAR, halted, rates_for, round_the_clock
-from workflows.paper.desk import altered, messages, trained
+from workflows.paper.desk import altered, assert_same_money, messages, trained
 
 FIRST = 900
 COLUMNS = ["target", "position", "quantity", "pnl", "net_return"]
@@ -54,6 +55,19 @@ def test_every_rule_gives_the_backtests_numbers(agent, frame, folder, sizing, fl
     paper, test, _ = both(agent, frame, folder, funding=rates_for(frame), **settings)
     pd.testing.assert_frame_equal(paper[COLUMNS], test[COLUMNS], rtol=1e-12, atol=1e-12)
     assert test["quantity"].any()
+
+
+@pytest.mark.parametrize("sizing", ["units", "risk"])
+def test_catching_up_journals_the_backtests_costs_and_trades(agent, frame, folder, sizing):
+    settings = RULES | {"sizing": sizing, "funding": rates_for(frame)}
+    frame = frame.assign(adj_close=frame["close"] * 1.002 ** ((np.arange(len(frame)) + 9) // 70))
+    for stop in (FIRST + 1, 960, 1010):
+        PaperTrader(agent, folder, frame[:stop], catch_up=True, **settings).close()
+    test = foxhunt_rt.backtest(
+        agent, frame[:1011], folder / "test", start=frame.index[FIRST], **settings
+    )
+    assert all(test["costs"].values())
+    assert_same_money(folder, folder / "test")
 
 
 @pytest.mark.parametrize("sizing", ["units", "risk"])
@@ -118,10 +132,10 @@ def test_a_growing_file_of_rates_is_read_again_and_its_end_is_warned_of(
 
 
 def test_a_state_that_is_older_than_a_rule_refuses_it(agent, frame, folder):
-    with PaperTrader(agent, folder, halts=False) as trader:
-        state = trader._state
+    PaperTrader(agent, folder, halts=False).close()
+    state = State.load(folder / STATE)
     settings = {key: value for key, value in state.settings.items() if key != "borrow_rate"}
-    replace(state, settings=settings).save(folder / "state.safetensors")
+    replace(state, settings=settings).save(folder / STATE)
     with pytest.raises(InputError, match=r"borrow_rate=0.0 \(now 0.1\)"):
         PaperTrader(agent, folder, halts=False, borrow_rate=0.1)
 

@@ -192,7 +192,7 @@ def test_the_format_keeps_its_names_and_those_of_older_ones(stopped, bars):
     quoted.push(with_quotes(bars))
     names += sorted(quoted.state.keys() - track["features"].keys())
     *old, new = (
-        Path(__file__).with_name(f"format_{k}.txt").read_text().split() for k in (1, 2, 4, 5)
+        Path(__file__).with_name(f"format_{k}.txt").read_text().split() for k in (1, 2, 4, 5, 6)
     )
     assert names == new
     assert set().union(*old) <= set(new)
