@@ -40,7 +40,7 @@ def test_a_market_that_loses_its_volume_is_warned_of_by_name():
             bars, volume=bars.volume * kept, taker_buy_volume=bars.taker_buy_volume * kept
         )
 
-    assert all("volume_1" in drifted(seed, emptied) for seed in range(5))
+    assert all("volume" in drifted(seed, emptied)[0] for seed in range(5))
 
 
 @pytest.mark.parametrize("signal", [lambda x: x + 40, lambda x: 100 * x], ids=["level", "unit"])

@@ -24,6 +24,7 @@ from foxhunt_rt.workflows.paper.warming import warmed
 # What a track remembers of the prices as they were traded, which a history may since have restated.
 _OF_THE_ACCOUNT = (CONDITIONS, FUNDING, SIZING, "tape.price")
 _OF_THE_AGENT = (DRIFT, FORECAST)
+_OF_MONEY = {"capital", "point_value", "instruments"}
 _AGENTS_WARNINGS = ("input", "order flow", "warm-up", "unfunded", "held", "signals", "stale")
 
 
@@ -48,7 +49,8 @@ def check_can_take_over(setup: Setup, state: State, folder: str) -> None:
             f"{folder} trades {duration(state.bar_seconds)} bars, and the new agent was trained on "
             f"{duration(setup.clock.bar_seconds)} bars. Choose another --state folder for it."
         )
-    then, now = as_stored({k: v for k, v in state.settings.items() if k != "funding"}), setup.config
+    of_money = {key: state.settings[key] for key in state.settings.keys() & _OF_MONEY}
+    then, now = as_stored(of_money), setup.config
     fixed = {"sizing", "funding", *state.clock}
     if setup.is_sized and (then.capital or RISK_CAPITAL) != (now.capital or RISK_CAPITAL):
         fixed |= {"capital"}

@@ -34,7 +34,8 @@ with PaperTrader(new, HERE / "paper") as trader:
     for count, bar in enumerate(feed):
         if trader.step(bar)["position"] and count >= 25:
             break
-with TemporaryDirectory() as copy:
-    with PaperTrader(new, shutil.copytree(HERE / "paper", copy, dirs_exist_ok=True)) as trader:
+with TemporaryDirectory() as spare:
+    copy = shutil.copytree(HERE / "paper", spare, dirs_exist_ok=True)
+    with PaperTrader(new, copy) as trader:
         later = [{"bar": each, "answer": trader.step(each)} for each in [bar, *feed][:20]]
 (HERE / "later.jsonl").write_text("".join(json.dumps(line) + "\n" for line in later))

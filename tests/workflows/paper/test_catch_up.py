@@ -224,7 +224,8 @@ def test_the_command_prints_orders_and_does_not_wait_at_a_terminal(manager, tmp_
     line = {"time": DAYS[745].isoformat(), "caught_up": 1, "to_place": orders}
     assert json.loads(done.stdout) == line
     rows = [text.split()[:3] for text in done.stderr.splitlines()]
-    assert (trades := [order for order in orders if order["quantity"]])
+    trades = [order for order in orders if order["quantity"]]
+    assert trades
     for order in trades:
         assert [order["symbol"], order["side"], f"{order['quantity']:,.7g}"] in rows
 

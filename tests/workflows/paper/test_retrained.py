@@ -8,10 +8,12 @@ from foxhunt_rt import Config, InputError, PaperTrader
 from foxhunt_rt.agent.agent import unwrap
 from foxhunt_rt.market.synthetic import planted_market
 from foxhunt_rt.market.times import iso
+from foxhunt_rt.results.record import Record
 from foxhunt_rt.workflows.paper.state import DRIFT, STATE, State
 from report.pages import Page, rows_of
-from support.runs import FORECASTING
-from workflows.paper.desk import FIRST, altered, contents, entries, journal, messages
+from support.portfolios import DAYS, universe
+from support.runs import FORECASTING, TINY
+from workflows.paper.desk import FIRST, altered, contents, entries, journal, messages, without
 
 LAST = FIRST + 20  # the old agent's
 
@@ -33,7 +35,7 @@ def other():
 
 
 def seeing(agent, bars, last):
-    return altered(agent, seen=(iso(bars.time[0]), iso(bars.time[last])))
+    return altered(agent, seen=(iso(bars.time[288]), iso(bars.time[last])))
 
 
 @pytest.fixture
@@ -122,3 +124,21 @@ def test_what_would_not_add_up_is_refused(other, signalled, stopped, changes, op
     with pytest.raises(InputError, match=cause):
         PaperTrader(altered(other, **changes), stopped, catch_up=True, **options)
     assert contents(stopped) == saved
+
+
+def test_a_portfolio_keeps_its_book_and_gains_an_instrument(folder):
+    frames, days = universe(), DAYS[[745, 750, 755]]
+    early, middle, late = ({k: x.loc[:day] for k, x in frames.items()} for day in days)
+    (old,) = foxhunt_rt.train(without(early, "CALM"), device="cpu", **TINY).agents
+    new = altered(old, weights=unwrap(old)[0].weights * np.float32(1.01))
+    for history in (early, middle):
+        PaperTrader(old, folder, without(history, "CALM"), catch_up=True).close()
+    with pytest.raises(InputError, match=r"capital=None \(now 5000.0\)"):
+        PaperTrader(new, folder, late, catch_up=True, retrained=True, capital=5000)
+    with PaperTrader(new, folder, late, catch_up=True, retrained=True) as trader:
+        assert {order["symbol"] for order in trader.to_place} == {*frames}
+        assert any("New in the history" in text and "CALM" in text for text in trader.warnings)
+        answer = trader.step(dict(frames["CALM"].iloc[756]) | {"time": DAYS[756], "symbol": "CALM"})
+    equity = Record.of(entries(folder)).tables.accounts.agent.equity
+    assert equity[-1] == pytest.approx(1e6 + answer["total_cash_pnl"], abs=1e-6)
+    assert equity[-2] == pytest.approx(State.load(folder / STATE).book.totals["equity"], abs=1e-6)
