@@ -28,9 +28,10 @@ from foxhunt_rt.workflows.paper.warming import (
     warmed,
     with_last_factor,
 )
-from foxhunt_rt.workflows.paper.warnings import about_source
+from foxhunt_rt.workflows.paper.warnings import Warnings, about_source
 
-_OF_ONE_RUN = ("input", "absent", "unclosed", "held")  # kinds of warning that each finds anew
+# The kinds of warning that last only until there are new bars.
+_OF_ONE_RUN = ("input", "absent", "unclosed", "held", "revised", "again")
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,8 @@ class CatchUp:
 
     def __init__(self, trading: Trading, history: Universe, state: State) -> None:
         self._trading, self._setup = trading, trading.setup
-        self._found = {k: v for k, v in state.warnings.items() if not k.startswith(_OF_ONE_RUN)}
+        self._found: dict[str, str] = {}
+        decided = state.last_time if any(each.step for each in state.tracks.values()) else None
         whole, buildings = {}, {}
         for name, bars in history.instruments.items():
             self._setup.inputs.check_beside(bars)
@@ -78,22 +80,19 @@ class CatchUp:
         self._arrears = {
             name: self._owed(state, name, bars, buildings[name]) for name, bars in whole.items()
         }
-        if absent := [name for name in state.tracks if name not in whole]:
-            self._found["absent"] = (
-                f"The history has no bars of {listing(absent, 12)}. Any position there stays open, "
-                "at its last price."
-            )
-        setup = self._setup
-        seen = visible(history, setup.config, setup.checkpoint.config)
-        self._found |= about_source(setup.checkpoint, setup.config, seen)
-        self.state = replace(state, warnings=self._found)
+        self._due: dict[datetime, list[tuple[str, int]]] = defaultdict(list)
+        for name, each in self._arrears.items():
+            for row in range(each.first, len(each.bars)):
+                self._due[_time_of(each.bars, row)].append((name, row))
+
+        self._found |= self._about(history, state, decided)
+        passed = _OF_ONE_RUN if self._due else ()
+        lasting = {k: v for k, v in state.warnings.items() if not k.startswith(passed)}
+        self.state = replace(state, warnings=lasting | self._found)
 
     def run(self, folder: Folder) -> int:
         """Save after each time's bars. Returns how many times there were."""
-        due: dict[int, list[tuple[str, int]]] = defaultdict(list)
-        for name, each in self._arrears.items():
-            for row, time in enumerate(each.bars.time[each.first :].view(np.int64), each.first):
-                due[time].append((name, row))
+        due = self._due
         for number, time in enumerate(sorted(due), 1):
             state = folder.state
             for name, row in due[time]:
@@ -102,6 +101,23 @@ class CatchUp:
         if parts := dict(self._unfinished(folder.state)):
             folder.save(replace(folder.state, tracks=folder.state.tracks | parts))
         return len(due)
+
+    def _about(self, history: Universe, state: State, decided: datetime | None) -> Warnings:
+        """`decided` is the time of the latest orders."""
+        agent, config = self._setup.checkpoint, self._setup.config
+        yield from about_source(agent, config, visible(history, config, agent.config))
+        if absent := [name for name in state.tracks if name not in history.instruments]:
+            warning = (
+                f"The history has no bars of {listing(absent, 12)}. Any position there stays open, "
+                "at its last price."
+            )
+            yield "absent", warning
+        if decided and self._due and max(self._due) <= decided:
+            warning = (
+                f"More bars have come since the orders of {decided.isoformat()} were given. The new "
+                "orders replace those: if you have placed them, trade only to the new positions."
+            )
+            yield "again", warning
 
     def _trade(self, state: State, name: str, row: int, is_late: bool) -> State:
         arrears, track = self._arrears[name], state.tracks[name]
@@ -145,7 +161,7 @@ class CatchUp:
     def _joined(self, state: State, history: Universe) -> State:
         """Instruments that have had no bar warm up, and are traded from the state's last time. If
         it has none, that is the history's last, which so gives the first orders."""
-        start = state.last_time or as_datetime(history.time[-1:].view(np.int64))
+        start = state.last_time or _time_of(history, -1)
         new = {
             name: bars
             for name, bars in history.instruments.items()
@@ -157,8 +173,11 @@ class CatchUp:
         tracks, latest, found = warmed(
             self._setup, replace(history, instruments=past) if past else None
         )
-        if not state.last_time:
-            self._found = {k: v for k, v in self._found.items() if k != "warm-up"} | found
+        if not state.last_time:  # it began with no history, and said so
+            self._found |= found
+            state = replace(
+                state, warnings={k: v for k, v in state.warnings.items() if k != "warm-up"}
+            )
         if strangers := [name for name in new if name not in state.tracks]:
             self._found["joined"] = (
                 f"New in the history, and traded since {start.isoformat()}: "
@@ -186,19 +205,22 @@ class CatchUp:
                     f"The history of {name} has no {', '.join(lacking)}, and its earlier bars had. "
                     "Give a history like the one that the state began with."
                 )
-            start, end = (as_datetime(bars.time[[row]].view(np.int64)) for row in (first, -1))
-            clock.check_later(end, track.bar.time)
+            clock.check_later(_time_of(bars, -1), track.bar.time)
             if row_of(bars, track.bar.time) is None:
-                clock.check_in_step(start, track.bar.time, track.pace["seconds"])
+                clock.check_in_step(_time_of(bars, first), track.bar.time, track.pace["seconds"])
                 self._found["unmet"] = (
                     f"The history of {name} lacked the last bar taken, of "
                     f"{track.bar.time.isoformat()}, so any bars, dividends or rolls before its "
                     "next one were missed. Give a history that reaches back to that bar."
                 )
             gap, warning = revision(name, track.bar, bars)
-            self._found |= {"revised": warning} if warning else {}
+            self._found |= {f"revised of {name}": warning} if warning else {}
         return _Arrears(bars, since, first, gap, building)
 
     def _seen_of(self, bars: Bars) -> list[str]:
         is_hidden = self._setup.config.order_flow == "hidden"
         return [key for key in offered_by(bars) if not (is_hidden and key in ORDER_FLOW)]
+
+
+def _time_of(bars: Bars | Universe, row: int) -> datetime:
+    return as_datetime(bars.time[[row]].view(np.int64))

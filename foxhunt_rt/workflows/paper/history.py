@@ -85,7 +85,7 @@ def revision(name: str, last: Bar, bars: Bars) -> tuple[float, str]:
             f"{fact} The whole bar has moved, as when a dividend, a split or a roll is taken out "
             "of earlier prices, so that counts as no gain or loss."
         )
-        split = " After a split, the quantity held is stale: trade to the order's position."
+        split = " After a split, trade to the order's position, and not by its quantity."
         return gap, warning + split * is_split(ratio)
     if is_split(ratio):
         raise InputError(f"{fact} It looks like another instrument. Give this state's history.")

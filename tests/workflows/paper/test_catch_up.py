@@ -202,6 +202,14 @@ def test_an_instrument_that_lags_or_is_missing_does_not_stop_the_job(manager, fo
     assert calm == [DAYS[day].isoformat() for day in (745, 748, 749)]
 
 
+def test_a_bar_that_completes_a_day_says_that_its_orders_replace_the_earlier_ones(manager, folder):
+    job(manager, folder, until(745), signals=SIGNALS)
+    job(manager, folder, until(746) | {"CALM": until(745)["CALM"]}, signals=SIGNALS)
+    for day, is_said in ((746, True), (746, True), (747, False)):
+        warnings = job(manager, folder, until(day), signals=SIGNALS).warnings
+        assert any("orders replace those" in text for text in warnings) == is_said
+
+
 def test_signals_that_only_a_feed_has_sent_cannot_be_caught_up(manager, folder):
     with pytest.raises(InputError, match="past values of vix"):
         job(manager, folder, until(745))
