@@ -114,8 +114,8 @@ class CatchUp:
             yield "absent", warning
         if decided and self._due and max(self._due) <= decided:
             warning = (
-                f"More bars have come since the orders of {decided.isoformat()} were given. The new "
-                "orders replace those: if you have placed them, trade only to the new positions."
+                f"More bars have come since the orders of {decided.isoformat()} were given. The "
+                "new orders replace those: if you have placed them, trade only to the positions."
             )
             yield "again", warning
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from cli.shell import foxhunt
-from foxhunt_rt import PaperTrader
+from foxhunt_rt import Config, PaperTrader
 from foxhunt_rt.agent.agent import unwrap
 from foxhunt_rt.formatting import amount
 from foxhunt_rt.market.features import WARMUP_BARS, compute_features
@@ -77,6 +77,18 @@ def test_a_record_with_no_range_says_why(agent, bars, folder, changes, settings,
     page = traded(altered(agent, **changes), folder, bars[: first + 5], first, **settings)
     assert page.headline == "There is no range to hold this record against."
     assert reason in " ".join(page.warnings) and "range of the tests" not in page.text
+
+
+def test_an_agent_that_stays_out_as_it_did_in_its_tests_is_within_their_range(agent, bars, folder):
+    idle = promising(agent, mean_return=0, return_std=0, long_run_std=0, trades=0)
+    config = Config(**dict(agent.config) | {"positions": (0, 1, 2)})
+    idle = altered(idle, weights=0 * unwrap(agent)[0].weights, config=config)
+    page = traded(idle, folder, bars[: FIRST + 5])
+    assert [row[-1] for row in rows_of(page.root.find(".//*[@id='verdict']"))] == [
+        "within so far"
+    ] * 2
+    assert "There were no trades" in page.text and "none is expected" in page.text
+    assert not any("nan" in each.get("d", "") for each in page.root.iter())
 
 
 def test_other_costs_a_final_agent_and_a_hostile_name_are_shown(agent, bars, folder):
