@@ -2,14 +2,17 @@
 cmake_minimum_required(VERSION 3.21)
 project(foxhunt_rt LANGUAGES CXX)
 
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 11)
+  message(FATAL_ERROR
+    "g++ 11 or newer is needed, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_ID} "
+    "${CMAKE_CXX_COMPILER_VERSION}. Put one first on PATH, with CXX unset. On RHEL 8: "
+    "dnf install gcc-toolset-13, then scl enable gcc-toolset-13 bash")
+endif()
 
-# The runtime needs cuda.h and links nothing: cuda.bindings opens the driver at run time.
-execute_process(
-  COMMAND "${Python_EXECUTABLE}" "${PROJECT_SOURCE_DIR}/build_cubins.py" --print-include-dir
-  OUTPUT_VARIABLE CUDA_INCLUDE_DIR
-  OUTPUT_STRIP_TRAILING_WHITESPACE
-  COMMAND_ERROR_IS_FATAL ANY)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+if(SKBUILD_SABI_VERSION) # free-threaded Python has no stable ABI
+  set(stable_abi USE_SABI ${SKBUILD_SABI_VERSION})
+endif()
 
 # Cython resolves a cimport by package path, so the flat pyx/ is mirrored into one.
 set(staged "${CMAKE_CURRENT_BINARY_DIR}/foxhunt_rt/runtime")
@@ -28,15 +31,10 @@ function(add_extension package source)
             "${source}" -o ${module}.cpp
     DEPENDS "${source}" ${declarations}
     VERBATIM)
-  python_add_library(${module} MODULE WITH_SOABI ${module}.cpp)
+  python_add_library(${module} MODULE ${stable_abi} WITH_SOABI ${module}.cpp)
   target_include_directories(${module} SYSTEM PRIVATE ${ARGN})
   install(TARGETS ${module} DESTINATION foxhunt_rt/${package})
 endfunction()
-
-foreach(source IN LISTS sources)
-  cmake_path(GET source FILENAME name)
-  add_extension(runtime "${staged}/${name}" "${CUDA_INCLUDE_DIR}")
-endforeach()
 
 # The kernels' simulator, for the host. As on the GPU, it must round as NumPy does.
 set(generated "${CMAKE_CURRENT_BINARY_DIR}/include")
@@ -62,6 +60,27 @@ endforeach()
 foreach(module _posterior _screening _terms)
   add_extension(forecast "${PROJECT_SOURCE_DIR}/pyx/forecast/${module}.pyx")
   target_compile_options(${module} PRIVATE -O3 -fno-trapping-math) # or comparisons stay branches
+endforeach()
+
+foreach(module _posterior _walk)
+  target_compile_options(${module} PRIVATE -include "${PROJECT_SOURCE_DIR}/pyx/old_glibc.h")
+endforeach()
+
+if(FOXHUNT_CPU_ONLY)
+  add_extension(runtime "${staged}/_registry.pyx")
+  install(FILES pyx/_cpu_only.py DESTINATION foxhunt_rt/runtime)
+  return()
+endif()
+
+# The runtime needs cuda.h and links nothing: cuda.bindings opens the driver at run time.
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" "${PROJECT_SOURCE_DIR}/build_cubins.py" --print-include-dir
+  OUTPUT_VARIABLE CUDA_INCLUDE_DIR
+  OUTPUT_STRIP_TRAILING_WHITESPACE
+  COMMAND_ERROR_IS_FATAL ANY)
+foreach(source IN LISTS sources)
+  cmake_path(GET source FILENAME name)
+  add_extension(runtime "${staged}/${name}" "${CUDA_INCLUDE_DIR}")
 endforeach()
 
 # An editable install reads its cubins from the checkout, where build_cubins.py refreshes them.

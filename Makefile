@@ -10,7 +10,7 @@ endif
 # -P keeps the checkout's foxhunt_rt/, which has no extensions, from shadowing an installed one.
 RUN := $(PYTHON) -P
 
-.PHONY: smoke test sanitize lint wheel editable
+.PHONY: smoke test sanitize lint wheel test-wheel editable
 
 smoke: $(PACKAGE)
 	$(RUN) -m foxhunt_rt.smoke $(ARGS)
@@ -29,10 +29,19 @@ lint: $(ENVIRONMENT)
 	$(RUN) -c 'from importlinter.cli import lint_imports_command as lint; lint()' --no-cache --no-logo
 
 wheel: $(ENVIRONMENT)
-	$(RUN) -m pip wheel --no-build-isolation --no-deps --wheel-dir dist .
+	rm -rf build/untagged dist/foxhunt_rt-*.whl
+	$(RUN) -m pip wheel --no-build-isolation --no-deps --wheel-dir build/untagged .
+	PATH="$(dir $(PYTHON)):$$PATH" $(RUN) -m auditwheel repair --wheel-dir dist build/untagged/*.whl
+
+OLDEST_PYTHON := 3.11
+NEWEST_PYTHON := 3.13
+
+test-wheel: wheel
+	$(RUN) tests/wheel/run.py dist/foxhunt_rt-*.whl '$(OLDEST_PYTHON)' lowest-direct $(ARGS)
+	$(RUN) tests/wheel/run.py dist/foxhunt_rt-*.whl '$(NEWEST_PYTHON)' highest $(ARGS)
 
 editable: .venv/.editable
-	$(RUN) build_cubins.py
+	$(if $(filter-out 0,$(FOXHUNT_CPU_ONLY)),,$(RUN) build_cubins.py)
 
 HOST_SIMULATOR := $(addprefix cuda/,walk.hpp sizer.hpp simulator.cuh) $(addprefix foxhunt_rt/ops/,records.py constants.py)
 
@@ -44,14 +53,17 @@ HOST_SIMULATOR := $(addprefix cuda/,walk.hpp sizer.hpp simulator.cuh) $(addprefi
 # Resolving them with the rest keeps cuda-bindings at a version that the extensions compile on.
 define LIST_REQUIREMENTS
 import tomllib
+from scikit_build_core.build import get_requires_for_build_editable
 with open("pyproject.toml", "rb") as file:
     toml = tomllib.load(file)
 build, run = toml["build-system"]["requires"], toml["project"]["dependencies"]
+build += get_requires_for_build_editable()
 print("cmake", "ninja", *build, *run, *toml["dependency-groups"]["dev"], sep="\n")
 endef
 export LIST_REQUIREMENTS
 
 .venv/.requirements: pyproject.toml | .venv/bin/python
+	$(RUN) -m pip install --quiet --upgrade scikit-build-core
 	$(RUN) -c "$$LIST_REQUIREMENTS" > $@.txt
 	$(RUN) -m pip install --quiet --requirement $@.txt
 	touch $@

@@ -69,6 +69,16 @@ def generate_headers(folder: Path) -> Path:
     return folder
 
 
+def include_dir() -> Path:
+    """An install asks this first, so here it learns whether nvcc works at all."""
+    try:
+        return Toolkit.find().include_dir()
+    except BuildError as error:
+        raise BuildError(
+            f"{error}\nTo do without a GPU and nvcc, set FOXHUNT_CPU_ONLY=1 and install again."
+        ) from None
+
+
 def print_resources(units: list[Unit]) -> None:
     print(f"{'kernel':<44}{'target':>8}{'registers':>11}{'static shared':>15}{'stack':>7}")
     for unit in units:
@@ -89,7 +99,7 @@ def main() -> None:
     options = parser.parse_args()
 
     if options.print_include_dir:
-        print(Toolkit.find().include_dir())
+        print(include_dir())
         return
     if options.headers:
         generate_headers(options.headers)

@@ -12,6 +12,7 @@ cdef class Context:
     cdef int bind(self) except -1
     cdef int bind_outside_capture(self, str action) except -1
     cdef int attribute(self, cu.CUdevice_attribute which) except? -1
+    cdef str name(self)
 
 
 cdef class Resource:

@@ -36,6 +36,12 @@ cdef class Context:
         check(cu.cuDeviceGetAttribute(&value, which, self.device), "querying the GPU")
         return value
 
+    cdef str name(self):
+        cdef char[256] text
+        refuse_if_forked()
+        check(cu.cuDeviceGetName(text, sizeof(text), self.device), "querying the GPU")
+        return text.decode()
+
 
 @cython.no_gc
 cdef class Resource:
@@ -76,8 +82,8 @@ cdef Context primary_context(ordinal):
     minor = context.attribute(cu.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
     if major < 8:
         raise DeviceUnavailable(
-            f"GPU {ordinal} is sm_{major}{minor}, which has no bfloat16 tensor cores: "
-            "use a card of sm_80 (A100, RTX 30) or newer"
+            f"GPU {ordinal} ({context.name()}) is sm_{major}{minor}, which has no bfloat16 tensor "
+            "cores: use a card of sm_80 or newer, such as an A10, A100, L4, H100 or RTX 30"
         )
 
     cdef cu.CUresult status

@@ -5,7 +5,7 @@ from cuda.bindings cimport cydriver as cu
 
 from foxhunt_rt.runtime._borrow cimport borrow
 from foxhunt_rt.runtime._context cimport primary_context
-from foxhunt_rt.runtime._driver cimport check, count_devices, refuse_if_forked
+from foxhunt_rt.runtime._driver cimport check, count_devices
 from foxhunt_rt.runtime._event cimport Event
 from foxhunt_rt.runtime._kernel cimport load_module
 from foxhunt_rt.runtime._slice cimport DeviceSlice
@@ -16,6 +16,7 @@ from os import PathLike
 from pathlib import Path
 from types import MappingProxyType
 
+from foxhunt_rt.runtime._driver import driver_version
 from foxhunt_rt.runtime.errors import DeviceUnavailable
 from foxhunt_rt.runtime.manifest import Manifest
 
@@ -42,10 +43,7 @@ cdef class Device:
 
     @property
     def name(self):
-        cdef char[256] name
-        refuse_if_forked()
-        check(cu.cuDeviceGetName(name, sizeof(name), self.context.device), "querying the GPU")
-        return name.decode()
+        return self.context.name()
 
     @property
     def compute_capability(self):
@@ -110,6 +108,7 @@ cdef class Device:
         if isinstance(directory, (str, PathLike)):
             directory = Path(directory)
         manifest = Manifest.read(directory)
+        manifest.require_driver(driver_version(), self.compute_capability)
         kernels = {}
         for module in manifest.modules_for(self.compute_capability):
             signatures = manifest.modules[module]

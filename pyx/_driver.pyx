@@ -4,7 +4,12 @@ from cuda.bindings cimport cydriver as cu
 
 import os
 
+from cuda import bindings
+
 from foxhunt_rt.runtime.errors import CudaError, DeviceUnavailable
+
+# The first with cuFuncGetParamInfo. Graphs have kept a kernel's early start since 12.3.
+cdef tuple OLDEST_DRIVER = (12, 4)
 
 cdef str INSTALL = "install NVIDIA driver 580 or newer"
 cdef str NO_GPU = (
@@ -16,21 +21,22 @@ cdef str FORKED = (
     "start method of multiprocessing, or fork before anything opens a GPU"
 )
 
-# After one of these, every call in the process fails in the same way.
+# After one of these, every call in the process fails in the same way. They are numbers because
+# an older cuda.h lacks some of the names, and a newer driver returns them all the same.
 cdef frozenset STICKY = frozenset([
-    cu.CUDA_ERROR_CONTAINED,
-    cu.CUDA_ERROR_ILLEGAL_ADDRESS,
-    cu.CUDA_ERROR_LAUNCH_TIMEOUT,
-    cu.CUDA_ERROR_ASSERT,
-    cu.CUDA_ERROR_HARDWARE_STACK_ERROR,
-    cu.CUDA_ERROR_ILLEGAL_INSTRUCTION,
-    cu.CUDA_ERROR_MISALIGNED_ADDRESS,
-    cu.CUDA_ERROR_INVALID_ADDRESS_SPACE,
-    cu.CUDA_ERROR_INVALID_PC,
-    cu.CUDA_ERROR_LAUNCH_FAILED,
-    cu.CUDA_ERROR_TENSOR_MEMORY_LEAK,
-    cu.CUDA_ERROR_MPS_CLIENT_TERMINATED,
-    cu.CUDA_ERROR_EXTERNAL_DEVICE,
+    226,  # CONTAINED
+    700,  # ILLEGAL_ADDRESS
+    702,  # LAUNCH_TIMEOUT
+    710,  # ASSERT
+    714,  # HARDWARE_STACK_ERROR
+    715,  # ILLEGAL_INSTRUCTION
+    716,  # MISALIGNED_ADDRESS
+    717,  # INVALID_ADDRESS_SPACE
+    718,  # INVALID_PC
+    719,  # LAUNCH_FAILED
+    721,  # TENSOR_MEMORY_LEAK
+    810,  # MPS_CLIENT_TERMINATED
+    911,  # EXTERNAL_DEVICE
 ])
 
 cdef bint started = False
@@ -66,17 +72,27 @@ def driver_version():
     return version // 1000, version % 1000 // 10
 
 
+cdef int refuse_old_driver() except -1:
+    major, minor = driver_version()
+    supports = f"the NVIDIA driver supports CUDA {major}.{minor}"
+    if (major, minor) < OLDEST_DRIVER:
+        raise DeviceUnavailable(f"{supports}, which is too old: {INSTALL}")
+    if major < int(bindings.__version__.partition(".")[0]):
+        raise DeviceUnavailable(
+            f"{supports}, and cuda-bindings {bindings.__version__} needs a newer one: {INSTALL}, "
+            f"or pip install 'cuda-bindings<{major + 1}' and build foxhunt-rt from source with "
+            f"FOXHUNT_NVCC set to the nvcc of CUDA {major}"
+        )
+    return 0
+
+
 cdef int count_devices() except -1:
     """Initialise the driver and return how many GPUs it sees, which is at least one."""
     global started
     cdef int count = 0
     cdef cu.CUresult status
     refuse_if_forked()
-    major, minor = driver_version()
-    if major < 13:
-        raise DeviceUnavailable(
-            f"the NVIDIA driver supports CUDA {major}.{minor}, and 13.0 is needed: {INSTALL}"
-        )
+    refuse_old_driver()
     started = True  # already, since another thread may fork meanwhile
     with nogil:
         status = cu.cuInit(0)

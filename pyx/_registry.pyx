@@ -2,13 +2,12 @@
 
 cimport cython
 
-from foxhunt_rt.runtime._slice cimport DeviceSlice
-
 from functools import partial
 from types import MappingProxyType
 
 import numpy as np
 
+from foxhunt_rt.runtime import DeviceSlice  # no cimport, since a CPU-only build has no _slice
 from foxhunt_rt.runtime.dtypes import encode
 
 

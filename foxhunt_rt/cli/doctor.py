@@ -11,10 +11,15 @@ from foxhunt_rt.ops.cpu import CpuOps
 from foxhunt_rt.ops.cuda.device import CudaOps
 from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.records import JOB, single
-from foxhunt_rt.runtime import CudaError, Device, DeviceUnavailable, driver_version
+from foxhunt_rt.runtime import CPU_ONLY, CudaError, Device, DeviceUnavailable, driver_version
 from foxhunt_rt.runtime.manifest import Manifest
 
 _PACKAGES = ("numpy", "pandas", "pyarrow", "cuda-bindings")
+_NEEDS = (
+    "A GPU must be NVIDIA's, of sm_80 or newer: an A10, A100, L4, L40S, H100, H200, B200 or "
+    "RTX 30, 40 or 50, but not a T4, V100, P100 or RTX 20. It needs driver 580 or newer, or else "
+    "550 or newer and a build from source with CUDA 12's nvcc."
+)
 
 
 def run() -> bool:
@@ -23,7 +28,8 @@ def run() -> bool:
     say(f"Platform: {platform.platform()}")
     say("Packages: " + ", ".join(f"{name} {version(name)}" for name in _PACKAGES))
     healthy = _check_launch(CpuOps())
-    return _check_kernels() and _check_gpus() and healthy
+    say(_NEEDS)
+    return (CPU_ONLY or _check_kernels()) and _check_gpus() and healthy
 
 
 def _check_kernels() -> bool:
@@ -34,7 +40,8 @@ def _check_kernels() -> bool:
         say("Install foxhunt-rt again or, in a checkout, run python build_cubins.py.", "red")
         return False
     count = sum(map(len, manifest.modules.values()))
-    say(f"Kernels: {count}, built for {', '.join(manifest.archs)}, with {manifest.ptx_arch} PTX")
+    targets = f"{', '.join(manifest.archs)}, with {manifest.ptx_arch} PTX"
+    say(f"Kernels: {count}, built for {targets}, by CUDA {manifest.cuda[0]}.{manifest.cuda[1]}")
     return True
 
 
@@ -42,7 +49,7 @@ def _check_gpus() -> bool:
     try:
         say("Driver: CUDA {}.{}".format(*driver_version()))
     except DeviceUnavailable:
-        say("Driver: none")
+        say("Driver: not looked for" if CPU_ONLY else "Driver: none")
     # With no card to count, opening the first one gives the reason.
     results = [_check_gpu(ordinal) for ordinal in range(max(Device.count(), 1))]
     return all(results)

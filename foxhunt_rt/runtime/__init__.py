@@ -1,6 +1,7 @@
 """A small typed runtime over the CUDA driver. Importing it does not initialise CUDA."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from foxhunt_rt.runtime.dtypes import bfloat16
@@ -23,6 +24,8 @@ __all__ = [
     "driver_version",
 ]
 
+CPU_ONLY = find_spec(f"{__name__}._cpu_only") is not None  # only such a build installs it
+
 if TYPE_CHECKING:
     from foxhunt_rt.runtime._device import Device
     from foxhunt_rt.runtime._driver import driver_version
@@ -40,14 +43,15 @@ else:
         "Device": "_device",
         "DeviceSlice": "_slice",
         "Event": "_event",
-        "FoldResetRegistry": "_registry",
         "Graph": "_graph",
         "Kernel": "_kernel",
         "LaunchConfig": "_launch_config",
         "Stream": "_stream",
-        "build_kernels": "user_build",
         "driver_version": "_driver",
     }
+    if CPU_ONLY:
+        _HOMES = dict.fromkeys(_HOMES, "_cpu_only")
+    _HOMES |= {"FoldResetRegistry": "_registry", "build_kernels": "user_build"}
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:

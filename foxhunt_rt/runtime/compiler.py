@@ -45,7 +45,11 @@ class Unit:
 
 
 def chosen_archs() -> Sequence[str]:
-    return os.environ.get("FOXHUNT_ARCHS", "").replace(",", " ").split() or DEFAULT_ARCHS
+    """Those of FOXHUNT_ARCHS, or else the default ones that nvcc knows."""
+    if named := os.environ.get("FOXHUNT_ARCHS", "").replace(",", " ").split():
+        return named
+    known = Toolkit.find().run("--list-gpu-code").stdout.split()
+    return [arch for arch in DEFAULT_ARCHS if arch in known]
 
 
 def build(
@@ -92,7 +96,7 @@ def build(
             pool.shutdown(cancel_futures=True)
 
     # The oldest target's PTX runs on the most cards.
-    manifest = Manifest(archs, archs[0], _signatures_by_module(units), wanted)
+    manifest = Manifest(archs, archs[0], _signatures_by_module(units), wanted, toolkit.version)
     _publish(units, manifest, output)
     return units
 
@@ -105,7 +109,7 @@ def _compile(
 
     # The preprocessed text covers the source and exactly the headers that it includes.
     preprocessed = toolkit.run(*flags, "-E", source).stdout
-    tools = [toolkit.run("--version").stdout, SIGNATURE_HEADER.read_text()]
+    tools = [toolkit.banner, SIGNATURE_HEADER.read_text()]
     tools += [f"{name}={os.environ[name]}" for name in FLAG_VARIABLES if name in os.environ]
     inputs = json.dumps([*tools, flags, preprocessed])
     digest = hashlib.sha256(inputs.encode()).hexdigest()

@@ -48,6 +48,7 @@ class Manifest:
     ptx_arch: str
     modules: dict[str, dict[str, list[Parameter]]]  # source file's stem -> kernel -> parameters
     exclusive: dict[str, str] = field(default_factory=dict)  # other modules, and their one target
+    cuda: tuple[int, int] = (13, 0)  # nvcc's version; a manifest without it is from CUDA 13
 
     def modules_for(self, card: tuple[int, int]) -> list[str]:
         return [
@@ -70,13 +71,24 @@ class Manifest:
             f"sm_{card[0]}{card[1]}: build them again with archs and FOXHUNT_ARCHS unset"
         )
 
+    def require_driver(self, driver: tuple[int, int], card: tuple[int, int]) -> None:
+        """A cubin needs a driver of its nvcc's major version, and PTX one of its minor too."""
+        has_cubins = any(Arch.parse(arch).cubin_runs_on(card) for arch in self.archs)
+        needed = (self.cuda[0], 0) if has_cubins else self.cuda
+        if driver < needed:
+            raise DeviceUnavailable(
+                f"the NVIDIA driver supports CUDA {driver[0]}.{driver[1]}, and the kernels need "
+                f"{needed[0]}.{needed[1]}: install a newer driver, or build them from source with "
+                "FOXHUNT_NVCC set to the nvcc of the driver's CUDA version"
+            )
+
     def to_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=1) + "\n"
 
     @classmethod
     def read(cls, directory: Traversable) -> Self:
         fields = json.loads((directory / FILE_NAME).read_text())
-        complete = fields.keys() >= cls.__dataclass_fields__.keys()
+        complete = fields.keys() >= cls.__dataclass_fields__.keys() - {"cuda"}
         if fields.get("format_version") != FORMAT_VERSION or not complete:
             raise ValueError(f"another version of foxhunt_rt built {directory}: build it again")
         modules = {
@@ -86,7 +98,10 @@ class Manifest:
             }
             for module, kernels in fields["modules"].items()
         }
-        return cls(fields["archs"], fields["ptx_arch"], modules, fields["exclusive"])
+        major, minor = fields.get("cuda", cls.cuda)
+        return cls(
+            fields["archs"], fields["ptx_arch"], modules, fields["exclusive"], (major, minor)
+        )
 
 
 def cubin_name(module: str, arch: str) -> str:

@@ -1,10 +1,12 @@
 import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
 
 from foxhunt_rt.layout import MASKED, OUTCOME_PROFIT, OUTCOME_STOP, OUTCOME_TIMEOUT
 from foxhunt_rt.market import labels
+from foxhunt_rt.market._outcomes import follow_longs
 from foxhunt_rt.market.features import compute_features
 from foxhunt_rt.market.labels import next_bar_labels, regime_labels, trade_outcomes
 from foxhunt_rt.market.universe import Universe
@@ -81,6 +83,24 @@ def test_a_long_from_128_with_a_target_of_136_and_a_stop_of_120(path, adjustment
     plan = {"horizon": 4, "target_multiple": 1.0, "stop_multiple": 1.0, "time_limit": 3}
     kind, bar = trade_outcomes(bars, sigma, **plan)
     assert (kind[1, LONG], bar[1, LONG]) == expected
+
+
+@pytest.mark.parametrize("tick", [Fraction(1, 4), Fraction(1, 100), Fraction(3, 10), Fraction(5)])
+def test_a_level_that_a_roll_moves_is_rounded_as_a_new_one_is(tick):
+    shares = np.arange(200, 400) / 512  # of 64: eighths, so some lie half-way between two ticks
+    opens, roll = np.full(len(shares), 64.0), 16.0
+    exact, rounded = (labels._level(opens, opens, 1, shares, t) for t in (Fraction(0), tick))
+
+    def outcome(low, high, target, stop):
+        bars = np.array([[64.0, 64.0], [64.0, high], [1000.0, low], [0.0, roll]])
+        levels = np.array([[target], [stop]]) - roll
+        return follow_longs(*bars, *levels, 2, tick.as_integer_ratio())[0][0]
+
+    for price, level in zip(exact, rounded, strict=True):
+        assert outcome(1000, level, price, 0) == OUTCOME_PROFIT
+        assert outcome(1000, np.nextafter(level, 0), price, 0) == OUTCOME_TIMEOUT
+        assert outcome(level, 0, 1000, price) == OUTCOME_STOP
+        assert outcome(np.nextafter(level, 1000), 0, 1000, price) == OUTCOME_TIMEOUT
 
 
 def follow_one_trade(bars, sigma, entry, side, horizon, target_multiple, stop_multiple, time_limit):

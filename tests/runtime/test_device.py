@@ -47,13 +47,13 @@ def refusal(ordinal):
 @pytest.mark.parametrize(
     ("settings", "ordinal", "cause", "remedy"),
     [
-        ({"version": 12080}, 0, "supports CUDA 12.8", "driver 580"),
+        ({"version": 12020}, 0, "supports CUDA 12.2", "driver 580"),
         ({"devices": 0, "failures": 1}, 0, "sees no GPU", "CUDA_VISIBLE_DEVICES"),
         ({"init_error": 803, "failures": 1}, 0, "failed to start", "reboot"),
         ({"init_error": 3, "failures": 1}, 0, "forked", "spawn"),
         ({"devices": 2}, 2, "no GPU 2", "from 0 to 1"),
         ({}, -1, "no GPU -1", "from 0 to 0"),
-        ({"capability": 75}, 0, "sm_75", "sm_80"),
+        ({"capability": 75}, 0, "(Fake GPU) is sm_75", "sm_80"),
     ],
 )
 def test_an_unusable_gpu_is_refused_with_cause_and_remedy(
@@ -62,6 +62,48 @@ def test_an_unusable_gpu_is_refused_with_cause_and_remedy(
     message = fake_driver.run(refusal, ordinal, **settings).value
     assert cause in message
     assert remedy in message
+
+
+def open_with_bindings(version):
+    from cuda import bindings
+
+    bindings.__version__ = version
+    return Device().name
+
+
+@pytest.mark.fake(version=12040)
+def test_a_cuda_12_driver_needs_bindings_of_cuda_12():
+    with pytest.raises(DeviceUnavailable, match=r"CUDA 12\.4.*13\.0\.3.*'cuda-bindings<13'"):
+        open_with_bindings("13.0.3")
+    assert open_with_bindings("12.9.4") == "Fake GPU"
+
+
+@pytest.mark.parametrize(
+    ("nvcc", "card", "oldest", "too_old"),
+    [
+        ((13, 2), (9, 0), (13, 0), (12, 9)),
+        ((12, 9), (8, 6), (12, 0), (11, 8)),
+        ((12, 9), (10, 0), (12, 9), (12, 8)),
+    ],
+    ids=["cubin of 13", "cubin of 12", "ptx"],
+)
+def test_kernels_need_a_driver_that_can_read_them(nvcc, card, oldest, too_old):
+    manifest = Manifest(["sm_80", "sm_90"], "sm_80", {}, cuda=nvcc)
+    manifest.require_driver(oldest, card)
+    with pytest.raises(DeviceUnavailable, match=rf"need {oldest[0]}\.{oldest[1]}.*FOXHUNT_NVCC"):
+        manifest.require_driver(too_old, card)
+
+
+@pytest.mark.fake(version=12080)
+def test_a_folder_that_names_no_nvcc_is_of_cuda_13_and_never_reaches_an_older_driver(
+    cubins, tmp_path
+):
+    manifest = json.loads((cubins / "manifest.json").read_text())
+    del manifest["cuda"]
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    open_with_bindings("12.9.4")
+    with pytest.raises(DeviceUnavailable, match=r"CUDA 12\.8, and the kernels need 13\.0"):
+        Device().load(tmp_path)
 
 
 @pytest.mark.fake(devices=2, capability=89, version=13020, memory=1000)
@@ -82,7 +124,7 @@ def test_a_real_card_reports_plausible_facts():
     assert device.name
     assert device.multiprocessors > 0
     assert device.compute_capability >= (8, 0)
-    assert driver_version() >= (13, 0)
+    assert driver_version() >= (12, 4)
 
 
 @on_both_drivers

@@ -74,6 +74,23 @@ def test_a_sticky_error_says_to_restart_and_how_to_find_the_kernel(isolated, cub
         assert "FOXHUNT_DEBUG_LAUNCHES=1" in str(error)
 
 
+def codes_that_say_to_restart(cubins):
+    rig = Rig(cubins)
+    rig.launch("nothing")
+    restarts = []
+    for code in range(1, 1000):
+        os.environ["FAKE_CUDA_FAULT"] = str(code)
+        error = failure_of(rig.stream.synchronize)
+        if "the process must restart" in str(error):
+            restarts.append(error.code)
+    return restarts
+
+
+def test_the_sticky_errors_are_those_after_which_cuda_needs_a_new_process(fake_driver, cubins):
+    run = fake_driver.run(codes_that_say_to_restart, cubins, faulty_launch=1, failures=None)
+    assert run.value == [226, 700, 702, 710, *range(714, 720), 721, 810, 911]
+
+
 @pytest.mark.usefixtures("debugging")
 @pytest.mark.parametrize("in_a_graph", [False, True], ids=["launched", "replayed"])
 def test_debugging_names_the_kernel_at_fault_to_every_thread(isolated, cubins, in_a_graph):

@@ -91,7 +91,7 @@ void require(bool condition, CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
 
 CUcontext current() {
   require(context_stack.back(), CUDA_ERROR_INVALID_CONTEXT);
-  require(!faulted, CUDA_ERROR_ILLEGAL_ADDRESS);
+  if (faulted) throw CUresult(setting("FAULT"));
   return context_stack.back();
 }
 

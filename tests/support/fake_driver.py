@@ -25,7 +25,8 @@ class Settings:
     memory: int = 80 << 30
     init_error: int = 0  # a CUresult for cuInit to fail with
     launch_delay_ms: int = 0
-    faulty_launch: int = 0  # counting from 1, the kernel to end in an illegal address
+    faulty_launch: int = 0  # counting from 1, the kernel to end in a fault
+    fault: int = 700  # the CUresult of every call after that: an illegal address
 
 
 class Launch(NamedTuple):

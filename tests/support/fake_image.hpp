@@ -56,7 +56,8 @@ inline Image read_cubin(const char* bytes) {
   const auto section = [&](int i) {
     return read_at<Elf64_Shdr>(bytes + header.e_shoff + i * header.e_shentsize);
   };
-  Image image{false, int(header.e_flags >> 8 & 0xff), {}};
+  const bool old_layout = header.e_ident[EI_ABIVERSION] < 8;  // CUDA 12's, up to sm_90
+  Image image{false, int(header.e_flags >> (old_layout ? 0 : 8) & 0xff), {}};
   // From sm_90 on, the section also counts the kilobyte that the system reserves.
   const size_t reserved = image.arch >= 90 ? 1024 : 0;
   for (int i = 0; i < header.e_shnum; ++i) {
