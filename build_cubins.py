@@ -46,6 +46,7 @@ SOURCES: dict[str, list[str]] = {
     "weight_gradients_hopper.cu": [],
 }
 HOPPER_ONLY = {Path(name).stem: "sm_90a" for name in SOURCES if name.endswith("_hopper.cu")}
+TUNED_FOR = (13, 0)  # with another nvcc, a spill is a warning: the user could not mend it
 
 CUDA = ROOT / "cuda"
 SCRATCH = ROOT / "build" / "kernels"
@@ -111,6 +112,7 @@ def main() -> None:
         include_dirs=[CUDA, generate_headers(SCRATCH / "include")],
         archs=chosen_archs(),
         exclusive=HOPPER_ONLY,
+        strict=Toolkit.find().version == TUNED_FOR,
     )
     for unit in units:
         sys.stderr.write(unit.warnings)

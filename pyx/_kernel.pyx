@@ -81,8 +81,11 @@ cdef class Kernel:
         names = ", ".join([(<Parameter>parameter).name for parameter in self.parameters])
         return f"<Kernel {self.name}({names})>"
 
+    @cython.binding(False)  # under the stable ABI, a bound function copies its arguments twice more
     def launch(self, LaunchConfig config not None, Stream stream not None, *args):
-        """Check `args` against the signature, and queue the kernel on `stream`."""
+        """launch($self, /, config, stream, *args)\n--\n
+        Check `args` against the signature, and queue the kernel on `stream`.
+        """
         cdef Slot[MAX_PARAMETERS] slots
         cdef (void*)[MAX_PARAMETERS] addresses
         cdef list held = []
