@@ -62,6 +62,7 @@ foreach(module _posterior _screening _terms)
   target_compile_options(${module} PRIVATE -O3 -fno-trapping-math) # or comparisons stay branches
 endforeach()
 
+# The two that call exp and log.
 foreach(module _posterior _walk)
   target_compile_options(${module} PRIVATE -include "${PROJECT_SOURCE_DIR}/pyx/old_glibc.h")
 endforeach()

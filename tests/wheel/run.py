@@ -1,4 +1,4 @@
-"""Installs a wheel in a new environment, and runs smoke and the tests from outside the checkout.
+"""Installs a wheel in a new environment, outside the checkout, and runs smoke and the tests.
 
 `make test-wheel` runs it. Arguments that it does not know go to pytest.
 """
@@ -33,10 +33,10 @@ def check(wheel, version, resolution, pytest_arguments, folder):
     subprocess.run([python, "-m", "foxhunt_rt.smoke"], cwd=folder, check=True)
 
     uv(*install, "--quiet", "--constraints", pins, "--group", f"{PROJECT}:dev")
-    (folder / "tests").symlink_to(CHECKOUT / "tests")
+    # -P keeps the checkout's package off the path, so these test the wheel too.
     subprocess.run(
-        [python, "-m", "pytest", "--config-file", PROJECT, *(pytest_arguments or ["tests"])],
-        cwd=folder,
+        [python, "-P", "-m", "pytest", *pytest_arguments],
+        cwd=CHECKOUT,
         env=os.environ | {"FOXHUNT_NVCC": str(Toolkit.find().nvcc)},
         check=True,
     )
@@ -53,4 +53,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except subprocess.CalledProcessError as error:
+        sys.exit(error.returncode)
