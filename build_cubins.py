@@ -46,6 +46,7 @@ SOURCES: dict[str, list[str]] = {
     "weight_gradients_hopper.cu": [],
 }
 HOPPER_ONLY = {Path(name).stem: "sm_90a" for name in SOURCES if name.endswith("_hopper.cu")}
+TUNED_FOR = (13, 0)  # with another nvcc, a spill is a warning: the user could not mend it
 
 CUDA = ROOT / "cuda"
 SCRATCH = ROOT / "build" / "kernels"
@@ -69,6 +70,16 @@ def generate_headers(folder: Path) -> Path:
     return folder
 
 
+def include_dir() -> Path:
+    """An install asks this first, so here it learns whether nvcc works at all."""
+    try:
+        return Toolkit.find().include_dir()
+    except BuildError as error:
+        raise BuildError(
+            f"{error}\nTo do without a GPU and nvcc, set FOXHUNT_CPU_ONLY=1 and install again."
+        ) from None
+
+
 def print_resources(units: list[Unit]) -> None:
     print(f"{'kernel':<44}{'target':>8}{'registers':>11}{'static shared':>15}{'stack':>7}")
     for unit in units:
@@ -89,7 +100,7 @@ def main() -> None:
     options = parser.parse_args()
 
     if options.print_include_dir:
-        print(Toolkit.find().include_dir())
+        print(include_dir())
         return
     if options.headers:
         generate_headers(options.headers)
@@ -101,6 +112,7 @@ def main() -> None:
         include_dirs=[CUDA, generate_headers(SCRATCH / "include")],
         archs=chosen_archs(),
         exclusive=HOPPER_ONLY,
+        strict=Toolkit.find().version == TUNED_FOR,
     )
     for unit in units:
         sys.stderr.write(unit.warnings)
