@@ -216,6 +216,17 @@ def report(
 
 
 @app.command()
+def export(
+    agent: options.Agent,
+    out: Annotated[Path, Option(metavar="FILE", help="The ONNX file to write.")],
+) -> None:
+    """Write an agent's network as an ONNX model, to run it outside this package."""
+    from foxhunt_rt.cli.export import run
+
+    run(user_path(agent, "AGENT"), user_path(out, "--out"))
+
+
+@app.command()
 @options.grouped
 def inspect(
     data: options.Data,
