@@ -23,6 +23,7 @@ from foxhunt_rt.api import _reader, _stated
 from foxhunt_rt.config import Config, defaulting, fitted
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation.folds import folds_of
+from foxhunt_rt.evaluation.skill import ForecastSummary, could_have_found, is_beyond_luck
 from foxhunt_rt.evaluation.warnings import about_run
 from foxhunt_rt.files import user_path
 from foxhunt_rt.formatting import counted
@@ -98,6 +99,8 @@ class TradingEnv(Env[np.ndarray, Any]):
         self._market = market = Market(universe)
         with one_blas_thread():  # as in a run, whose forecast this repeats to the bit
             prepared = Preparation(DeviceMarket(ReferenceOps(), market), own, config, lambda: None)
+        if prepared.fit and config.is_paid_by_forecast:
+            _warn_of_luck(prepared.fit.summary)
         job = prepared.job(config.seed)
         self._validation = replace(job, window=own.validation, forecast=prepared.held_out)
         self._test = replace(job, window=own.test, forecast=prepared.kept)
@@ -241,6 +244,15 @@ class _Vectorized(VectorEnv[np.ndarray, Any, np.ndarray]):
         """Gymnasium wants a mask beside each key, of the environments that have it."""
         infos = self._env._infos(self._episodes.accounts)
         return infos | {f"_{name}": np.ones(self.num_envs, bool) for name in infos}
+
+
+def _warn_of_luck(forecast: ForecastSummary) -> None:
+    if not is_beyond_luck(forecast["skill"]):
+        Observer().warned(
+            "The forecast found no edge beyond luck, so its rewards teach a policy to stay out, or "
+            "to trade on what may be luck. With reward=per_bar the market itself pays. "
+            + could_have_found(forecast)
+        )
 
 
 def _seed(env: TradingEnv | _Vectorized, config: Config) -> None:

@@ -16,7 +16,6 @@ import foxhunt_rt
 from foxhunt_rt import InputError, TradingEnv
 from foxhunt_rt.agent import episodes
 from foxhunt_rt.agent.collector import Collector
-from report.pages import Page
 from support.hours import REGULAR, rates_for, round_the_clock
 from support.portfolios import TEST_START, universe, wandering
 from support.runs import FORECASTING, TINY, market, with_another_future
@@ -152,12 +151,20 @@ def test_a_validation_window_shorter_than_an_episode_is_one_episode():
     assert len(play(env.validation().vectorized(1))[0]) == (FIRST_TESTED - 10) // 5
 
 
-def test_a_backtest_is_a_simulation_with_its_report(env, tmp_path):
-    result = env.backtest(follow, tmp_path / "out")
-    again = foxhunt_rt.simulate(result.bars, market(), config=env.config)
+def test_a_backtest_is_a_simulation_with_its_report(tmp_path):
+    env = TradingEnv(market(), reward="per_bar", folds=2, **QUICK)
+    result = env.backtest(lambda states: 2 * (states[:, 3] > 0), tmp_path / "out")
+    again = foxhunt_rt.simulate(result.bars, market(), **result["config"])
     pd.testing.assert_frame_equal(result.trades, again.trades)
-    assert result["total_return"] == again["total_return"] > 0
-    assert Page.of(tmp_path / "out")
+    assert result["total_return"] == again["total_return"] != 0
+    assert "the policy" in (tmp_path / "out/report.html").read_text()
+
+
+def test_a_forecast_that_may_be_luck_is_warned_of(caplog):
+    TradingEnv(_FLICKERING, **QUICK)
+    assert "beyond luck" not in caplog.text
+    TradingEnv(wandering(0), cost_bps=0)
+    assert "found no edge beyond luck" in caplog.text and "Costs are zero" in caplog.text
 
 
 def test_each_fold_tests_its_own_bars_alone():
@@ -187,12 +194,13 @@ def test_no_step_is_taken_outside_an_episode():
 
 @pytest.mark.filterwarnings("error")
 def test_side_by_side_episodes_restart_as_gymnasiums_wrappers_expect(env):
-    envs = DictInfoToList(RecordEpisodeStatistics(env.vectorized(2)))
+    envs = RecordEpisodeStatistics(env.vectorized(2))
     envs.reset(seed=0)
     steps = [envs.step([2, 0]) for _ in range(65)]
     assert [at for at, step in enumerate(steps) if step[3].all()] == [31, 64]
-    assert [info["position"] for info in steps[32][4]] == steps[32][1].tolist() == [0, 0]
-    assert [info["episode"]["l"] for info in steps[64][4]] == [32, 32]
+    assert steps[32][4]["position"].tolist() == steps[32][1].tolist() == [0, 0]
+    assert steps[64][4]["episode"]["l"].tolist() == [32, 32]
+    assert [info["symbol"] for info in DictInfoToList(envs).reset()[1]] == ["data", "data"]
 
 
 def test_a_seed_fixes_the_episodes_and_without_one_they_differ():

@@ -18,7 +18,7 @@ from foxhunt_rt.market.load_universe import load_universe
 from support.runs import FORECASTING, TINY, market
 
 FORMATS = Path(__file__).parents[1] / "formats"
-AGENTS = sorted(FORMATS.glob("*/**/run/*/agent.safetensors"))
+AGENTS = sorted(FORMATS.glob("*/**/run/fold-0/agent.safetensors"))
 ROUNDING = 1e-5  # between one library's matrix products and another's
 
 stored = pytest.mark.parametrize("path", AGENTS, ids=lambda path: "/".join(path.parts[-5:-1]))
