@@ -12,7 +12,7 @@ from foxhunt_rt.cli import options, streams
 from foxhunt_rt.cli.process import short_lived
 from foxhunt_rt.cli.resuming import end_at_ctrl_c, resume_command
 from foxhunt_rt.cli.settings import read_arms, read_vary
-from foxhunt_rt.errors import InputError, JobError, WriteError
+from foxhunt_rt.errors import DeviceFault, InputError, JobError, WriteError
 from foxhunt_rt.files import user_path
 from foxhunt_rt.formatting import printable
 
@@ -312,7 +312,7 @@ def main(arguments: list[str] | None = None, program: Sequence[str] = ("foxhunt-
             command()
     except InputError as problem:
         _fail(problem, 2)
-    except WriteError as problem:
+    except (WriteError, DeviceFault) as problem:
         _fail(f"{problem} Then go on with:\n{resume}" if resume else problem, 1)
     except Exception as problem:
         from foxhunt_rt.runtime import CudaError

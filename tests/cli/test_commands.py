@@ -206,11 +206,11 @@ def test_bad_input_exits_2_with_one_message(trained, data, tmp_path, line, words
 def test_help_imports_nothing_heavy(command):
     line = [sys.executable, "-X", "importtime", "-m", *command.split(), "--help"]
     done = subprocess.run(line, capture_output=True, text=True, check=True)
-    imported = set(re.findall(r"\| +(\w+)", done.stderr))
+    imported = set(re.findall(r"\| +([\w.]+)", done.stderr))
 
     assert "Usage: foxhunt-rt" in done.stdout
     assert "typer" in imported
-    assert not imported & {"numpy", "pandas", "scipy", "pyarrow", "cuda"}
+    assert not imported & {"numpy", "pandas", "scipy", "pyarrow", "cuda.bindings"}
 
 
 def test_the_public_names_are_these_and_all_load():

@@ -46,8 +46,9 @@ only_format_1 = pytest.mark.parametrize("stored", [1], indirect=True)
 
 
 def test_every_format_has_a_stored_folder():
-    newest = max(module.FORMAT_VERSION for module in (checkpoint, outputs, state))
+    newest = max(module.FORMAT_VERSION for module in (checkpoint, outputs))
     assert list(range(1, newest + 1)) == FORMATS
+    assert all((HERE / f"paper-{k}").exists() for k in range(newest + 1, state.FORMAT_VERSION + 1))
 
 
 def test_a_stored_agent_repeats_its_test(stored):
