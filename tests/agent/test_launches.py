@@ -75,14 +75,16 @@ def test_every_launch_site_matches_its_kernels_signature():
 
 @pytest.mark.fake
 def test_a_rollout_is_one_kernel():
-    small_trainer(CudaOps(Device())).cycle()
-    assert Log.so_far().kernels[:4] == ["draw_noise", "pack", "collect_16", "store"]
+    trainer = small_trainer(CudaOps(Device()))
+    before = len(Log.so_far().kernels)
+    trainer.cycle()
+    assert Log.so_far().kernels[before:][:4] == ["draw_noise", "pack", "collect_16", "store"]
 
 
 @pytest.mark.fake
 def test_a_cycle_is_one_graph_launch_in_the_order_of_the_design():
     trainer = small_trainer(CudaOps(Device()), bridge="leak")
-    calls = len(Log.so_far().calls)
+    calls, before = len(Log.so_far().calls), len(Log.so_far().kernels)
     trainer.cycle()
     log = Log.so_far()
     assert log.calls[calls:] == ["cuGraphLaunch"]
@@ -93,7 +95,7 @@ def test_a_cycle_is_one_graph_launch_in_the_order_of_the_design():
         "aux_softmax_to_per_env_kernel",
         "act_and_step",
     ]
-    assert log.kernels[:45] == [
+    assert log.kernels[before:][:45] == [
         "draw_noise",
         "pack",
         *step * 8,
