@@ -109,10 +109,8 @@ class TradingEnv(Env[np.ndarray, Any]):
         self._times, self._names = universe.whole.column("time"), np.array(universe.names, object)
 
         limits = np.ones(STATE_DIM, np.float32)
-        limits[:FEATURE_DIM], limits[FORECAST_START:][:FORECAST_DIM] = (
-            FEATURE_LIMIT,
-            _FORECAST_LIMIT,
-        )
+        limits[:FEATURE_DIM] = FEATURE_LIMIT
+        limits[FORECAST_START:][:FORECAST_DIM] = _FORECAST_LIMIT
         self.observation_space = Box(-limits, limits)
         self.action_space = Discrete(len(config.positions))
         _seed(self, config)

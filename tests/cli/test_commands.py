@@ -215,7 +215,8 @@ def test_help_imports_nothing_heavy(command):
 
 def test_the_public_names_are_these_and_all_load():
     names = (
-        "Agent Config InputError PaperTrader backtest features load_bars simulate study train tune"
+        "Agent Config InputError PaperTrader TradingEnv backtest features load_bars simulate study "
+        "train tune"
     )
     assert " ".join(dir(foxhunt_rt)) == names
     assert all(getattr(foxhunt_rt, name).__name__ == name for name in foxhunt_rt.__all__)
