@@ -18,10 +18,8 @@ from foxhunt_rt.market.load_universe import load_universe
 from support.runs import FORECASTING, TINY, market
 
 FORMATS = Path(__file__).parents[1] / "formats"
-AGENTS = sorted(FORMATS.glob("*/**/run/fold-0/agent.safetensors"))
+AGENTS = sorted(str(path.relative_to(FORMATS)) for path in FORMATS.rglob("agent.safetensors"))
 ROUNDING = 1e-5  # between one library's matrix products and another's
-
-stored = pytest.mark.parametrize("path", AGENTS, ids=lambda path: "/".join(path.parts[-5:-1]))
 
 
 def session_of(agent):
@@ -65,12 +63,12 @@ def assert_repeats_its_backtest(agent, data, start, **reading):
 
 def test_every_stored_format_is_tried():
     formats = {path.name for path in FORMATS.glob("[0-9]*")}
-    assert formats <= {part for path in AGENTS for part in path.parts[-5:]}
+    assert formats <= {Path(name).parts[0] for name in AGENTS}
 
 
-@stored
-def test_a_stored_agent_exports_with_the_same_answers(path):
-    assert_same_answers(foxhunt_rt.Agent.load(path, "cpu"))
+@pytest.mark.parametrize("name", AGENTS)
+def test_a_stored_agent_exports_with_the_same_answers(name):
+    assert_same_answers(foxhunt_rt.Agent.load(FORMATS / name, "cpu"))
 
 
 @pytest.mark.parametrize("positions", [(0, 1), (-3, -2, -1, 0, 0.5, 1, 2)])
@@ -79,8 +77,9 @@ def test_any_number_of_positions_exports(positions):
     assert_same_answers(run.agents[0])
 
 
-@stored
-def test_a_stored_agents_backtest_can_be_repeated_outside(path):
+@pytest.mark.parametrize("name", [name for name in AGENTS if "run/fold-0" in name])
+def test_a_stored_agents_backtest_can_be_repeated_outside(name):
+    path = FORMATS / name
     folder = path.parents[2]
     signals = folder / "signals.csv"
     reading = {"symbols": "all", "signals": signals} if signals.exists() else {}
