@@ -102,6 +102,7 @@ def _metadata(checkpoint: Checkpoint) -> dict[str, Any]:
     bridge = "forecast" if config.bridge == "held_out" else "p_up"
     return {
         "positions": config.positions,
+        "is_final": checkpoint.is_final,
         "features": input_names("quotes" in checkpoint.order_flow, checkpoint.signals),
         "signals": list(map(asdict, checkpoint.signals)),
         "scaler": {"mean": scaler.mean.tolist(), "scale": scaler.scale.tolist()},

@@ -38,6 +38,7 @@ def spoil(monkeypatch):
                 flat = trainer.ops.download(spoilt := getattr(trainer.parameters, buffer))
                 unflatten(trainer.table, flat)[name][...] = value
                 trainer.ops.upload(spoilt, flat)
+                trainer.redraw()  # as the step that wrote it would have
 
         monkeypatch.setattr(Trainer, "cycle", spoiling)
 
