@@ -67,6 +67,7 @@ struct Stepping {
       answer(shared, exchange);
     else
       keep_accounts<Tiles, LanesEnd>(exchange, states_of, trade);
+    __syncthreads();  // racecheck forgets the last meeting of warps that have left
   }
 
  private:
@@ -77,11 +78,12 @@ struct Stepping {
     float softmax[Tiles * TILE_ROWS][NEXT_BAR_CLASSES];
   };
 
-  // They meet three times a step.
+  // They meet three times a step, each kind at an instruction of its own, which `bar.sync` would
+  // not allow. Barriers 0 and 1 are taken.
   enum Ready { STATES, Q_VALUES, SOFTMAX };
   template <Ready What>
   __device__ static void meet() {
-    sync_warps<1 + What, STEPPING_THREADS>();
+    asm volatile("barrier.sync %0, %1;" ::"n"(2 + What), "n"(STEPPING_THREADS) : "memory");
   }
 
   template <int Tiles>

@@ -21,10 +21,10 @@ __device__ inline T lane_sum(T x) {
   return x;
 }
 
-// A barrier for so many threads, which leaves out any further warps of the block.
-template <int Number = 0, int Threads = THREADS>
+// A barrier for THREADS threads, which leaves out any further warps of the block.
+template <int Number = 0>
 __device__ inline void sync_warps() {
-  asm volatile("bar.sync %0, %1;" ::"n"(1 + Number), "n"(Threads) : "memory");
+  asm volatile("bar.sync %0, %1;" ::"n"(1 + Number), "n"(THREADS) : "memory");
 }
 
 // Each of those threads gets the total. A kernel may call this once for each type.
