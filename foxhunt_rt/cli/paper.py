@@ -60,6 +60,8 @@ def run(
             if not sys.stdin or _is_device(sys.stdin):
                 return
         print("Ready for bars on standard input.", _standing(trader), file=sys.stderr)
+        if catch_up:
+            print("If no feed is coming, add < /dev/null so as not to wait.", file=sys.stderr)
         try:
             _serve(trader)
         finally:

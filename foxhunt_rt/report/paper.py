@@ -130,30 +130,30 @@ def _about_record(record: Record, tested: Tested) -> Iterator[str]:
             "The journal began after the account did. Its earlier profit of "
             f"{amount(earlier, '+')} is not in these figures."
         )
-    if (late := record.follows("late")).any():
-        yield (
-            f"Decisions that were caught up too late to trade live {_made(tested, late)}. That is "
-            "in the figures."
-        )
+    bars, cash = tested.first.bars, tested.accounts.agent.cash
+    if (late := record.late).any():
+        made = _made(bars["cash_pnl"][bars["follows_late"]].sum(), late)
+        yield f"Decisions that were caught up too late to trade live {made}. That is in the figures."
     for number, (agent, term) in enumerate(zip(record.agents, record.terms, strict=True), 1):
         who = f"Agent {number}" if record.agents[1:] else "The agent"
         seen = term.steps & ~term.is_unseen
-        if (held := seen & record.follows("held_over")).any():
+        if (held := seen & record.held_over).any():
             yield (
                 f"{who} had been trained on some of the bars that it took over, so it made no "
-                f"decision there. The positions were held, and {_made(tested, held)}."
+                f"decision there. The positions were held, and {_made(cash[held].sum(), held)}."
             )
         if (seen := seen & ~held).any():
             yield (
-                f"{who} traded bars that are not out of sample, and {_made(tested, seen)}. That is "
-                "in the figures, and flatters them. It is not judged."
+                f"{who} traded bars that are not out of sample, and "
+                f"{_made(cash[seen].sum(), seen)}. That is in the figures, and flatters them. It "
+                "is not judged."
             )
         if not term.tested or term.why_no_range:
             yield f"{who} has no range: {term.why_no_range}."
             continue
         if changed := {k: v for k, v in agent["trained_with"].items() if k != "capital"}:
             yield f"{who} has only a rough range, since it was tested with {assignments(changed)}."
-        traded = np.unique(tested.first.bars["symbol"][term.steps[tested.first.steps]])
+        traded = np.unique(bars["symbol"][bars["agent"] == number - 1])
         if len(traded) not in (0, term.tested.instruments):
             yield (
                 f"{who} has only a rough range, since it was tested on "
@@ -161,8 +161,7 @@ def _about_record(record: Record, tested: Tested) -> Iterator[str]:
             )
 
 
-def _made(tested: Tested, steps: Mask) -> str:
-    cash = tested.accounts.agent.cash[steps].sum()
+def _made(cash: float, steps: Mask) -> str:
     return f"made {amount(cash, '+')} in {counted(count(steps), 'bar')}"
 
 
@@ -197,7 +196,7 @@ def _against(
     caption: str,
 ) -> Html:
     bars, judged, marks = np.arange(len(tested.time)), record.expectation.judged, list[Mark]()
-    if (late := record.follows("late")).any():
+    if (late := record.late).any():
         marks.append(stretches(late, "unseen pale", "caught up too late to trade"))
     if judged.any():
         if not judged[1:].all():

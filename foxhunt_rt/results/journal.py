@@ -63,7 +63,8 @@ class Journal:
 
     def _lines(self, extent: Extent) -> Iterator[bytes]:
         """After the last, it raises unless they were those that the state vouches for."""
-        left, crc32, problem = extent["bytes"], 0, "it is not as it was written"
+        left, crc32 = extent["bytes"], 0
+        problem = "it has been edited, cut short or saved with other line endings"
         try:
             with self.path.open("rb") as file:
                 while line := file.readline(left):

@@ -21,13 +21,14 @@ from foxhunt_rt.results.tables import Tables
 
 _OF_BARS = ("time", "symbol", "target", "position", "quantity", "pnl", "cash_pnl")
 _OF_TRADES = ("side", "entry_price", "exit_price", "exit_reason", "gross_pnl", "pnl", "cash_pnl")
-MARKS = ("caught_up", "late", "held_over")
+_OF_DECISIONS = ("agent", "held_over", "follows_late")
 
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """`tables` is None before the first bar. Its `bars` also have `MARKS` and `agent`, the place in
-    `agents` of the one that decided at that close."""
+    """`tables` is None before the first bar. Its `bars` also have `agent`, the place in `agents`
+    of the one that decided at that close; the mark `held_over`; and `follows_late`, whether the
+    instrument's bar before was marked late."""
 
     agents: list[Entry]
     tables: Tables | None
@@ -37,6 +38,7 @@ class Record:
         agents: list[Entry] = []
         rows: dict[str, list[Any]] = defaultdict(list)
         times: dict[str, list[str]] = defaultdict(list)  # by symbol
+        was_late: dict[str, bool] = defaultdict(bool)
         trades = []
         for entry in entries:
             if entry["kind"] == "agent":
@@ -45,7 +47,9 @@ class Record:
             (own := times[entry["symbol"]]).append(entry["time"])
             row = {key: entry[key] for key in (*_OF_BARS, "close", "traded")}
             row |= {kind: entry["costs"].get(kind, 0.0) for kind in COST_KINDS}
-            row |= {mark: mark in entry for mark in MARKS} | {"agent": len(agents) - 1}
+            row |= {"agent": len(agents) - 1, "held_over": "held_over" in entry}
+            row["follows_late"] = was_late[entry["symbol"]]
+            was_late[entry["symbol"]] = "late" in entry
             for key, value in row.items():
                 rows[key].append(value)
             for trade in entry["closed"]:
@@ -60,9 +64,15 @@ class Record:
         latest = self._by_step("agent")
         return np.append(latest[:1], latest[:-1])
 
-    def follows(self, mark: str) -> Mask:
-        """The steps that traded a decision with that mark."""
-        return np.append(False, self._by_step(mark)[:-1] > 0)
+    @property
+    def held_over(self) -> Mask:
+        """The steps that follow a close at which an agent made no decision."""
+        return np.append(False, self._by_step("held_over")[:-1] > 0)
+
+    @property
+    def late(self) -> Mask:
+        """The steps in which some instrument traded a decision that came too late."""
+        return self._by_step("follows_late") > 0
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -118,7 +128,7 @@ def _tables(rows: pd.DataFrame, closed: list[Entry], first: Entry) -> Tables:
     trades = pd.DataFrame(closed, columns=["entry_time", "exit_time", "symbol", *_OF_TRADES])
     trades = trades.assign(**{key: _times(trades[key]) for key in ("entry_time", "exit_time")})
     trades = trades.sort_values("entry_time", kind="stable")
-    bars = rows[[*_OF_BARS, *MARKS, "agent"]]
+    bars = rows[[*_OF_BARS, *_OF_DECISIONS]]
     hindsight = rows[["time", "symbol", "close", "costs", "traded", *COST_KINDS]]
     hindsight = hindsight.assign(price_size=hindsight["close"].abs())
     # A journal that began after its state did starts from the equity of that day.

@@ -56,6 +56,12 @@ class Book:
         holdings = {name: {"time": time, "volatility": v} for name, (time, v) in latest.items()}
         return replace(self, holdings=holdings | self.holdings)
 
+    def has_passed(self, time: float) -> bool:
+        """Whether a bar of that time comes too late to be sized."""
+        if self.closes:
+            return time < self.time
+        return bool(self.accounts) and time <= self.time
+
     def before(self, name: str) -> tuple[Fields, float]:
         """An instrument's account and its order, as they stood before this time."""
         return self.accounts.get(name, {}), self.holdings.get(name, {}).get("order", 0.0)
@@ -76,9 +82,9 @@ class Sizing:
         settled, held = self._settle(book)
         return book, held, bool(settled.totals["locked"])
 
-    def accounts(self, book: Book) -> dict[str, Fields]:
-        """After the bars of its time."""
-        return (self._settle(book)[0] if book.closes else book).accounts
+    def settled(self, book: Book) -> Book:
+        """After the bars of its time, whose orders nothing can then change."""
+        return self._settle(book)[0] if book.closes else book
 
     def _settle(self, book: Book) -> tuple[Book, dict[str, Held]]:
         names = sorted({*book.holdings, *book.closes})

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -15,11 +15,13 @@ from foxhunt_rt.market.notes import listing
 from foxhunt_rt.market.signals import span_of
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.market.universe import Universe
+from foxhunt_rt.market.volatility import seconds_of
 from foxhunt_rt.workflows.paper.building import Building
 from foxhunt_rt.workflows.paper.clock import as_datetime, as_nanoseconds
 from foxhunt_rt.workflows.paper.feed import ORDER_FLOW, Bar, Closed
 from foxhunt_rt.workflows.paper.folder import Folder
-from foxhunt_rt.workflows.paper.history import revision, row_of, rows_before
+from foxhunt_rt.workflows.paper.history import revision, row_of, rows_before, rows_up_to
+from foxhunt_rt.workflows.paper.orders import Exit, exit_in
 from foxhunt_rt.workflows.paper.state import State, Track
 from foxhunt_rt.workflows.paper.trading import Trading
 from foxhunt_rt.workflows.paper.warming import (
@@ -66,11 +68,15 @@ class CatchUp:
 
     Attributes:
         state: That from which it starts: with the history's new instruments, and its warnings.
+        doubts: Warnings of a history that brings an instrument nothing new, which no state keeps.
+        times: Those that have new bars, in order.
+        exits: Those in the bars that it has traded.
     """
 
     def __init__(self, trading: Trading, history: Universe, state: State) -> None:
         self._trading, self._setup = trading, trading.setup
         self._found: dict[str, str] = {}
+        self.exits: list[Exit] = []
         decided = state.last_time if any(each.step for each in state.tracks.values()) else None
         whole, buildings = {}, {}
         for name, bars in history.instruments.items():
@@ -84,23 +90,25 @@ class CatchUp:
         for name, each in self._arrears.items():
             for row in range(each.first, len(each.bars)):
                 self._due[_time_of(each.bars, row)].append((name, row))
+        self.times, self.doubts = sorted(self._due), tuple(self._about_unmoved(state))
 
         self._found |= self._about(history, state, decided)
         passed = _OF_ONE_RUN if self._due else ()
         lasting = {k: v for k, v in state.warnings.items() if not k.startswith(passed)}
         self.state = replace(state, warnings=lasting | self._found)
 
-    def run(self, folder: Folder) -> int:
-        """Save after each time's bars. Returns how many times there were."""
-        due = self._due
-        for number, time in enumerate(sorted(due), 1):
+    def run(self, folder: Folder) -> None:
+        """Save after each time's bars."""
+        for time in self.times:
             state = folder.state
-            for name, row in due[time]:
-                state = self._trade(state, name, row, is_late=number < len(due))
+            is_late = time < max(self.times[-1], state.last_time or time)
+            for name, row in self._due[time]:
+                before, state = state.tracks[name], self._trade(state, name, row, is_late)
+                if ended := exit_in(state.unsaved[-1], before):
+                    self.exits.append(ended)
             folder.save(state)
         if parts := dict(self._unfinished(folder.state)):
             folder.save(replace(folder.state, tracks=folder.state.tracks | parts))
-        return len(due)
 
     def _about(self, history: Universe, state: State, decided: datetime | None) -> Warnings:
         """`decided` is the time of the latest orders."""
@@ -112,12 +120,39 @@ class CatchUp:
                 "at its last price."
             )
             yield "absent", warning
-        if decided and self._due and max(self._due) <= decided:
+        if unmet := [
+            name
+            for name, each in self._arrears.items()
+            if (last := state.tracks[name].bar)
+            and each.first < len(each.bars)
+            and row_of(each.bars, last.time) is None
+        ]:
+            warning = (
+                f"The history lacked the last bar taken of {listing(unmet, 12)}, so any bars, "
+                "dividends or rolls before its next one were missed. Give a history that reaches "
+                "back to the last run's."
+            )
+            yield "unmet", warning
+        if decided and self.times and self.times[0] <= decided:
             warning = (
                 f"More bars have come since the orders of {decided.isoformat()} were given. The "
                 "new orders replace those: if you have placed them, trade only to the positions."
             )
             yield "again", warning
+
+    def _about_unmoved(self, state: State) -> Iterator[str]:
+        behind = []
+        for name, each in self._arrears.items():
+            if (last := state.tracks[name].bar) and each.first == len(each.bars):
+                if _time_of(each.bars, -1) < last.time:
+                    behind.append(name)
+                elif warning := revision(name, last, each.bars)[1]:
+                    yield warning
+        if behind:
+            yield (
+                f"The history of {listing(behind, 12)} ends before the last bar taken. Check that "
+                "it is the latest."
+            )
 
     def _trade(self, state: State, name: str, row: int, is_late: bool) -> State:
         arrears, track = self._arrears[name], state.tracks[name]
@@ -142,11 +177,11 @@ class CatchUp:
                 yield name, replace(track, building=building)
 
     def _whole(self, name: str, bars: Bars, latest: np.datetime64) -> tuple[Bars, Building | None]:
-        """Without a last bar that is still open. A day's market may shut before its bar ends."""
+        """Without a last bar that is still open."""
         building = Building.after(bars, self._setup.clock) if self._setup.clock.builds else None
         if building and building.bar and bars.time[-1] == latest:
             bars = bars[:-1]
-        if len(bars) and bars.bar_seconds * NANOSECONDS < DAY:
+        if len(bars) and _trades_to_its_end(bars):
             now = as_nanoseconds(datetime.now(UTC))[0]
             if (closed := int(span_of(bars)[1].searchsorted(now, "right"))) < len(bars):
                 self._found["unclosed"] = (
@@ -159,17 +194,16 @@ class CatchUp:
         return bars, building
 
     def _joined(self, state: State, history: Universe) -> State:
-        """Instruments that have had no bar warm up, and are traded from the state's last time. If
-        it has none, that is the history's last, which so gives the first orders."""
+        """Instruments that have had no bar warm up, and are traded after the state's last time.
+        If it has none, they are from the history's last, which so gives the first orders."""
         start = state.last_time or _time_of(history, -1)
+        warming = rows_up_to if state.last_time else rows_before
         new = {
             name: bars
             for name, bars in history.instruments.items()
             if not state.tracks.get(name, Track()).bar
         }
-        past = {
-            name: bars[:rows] for name, bars in new.items() if (rows := rows_before(bars, start))
-        }
+        past = {name: bars[:rows] for name, bars in new.items() if (rows := warming(bars, start))}
         tracks, latest, found = warmed(
             self._setup, replace(history, instruments=past) if past else None
         )
@@ -180,19 +214,19 @@ class CatchUp:
             )
         if strangers := [name for name in new if name not in state.tracks]:
             self._found["joined"] = (
-                f"New in the history, and traded since {start.isoformat()}: "
+                f"New in the history, and traded from after {start.isoformat()}: "
                 f"{listing(strangers, 12)}."
             )
         blank = {name: Track(self._seen_of(bars)) for name, bars in new.items()}
-        book = state.book and state.book.joined_by(latest)
+        # Orders that have been given must not be sized again, so there they join with a bar.
+        book = state.book and (state.book if state.book.closes else state.book.joined_by(latest))
         return replace(state, tracks=state.tracks | blank | tracks, book=book)
 
     def _owed(self, state: State, name: str, bars: Bars, building: Building | None) -> _Arrears:
         track, clock, gap = state.tracks[name], self._setup.clock, 0.0
-        since = first = rows_before(bars, track.bar.time + timedelta.resolution) if track.bar else 0
-        if state.book and state.book.closes:
-            sized_at = datetime.fromtimestamp(state.book.time, UTC)
-            first = max(since, rows_before(bars, sized_at))
+        since = first = rows_up_to(bars, track.bar.time) if track.bar else 0
+        if state.book:
+            first += sum(map(state.book.has_passed, seconds_of(bars.time[since:]).tolist()))
         if since < first < len(bars):
             self._found[f"late of {name}"] = (
                 f"{name}: Its bars from {iso(bars.time[since])} to {iso(bars.time[first - 1])} "
@@ -208,11 +242,6 @@ class CatchUp:
             clock.check_later(_time_of(bars, -1), track.bar.time)
             if row_of(bars, track.bar.time) is None:
                 clock.check_in_step(_time_of(bars, first), track.bar.time, track.pace["seconds"])
-                self._found["unmet"] = (
-                    f"The history of {name} lacked the last bar taken, of "
-                    f"{track.bar.time.isoformat()}, so any bars, dividends or rolls before its "
-                    "next one were missed. Give a history that reaches back to that bar."
-                )
             gap, warning = revision(name, track.bar, bars)
             self._found |= {f"revised of {name}": warning} if warning else {}
         return _Arrears(bars, since, first, gap, building)
@@ -220,6 +249,14 @@ class CatchUp:
     def _seen_of(self, bars: Bars) -> list[str]:
         is_hidden = self._setup.config.order_flow == "hidden"
         return [key for key in offered_by(bars) if not (is_hidden and key in ORDER_FLOW)]
+
+
+def _trades_to_its_end(bars: Bars) -> bool:
+    """A market may shut before a bar of a day or more ends, unless it has had no day off."""
+    if (length := bars.bar_seconds * NANOSECONDS) != DAY:
+        return length < DAY
+    week = np.diff(bars.time[-8:].view(np.int64))
+    return len(week) == 7 and bool((week < 1.5 * DAY).all())
 
 
 def _time_of(bars: Bars | Universe, row: int) -> datetime:

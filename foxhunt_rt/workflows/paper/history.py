@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -55,6 +55,10 @@ def as_named_in(state: State, history: Universe) -> Universe:
 
 def rows_before(bars: Bars | Universe, time: datetime) -> int:
     return int(bars.time.view(np.int64).searchsorted(as_nanoseconds(time)[0]))
+
+
+def rows_up_to(bars: Bars, time: datetime) -> int:
+    return rows_before(bars, time + timedelta.resolution)
 
 
 def row_of(bars: Bars, time: datetime) -> int | None:

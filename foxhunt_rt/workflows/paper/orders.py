@@ -1,4 +1,4 @@
-"""What someone who mirrors the account has to do at the next open."""
+"""What someone who mirrors the account has to do at the next open, and what has closed by itself."""
 
 from typing import Literal, TypedDict
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from foxhunt_rt.agent.rules import trading_rules
 from foxhunt_rt.ops.records import BAR, single
+from foxhunt_rt.results.journal import Entry
 from foxhunt_rt.workflows.paper.book import Fields, Sizing
 from foxhunt_rt.workflows.paper.fills import fills_in
 from foxhunt_rt.workflows.paper.setup import Setup
@@ -26,8 +27,35 @@ class Order(TypedDict):
     is_entry: bool
 
 
+class Exit(TypedDict):
+    """A position that ended with no order, as at its stop. The same page describes each key."""
+
+    symbol: str
+    time: str
+    side: Literal["buy", "sell"]
+    quantity: float
+    price: float
+    reason: str
+
+
+def exit_in(bar: Entry, before: Track) -> Exit | None:
+    """`bar` is the journal's entry of the one that followed `before`."""
+    ordered = before.held["order"] if before.held else 0.0
+    if bar["quantity"] or not (ordered and bar["closed"]):
+        return None
+    return {
+        "symbol": bar["symbol"],
+        "time": bar["time"],
+        "side": "sell" if ordered > 0 else "buy",
+        "quantity": abs(ordered),
+        "price": bar["closed"][-1]["exit_price"],
+        "reason": bar["closed"][-1]["exit_reason"],
+    }
+
+
 def orders_of(setup: Setup, state: State) -> list[Order]:
-    sized = state.book and Sizing(setup.config, setup.clock.bar_seconds).accounts(state.book)
+    sizing = Sizing(setup.config, setup.clock.bar_seconds)
+    sized = state.book and sizing.settled(state.book).accounts
     return [
         _order(setup, name, track, sized[name] if sized else track.step.account)
         for name, track in state.tracks.items()

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from foxhunt_rt.config import RISK_CAPITAL, as_stored, terms_of
+from foxhunt_rt.config import RISK_CAPITAL, Config, as_stored, terms_of
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.market.bars import Bars
 from foxhunt_rt.market.resample import duration
 from foxhunt_rt.market.universe import Universe
+from foxhunt_rt.workflows.paper.book import Sizing
 from foxhunt_rt.workflows.paper.entries import agent_entry
 from foxhunt_rt.workflows.paper.feed import Bar
 from foxhunt_rt.workflows.paper.history import revision, row_of
@@ -24,7 +25,6 @@ from foxhunt_rt.workflows.paper.warming import warmed
 # What a track remembers of the prices as they were traded, which a history may since have restated.
 _OF_THE_ACCOUNT = (CONDITIONS, FUNDING, SIZING, "tape.price")
 _OF_THE_AGENT = (DRIFT, FORECAST)
-_OF_MONEY = {"capital", "point_value", "instruments"}
 _AGENTS_WARNINGS = ("input", "order flow", "warm-up", "unfunded", "held", "signals", "stale")
 
 
@@ -49,8 +49,7 @@ def check_can_take_over(setup: Setup, state: State, folder: str) -> None:
             f"{folder} trades {duration(state.bar_seconds)} bars, and the new agent was trained on "
             f"{duration(setup.clock.bar_seconds)} bars. Choose another --state folder for it."
         )
-    of_money = {key: state.settings[key] for key in state.settings.keys() & _OF_MONEY}
-    then, now = as_stored(of_money), setup.config
+    then, now = _config_of(state), setup.config
     fixed = {"sizing", "funding", *state.clock}
     if setup.is_sized and (then.capital or RISK_CAPITAL) != (now.capital or RISK_CAPITAL):
         fixed |= {"capital"}
@@ -83,16 +82,20 @@ def taken_over(setup: Setup, state: State, history: Universe) -> tuple[State, st
             kept = {k: v for k, v in track.features.items() if not k.startswith(_OF_THE_AGENT)}
             tracks[name] = replace(track, features=kept)
 
+    book = state.book
     notice = f"A new agent, trained on bars up to {setup.checkpoint.seen[1]}, has taken over"
     notice += f" after the bar of {last.isoformat()}." if last else "."
     if changes := _changes(setup, state):
         notice += f" Its settings differ: {', '.join(changes.values())}."
+        # Or its last orders, which have been placed, would be sized again under the new ones.
+        book = book and Sizing(_config_of(state), setup.clock.bar_seconds).settled(book)
     lasting = {k: v for k, v in state.warnings.items() if not k.startswith(_AGENTS_WARNINGS)}
     state = replace(
         state,
         agent=setup.digest,
         settings=setup.settings,
         tracks=tracks,
+        book=book,
         warnings=lasting | found,
         took_over=True,
         unsaved=(agent_entry(setup, state),),
@@ -108,6 +111,10 @@ def _up_to(last: Bar, name: str, bars: Bars) -> Bars:
         )
     revision(name, last, bars)  # which refuses another instrument
     return bars[: row + 1]
+
+
+def _config_of(state: State) -> Config:
+    return as_stored({key: value for key, value in state.settings.items() if key != "funding"})
 
 
 def _changes(setup: Setup, state: State) -> dict[str, str]:

@@ -37,7 +37,7 @@ from foxhunt_rt.workflows.paper.funding import Funding
 from foxhunt_rt.workflows.paper.history import History, load
 from foxhunt_rt.workflows.paper.inputs import Inputs
 from foxhunt_rt.workflows.paper.opening import open_state
-from foxhunt_rt.workflows.paper.orders import Order, orders_of
+from foxhunt_rt.workflows.paper.orders import Exit, Order, orders_of
 from foxhunt_rt.workflows.paper.ownership import check_can_take_over, check_owns
 from foxhunt_rt.workflows.paper.reporting import about_drift, write_paper_report
 from foxhunt_rt.workflows.paper.setup import Setup
@@ -145,8 +145,12 @@ class PaperTrader:
             with refusing_unwritable(folder):
                 self._folder = Folder(folder, opening.state, heading)
             _log(opening.notices, known=())
-            self._caught_up = opening.arrears.run(self._folder) if opening.arrears else 0
+            if arrears := opening.arrears:
+                arrears.run(self._folder)
+            self._caught_up = len(arrears.times) if arrears else 0
+            self._exits = arrears.exits if arrears else []
             self._of_start = (
+                *(arrears.doubts if arrears else ()),
                 *inputs.warnings,
                 *(rates.warnings if rates else ()),
                 *about_drift(self._folder.state, heading),
@@ -189,6 +193,11 @@ class PaperTrader:
     def to_place(self) -> list[Order]:
         """What to do at the next open in each instrument that has been traded."""
         return orders_of(self._setup, self._folder.state)
+
+    @property
+    def exits(self) -> list[Exit]:
+        """The positions that ended with no order, as at a stop, in the bars that it caught up on."""
+        return self._exits
 
     @property
     def caught_up(self) -> int:

@@ -175,10 +175,11 @@ def _overtaken(state: State, time: datetime) -> tuple[State, list[tuple[str, Clo
 
 def _in_turn(bar: Bars, book: Book) -> float:
     """Its time, unless the book has gone past that."""
-    if (time := float(seconds_of(bar.time)[0])) < book.time and book.closes:
+    if book.has_passed(time := float(seconds_of(bar.time)[0])):
+        later = f"a later one of {next(iter(book.closes))}" if book.closes else "the last orders"
         raise InputError(
-            f"The bar of {iso(bar.time[0])} comes after a later one of {next(iter(book.closes))}, "
-            "whose size depended on it. Send all the instruments' bars in order of time."
+            f"The bar of {iso(bar.time[0])} comes after {later}, whose size depended on it. Send "
+            "all the instruments' bars in order of time."
         )
     return time
 

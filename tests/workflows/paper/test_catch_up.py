@@ -6,6 +6,7 @@ import pty
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from io import BytesIO, TextIOWrapper
 
 import numpy as np
@@ -15,6 +16,8 @@ import pytest
 import foxhunt_rt
 from cli.shell import foxhunt
 from foxhunt_rt import InputError, PaperTrader
+from foxhunt_rt.cli.orders import show_orders
+from foxhunt_rt.formatting import amount
 from foxhunt_rt.market.bars import PRICES
 from foxhunt_rt.workflows.paper.state import State
 from support.portfolios import DAYS, universe
@@ -96,6 +99,76 @@ def test_the_orders_are_what_the_next_bar_fills_and_a_second_run_changes_nothing
     assert entered and kept
 
 
+@pytest.mark.parametrize("sizing", ["risk", "units"])
+def test_the_orders_and_the_exits_add_up_to_the_position(manager, folder, sizing):
+    """One instrument has a holiday, on which its order is given again."""
+    held, placed, exits = defaultdict(float), set(), []
+    for day in range(735, 749):
+        trader = job(manager, folder, until(day), signals=SIGNALS, sizing=sizing, time_limit=4)
+        new = [each for each in trader.to_place if (each["symbol"], each["time"]) not in placed]
+        placed |= {(each["symbol"], each["time"]) for each in new}
+        for each in (*trader.exits, *new):
+            held[each["symbol"]] += each["quantity"] * (-1 if each["side"] == "sell" else 1)
+        assert held == pytest.approx({each["symbol"]: each["position"] for each in trader.to_place})
+        exits += [(x["time"], x["symbol"], x["reason"], x["price"]) for x in trader.exits]
+    assert exits and exits == [
+        (bar["time"], bar["symbol"], trade["exit_reason"], trade["exit_price"])
+        for bar in journal(folder)
+        for trade in bar["closed"]
+        if trade["exit_reason"] != "signal"
+    ]
+
+
+def test_a_trades_time_limit_is_announced_and_then_its_exit(agent, bars, folder, expected, capsys):
+    at = FIRST + next(at for at, each in enumerate(expected) if each["target"])
+    settings = {"time_limit": 1, "stop_multiple": 50, "target_multiple": 50}
+    job(agent, folder, bars[: FIRST + 1], **settings)
+    show_orders(trader := job(agent, folder, bars[: at + 1], **settings))
+    assert "Close data at the next close" in capsys.readouterr().err
+    show_orders(job(agent, folder, bars[: at + 2], **settings))
+    held, close = trader.to_place[0]["position"], bars.close[at + 1]
+    assert f"data's {held:+g} was closed at {close:.7g} (timeout)" in capsys.readouterr().err
+
+
+def test_an_order_that_has_had_no_bar_is_not_asked_for_again(manager, folder, capsys):
+    orders = job(manager, folder, until(745), signals=SIGNALS).to_place
+    name = next(order["symbol"] for order in orders if order["quantity"])
+    show_orders(job(manager, folder, until(746) | {name: until(745)[name]}, signals=SIGNALS))
+    said = capsys.readouterr().err
+    assert f"no bar of {DAYS[746].date()} 00:00 for {name}." in said
+    assert f"{name}'s order is still that of {DAYS[745].date()} 00:00. Do not place it" in said
+
+
+def test_a_new_instrument_leaves_the_orders_that_were_given_as_they_are(manager, folder):
+    given = job(manager, folder, without(until(745), "CALM"), signals=SIGNALS).to_place
+    assert any(order["position"] for order in given)
+    trader = job(manager, folder, until(745), signals=SIGNALS)
+    assert (trader.caught_up, trader.to_place) == (0, given)
+    trader = job(manager, folder, until(746), signals=SIGNALS)
+    assert trader.caught_up == 1 and {order["symbol"] for order in trader.to_place} == {*FRAMES}
+    filled = {bar["symbol"]: bar["quantity"] for bar in journal(folder)}
+    assert filled == {order["symbol"]: order["position"] for order in given} | {"CALM": 0}
+
+
+def test_only_the_instrument_whose_file_is_late_has_late_decisions(manager, folder):
+    options = {"signals": SIGNALS, "sizing": "units"}
+    job(manager, folder, until(744), **options)
+    for day, lagging in ((747, 744), (747, 746), (748, 747)):
+        job(manager, folder, until(day) | {"ENDS": until(lagging)["ENDS"]}, **options)
+    late = defaultdict(list)
+    for bar in journal(folder):
+        late[bar["symbol"]] += [DAYS.get_loc(bar["time"])] * ("late" in bar)
+    assert (late["CALM"], late["ENDS"]) == ([745, 746], [745, 746, 747])
+
+    trader = job(manager, folder, until(748), **options)
+    cash = sum(
+        bar["cash_pnl"]
+        for bar in journal(folder)
+        if DAYS.get_loc(bar["time"]) - 1 in late[bar["symbol"]]
+    )
+    assert f"live made {amount(cash, '+')} in 3 bars" in trader.report().read_text()
+
+
 def test_a_feed_and_a_history_take_turns(agent, trader, bars, folder, feed, expected):
     list(map(trader.step, feed[:5]))
     trader.close()
@@ -142,6 +215,15 @@ def test_a_bar_that_has_not_closed_is_left_for_later(agent, bars, folder):
     assert any("not closed yet" in warning for warning in trader.warnings)
 
 
+@pytest.mark.parametrize("has_days_off", [False, True])
+def test_todays_bar_waits_only_in_a_market_that_never_shuts(agent, bars, folder, has_days_off):
+    rows, today = bars[:400].to_frame(), pd.Timestamp.now("UTC").floor("D")
+    rows["time"] = pd.date_range(end=today, periods=400)
+    rows = rows.drop(index=[395, 396] * has_days_off)
+    last = job(altered(agent, bar_seconds=86400), folder, rows).last_time
+    assert last == today if has_days_off else last + pd.Timedelta("1D") <= pd.Timestamp.now("UTC")
+
+
 @pytest.mark.parametrize(
     "restate",
     [lambda x: x * 0.98, lambda x: x / 2, lambda x: x + 7],
@@ -162,7 +244,15 @@ def test_a_bar_that_was_taken_unfinished_is_warned_of(agent, bars, folder):
     early = rows[:-1].copy()
     early.loc[FIRST, "close"] = early.loc[FIRST, "open"]
     job(agent, folder, early)
-    assert "decided on an unfinished bar" in " ".join(job(agent, folder, rows).warnings)
+    for history in (rows[:-1], rows):  # that evening, and the next
+        assert "decided on an unfinished bar" in " ".join(job(agent, folder, history).warnings)
+
+
+def test_a_history_that_ends_before_the_last_bar_is_warned_of_once(agent, bars, folder):
+    job(agent, folder, bars[:FIRST])
+    saved = contents(folder)
+    assert "ends before the last bar" in " ".join(job(agent, folder, bars[: FIRST - 1]).warnings)
+    assert (contents(folder), job(agent, folder, bars[:FIRST]).warnings) == (saved, ())
 
 
 @pytest.mark.parametrize(
@@ -187,6 +277,13 @@ def test_a_history_that_starts_after_the_last_bar_is_warned_of(agent, bars, fold
     job(agent, folder, bars[:FIRST])
     trader = job(agent, folder, bars[FIRST + 5 : FIRST + 10])
     assert trader.caught_up == 5 and "lacked the last bar taken" in " ".join(trader.warnings)
+
+
+def test_a_gap_in_a_portfolios_history_names_every_instrument(manager, folder):
+    job(manager, folder, until(745), signals=SIGNALS)
+    window = {name: frame.loc[DAYS[747] :] for name, frame in until(752).items()}
+    warnings = " ".join(job(manager, folder, window, signals=SIGNALS).warnings)
+    assert "lacked the last bar taken of CALM, ENDS, HALTS, LATE," in warnings
 
 
 def test_an_instrument_that_lags_or_is_missing_does_not_stop_the_job(manager, folder):
@@ -229,7 +326,7 @@ def test_the_command_prints_orders_and_does_not_wait_at_a_terminal(manager, tmp_
     os.close(keyboard), os.close(terminal)
     assert done.returncode == 0, done.stderr
     orders = job(manager, tmp_path / "own", until(745), signals=SIGNALS).to_place
-    line = {"time": DAYS[745].isoformat(), "caught_up": 1, "to_place": orders}
+    line = {"time": DAYS[745].isoformat(), "caught_up": 1, "exits": [], "to_place": orders}
     assert json.loads(done.stdout) == line
     rows = [text.split()[:3] for text in done.stderr.splitlines()]
     trades = [order for order in orders if order["quantity"]]
@@ -252,4 +349,4 @@ def test_the_command_goes_on_with_a_feed_once_it_has_caught_up(
     done = run(feed[4:6])
     summary, *answers = map(json.loads, done.stdout.splitlines())
     assert (summary["caught_up"], answers) == (0, expected[4:6])
-    assert "No new bars" in done.stderr
+    assert "No new bars" in done.stderr and "add < /dev/null" in done.stderr

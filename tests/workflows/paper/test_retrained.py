@@ -142,3 +142,19 @@ def test_a_portfolio_keeps_its_book_and_gains_an_instrument(folder):
     equity = Record.of(entries(folder)).tables.accounts.agent.equity
     assert equity[-1] == pytest.approx(1e6 + answer["total_cash_pnl"], abs=1e-6)
     assert equity[-2] == pytest.approx(State.load(folder / STATE).book.totals["equity"], abs=1e-6)
+
+
+def test_other_risk_and_costs_leave_the_last_orders_and_the_equity_as_they_were(folder):
+    frames = universe()
+    first, second, third = ({k: x.loc[:day] for k, x in frames.items()} for day in DAYS[745:748])
+    (old,) = foxhunt_rt.train(first, device="cpu", **TINY).agents
+    new = altered(old, weights=unwrap(old)[0].weights * np.float32(1.01))
+    for history in (first, second):
+        with PaperTrader(old, folder, history, catch_up=True) as trader:
+            given = {order["symbol"]: order["position"] for order in trader.to_place}
+    settings = {"instrument_risk": 0.01, "cost_bps": 50}
+    PaperTrader(new, folder, third, catch_up=True, retrained=True, **settings).close()
+    assert any(given.values())
+    assert {bar["symbol"]: bar["quantity"] for bar in journal(folder)} == given
+    equity = Record.of(entries(folder)).tables.accounts.agent.equity
+    assert equity[-2] == pytest.approx(State.load(folder / STATE).book.totals["equity"], abs=1e-6)
