@@ -133,7 +133,9 @@ def _about_record(record: Record, tested: Tested) -> Iterator[str]:
     bars, cash = tested.first.bars, tested.accounts.agent.cash
     if (late := record.late).any():
         made = _made(bars["cash_pnl"][bars["follows_late"]].sum(), late)
-        yield f"Decisions that were caught up too late to trade live {made}. That is in the figures."
+        yield (
+            f"Decisions that were caught up too late to trade live {made}. That is in the figures."
+        )
     for number, (agent, term) in enumerate(zip(record.agents, record.terms, strict=True), 1):
         who = f"Agent {number}" if record.agents[1:] else "The agent"
         seen = term.steps & ~term.is_unseen

@@ -256,7 +256,7 @@ def _trades_to_its_end(bars: Bars) -> bool:
     if (length := bars.bar_seconds * NANOSECONDS) != DAY:
         return length < DAY
     week = np.diff(bars.time[-8:].view(np.int64))
-    return len(week) == 7 and bool((week < 1.5 * DAY).all())
+    return len(week) == 7 and bool((week < DAY + DAY // 2).all())
 
 
 def _time_of(bars: Bars | Universe, row: int) -> datetime:

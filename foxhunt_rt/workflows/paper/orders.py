@@ -1,4 +1,4 @@
-"""What someone who mirrors the account has to do at the next open, and what has closed by itself."""
+"""What someone who mirrors the account has to do at the next open, and what has ended."""
 
 from typing import Literal, TypedDict
 

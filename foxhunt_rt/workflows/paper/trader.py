@@ -196,7 +196,7 @@ class PaperTrader:
 
     @property
     def exits(self) -> list[Exit]:
-        """The positions that ended with no order, as at a stop, in the bars that it caught up on."""
+        """The positions that ended with no order, as at a stop, in the bars caught up on."""
         return self._exits
 
     @property

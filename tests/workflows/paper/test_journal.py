@@ -154,14 +154,19 @@ def test_a_new_state_does_not_overwrite_an_old_journal(agent, stopped):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda text: text[:-9], lambda text: text.replace(b'"close": ', b'"close":-')]
+    "damage",
+    [
+        lambda text: text[:-9],
+        lambda text: text.replace(b'"close": ', b'"close":-'),
+        lambda text: text.replace(b"\n", b"\r\n"),
+    ],
 )
 def test_a_damaged_journal_is_refused_and_without_it_a_new_one_begins(
     agent, stopped, feed, expected, damage
 ):
     (stopped / JOURNAL).write_bytes(damage((stopped / JOURNAL).read_bytes()))
     saved = contents(stopped)
-    with pytest.raises(InputError, match=r"journal\.jsonl is missing or damaged"):
+    with pytest.raises(InputError, match=r"journal\.jsonl is missing or damaged: .*line endings"):
         PaperTrader(agent, stopped)
     assert contents(stopped) == saved
 
