@@ -9,8 +9,9 @@ from rich.table import Table
 
 from foxhunt_rt.cli.console import stderr
 from foxhunt_rt.cli.streams import check_output
-from foxhunt_rt.formatting import counted, minute
-from foxhunt_rt.workflows.paper.orders import Order
+from foxhunt_rt.formatting import counted, in_prose, minute
+from foxhunt_rt.market.notes import listing
+from foxhunt_rt.workflows.paper.orders import Exit, Order
 from foxhunt_rt.workflows.paper.trader import PaperTrader
 
 
@@ -20,13 +21,26 @@ def show_orders(trader: PaperTrader) -> None:
     shown = [order for order in orders if order["quantity"] or order["position"]]
     news = f"Caught up on {counted(count, 'bar')}, to" if count else "No new bars since"
     stderr.print(f"{news} that of {minute(last)} UTC.", soft_wrap=True)
+    latest = {order["symbol"]: order["time"] for order in orders}
+    for ended in trader.exits:
+        if ended["time"] == latest[ended["symbol"]]:  # or it may have been opened again
+            stderr.print(_about_exit(ended), soft_wrap=True)
     if shown:
         stderr.print(_table(shown))
-    for note in _notes(shown, len(orders), count, last):
+    for note in _notes(orders, shown, count, last):
         stderr.print(note, soft_wrap=True)
     if not sys.stdout.isatty():
-        print(json.dumps({"time": last, "caught_up": count, "to_place": orders}, allow_nan=False))
+        line = {"time": last, "caught_up": count, "exits": trader.exits, "to_place": orders}
+        print(json.dumps(line, allow_nan=False))
         check_output(needs_reader=True)
+
+
+def _about_exit(ended: Exit) -> str:
+    held = ended["quantity"] * (1 if ended["side"] == "sell" else -1)
+    return (
+        f"{ended['symbol']}'s {held:+,.7g} was closed at {ended['price']:,.7g} ({ended['reason']}) "
+        f"in the bar of {minute(ended['time'])}. If you still hold it, close it."
+    )
 
 
 def _table(orders: Sequence[Order]) -> Table:
@@ -40,7 +54,7 @@ def _table(orders: Sequence[Order]) -> Table:
             order["symbol"],
             order["side"],
             f"{order['quantity']:,.7g}",
-            f"{order['position']:+,.7g}",
+            f"{order['position']:+,.7g}" if order["position"] else "0",
         ]
         if order["bars_left"] is not None:
             levels = order["stop_price"], order["target_price"]
@@ -50,20 +64,25 @@ def _table(orders: Sequence[Order]) -> Table:
     return table
 
 
-def _notes(shown: Sequence[Order], traded: int, count: int, last: str) -> Iterator[str]:
-    if not any(order["quantity"] for order in shown):
+def _notes(orders: Sequence[Order], shown: Sequence[Order], count: int, last: str) -> Iterator[str]:
+    trades = [order for order in shown if order["quantity"]]
+    if not trades:
         yield "There is nothing to buy or sell." + " The account is flat." * (not shown)
-    elif count:
-        yield "Place these at the next open. The position is what to hold afterwards."
-    else:
+    elif not count:
         yield "These are the same orders as before. Do not place them twice."
-    if shown and len(shown) < traded:
+    elif any(order["time"] == last for order in trades):
+        yield "Place these at the next open. The position is what to hold afterwards."
+    if shown and len(shown) < len(orders):
         yield "It is flat in the other instruments."
     if count > 1:
         yield "The earlier bars' orders were never shown, so go by the position, not the quantity."
     if any(order["is_entry"] and order["bars_left"] is not None for order in shown):
         yield "A level with ~ supposes a fill at the last close. Move it with your fill."
-    for order in shown:
-        if order["quantity"] and order["time"] != last:
+    if ending := [order["symbol"] for order in shown if order["bars_left"] in (0, 1)]:
+        yield f"Close {in_prose(ending)} at the next close, when the trade's time is up."
+    if silent := [order["symbol"] for order in orders if order["time"] != last]:
+        yield f"The history has no bar of {minute(last)} for {listing(silent, 12)}."
+    for order in trades:
+        if order["time"] != last:
             since = minute(order["time"])
-            yield f"{order['symbol']} has had no bar since {since}, when its order was made."
+            yield f"{order['symbol']}'s order is still that of {since}. Do not place it twice."

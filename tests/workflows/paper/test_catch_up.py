@@ -16,6 +16,7 @@ import pytest
 import foxhunt_rt
 from cli.shell import foxhunt
 from foxhunt_rt import InputError, PaperTrader
+from foxhunt_rt.cli.orders import show_orders
 from foxhunt_rt.formatting import amount
 from foxhunt_rt.market.bars import PRICES
 from foxhunt_rt.workflows.paper.state import State
@@ -116,6 +117,26 @@ def test_the_orders_and_the_exits_add_up_to_the_position(manager, folder, sizing
         for trade in bar["closed"]
         if trade["exit_reason"] != "signal"
     ]
+
+
+def test_a_trades_time_limit_is_announced_and_then_its_exit(agent, bars, folder, expected, capsys):
+    at = FIRST + next(at for at, each in enumerate(expected) if each["target"])
+    settings = {"time_limit": 1, "stop_multiple": 50, "target_multiple": 50}
+    job(agent, folder, bars[: FIRST + 1], **settings)
+    show_orders(trader := job(agent, folder, bars[: at + 1], **settings))
+    assert "Close data at the next close" in capsys.readouterr().err
+    show_orders(job(agent, folder, bars[: at + 2], **settings))
+    held, close = trader.to_place[0]["position"], bars.close[at + 1]
+    assert f"data's {held:+g} was closed at {close:.7g} (timeout)" in capsys.readouterr().err
+
+
+def test_an_order_that_has_had_no_bar_is_not_asked_for_again(manager, folder, capsys):
+    orders = job(manager, folder, until(745), signals=SIGNALS).to_place
+    name = next(order["symbol"] for order in orders if order["quantity"])
+    show_orders(job(manager, folder, until(746) | {name: until(745)[name]}, signals=SIGNALS))
+    said = capsys.readouterr().err
+    assert f"no bar of {DAYS[746].date()} 00:00 for {name}." in said
+    assert f"{name}'s order is still that of {DAYS[745].date()} 00:00. Do not place it" in said
 
 
 def test_a_new_instrument_leaves_the_orders_that_were_given_as_they_are(manager, folder):
@@ -305,7 +326,7 @@ def test_the_command_prints_orders_and_does_not_wait_at_a_terminal(manager, tmp_
     os.close(keyboard), os.close(terminal)
     assert done.returncode == 0, done.stderr
     orders = job(manager, tmp_path / "own", until(745), signals=SIGNALS).to_place
-    line = {"time": DAYS[745].isoformat(), "caught_up": 1, "to_place": orders}
+    line = {"time": DAYS[745].isoformat(), "caught_up": 1, "exits": [], "to_place": orders}
     assert json.loads(done.stdout) == line
     rows = [text.split()[:3] for text in done.stderr.splitlines()]
     trades = [order for order in orders if order["quantity"]]
