@@ -43,14 +43,13 @@ struct Stepping {
     return handover;
   }
 
-  // And once their softmax is in, with the first row's at `answered`.
+  // And once their softmax is in.
   template <int Rows>
-  __device__ void bridge(StateParts<Rows>& parts, int first, int step, Handover handover,
-                         const float* answered) const {
+  __device__ void bridge(StateParts<Rows>& parts, int first, int step, Handover handover) const {
     float shown = NEUTRAL_PROB;
     if (const int row = first + lane(); lane() < Rows && row < rows) {
-      const float next = p_up[row] = handover.complete(
-          softmax && step > 0 ? answered[lane() * NEXT_BAR_CLASSES + 1] : p_up[row]);
+      const float next = p_up[row] =
+          handover.complete(softmax && step > 0 ? softmax[row * NEXT_BAR_CLASSES + 1] : p_up[row]);
       if (is_bridged) shown = next;
     }
     parts.show(shown);
@@ -62,24 +61,17 @@ struct Stepping {
   __device__ void run(States states_of, Trade trade) const {
     auto& shared = Workspace<Tiles>::open(vectors);
     shared.wait();
-    __shared__ Exchange<Tiles> exchange;
+    __shared__ __align__(
+        16) float on_chip[Tiles * TILE_ROWS * STATE_DIM];  // the states, for the network
     if (uniform_warp() < WARPS)
-      answer(shared, exchange);
+      answer(shared, on_chip);
     else
-      keep_accounts<Tiles, LanesEnd>(exchange, states_of, trade);
-    __syncthreads();  // racecheck forgets the last meeting of warps that have left
+      keep_accounts<Tiles, LanesEnd>(on_chip, states_of, trade);
   }
 
  private:
-  // What passes between the two kinds of warp, but for the Q-values, which are in no hurry.
-  template <int Tiles>
-  struct Exchange {
-    alignas(16) float states[Tiles * TILE_ROWS][STATE_DIM];
-    float softmax[Tiles * TILE_ROWS][NEXT_BAR_CLASSES];
-  };
-
-  // They meet three times a step, each kind at an instruction of its own, which `bar.sync` would
-  // not allow. Barriers 0 and 1 are taken.
+  // The two kinds of warp meet three times a step, each at an instruction of its own, which
+  // `bar.sync` would not allow. Barriers 0 and 1 are taken.
   enum Ready { STATES, Q_VALUES, SOFTMAX };
   template <Ready What>
   __device__ static void meet() {
@@ -87,23 +79,23 @@ struct Stepping {
   }
 
   template <int Tiles>
-  __device__ void answer(Workspace<Tiles>& shared, Exchange<Tiles>& exchange) const {
-    const int own_rows = rows - first_row<Tiles>();
+  __device__ void answer(Workspace<Tiles>& shared, const float* states) const {
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
       WeightStream<4 / Tiles> weights(matrices, FORWARD_INPUT);  // as far ahead as registers allow
       meet<STATES>();
-      const auto band = load_states<Tiles>(exchange.states[0], warp() % STATE_BANDS, 0, own_rows);
+      const auto band =
+          load_states<Tiles>(states, warp() % STATE_BANDS, 0, rows - first_row<Tiles>());
       write_q(q, band, shared, weights, matrices, Tape<Tiles>(nullptr), nullptr, rows,
               world.rules->actions, !softmax);
       meet<Q_VALUES>();
-      if (softmax) write_softmax(exchange.softmax[0], shared, weights, matrices, 0, own_rows);
+      if (softmax) write_softmax(softmax, shared, weights, matrices, rows);
       meet<SOFTMAX>();
     }
   }
 
   template <int Tiles, bool LanesEnd, class States, class Trade>
-  __device__ void keep_accounts(Exchange<Tiles>& exchange, States states_of, Trade trade) const {
+  __device__ void keep_accounts(float* on_chip, States states_of, Trade trade) const {
     constexpr int ROWS = Tiles * TILE_ROWS / TRADING_WARPS;
     __shared__ StateParts<ROWS> of_warp[TRADING_WARPS];
     auto& parts = of_warp[warp() - WARPS];
@@ -113,16 +105,13 @@ struct Stepping {
     for (int step = 0;; ++step) {
       const Handover handover = trade_and_read(parts, account, first, step, trade);
       if (step > 0) meet<SOFTMAX>();
-      bridge(parts, first, step, handover, exchange.softmax[within]);
-      if (step == steps) break;
-      parts.template write<LanesEnd>(rows - first, exchange.states[within]);
+      bridge(parts, first, step, handover);
+      if (step == steps) return;
+      parts.template write<LanesEnd>(rows - first, on_chip + within * STATE_DIM);
       meet<STATES>();
       parts.template write<LanesEnd>(rows - first, states_of(step) + int64_t{first} * STATE_DIM);
       meet<Q_VALUES>();
     }
-    if (softmax && lane() < min(ROWS, rows - first) * NEXT_BAR_CLASSES)
-      softmax[first * NEXT_BAR_CLASSES + lane()] =
-          exchange.softmax[within + lane() / NEXT_BAR_CLASSES][lane() % NEXT_BAR_CLASSES];
   }
 };
 
