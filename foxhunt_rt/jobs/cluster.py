@@ -5,14 +5,15 @@ threads, where they would wait for its card while other cards stood idle.
 """
 
 import math
+import pickle
 import time
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from foxhunt_rt.errors import InputError
+from foxhunt_rt.errors import InputError, JobError
 from foxhunt_rt.formatting import counted
 from foxhunt_rt.jobs import remote
 from foxhunt_rt.jobs.backlog import Backlog, Batch
@@ -58,8 +59,9 @@ class Cluster:
         share = math.ceil(len(tasks) / max(len(roster.workers), 1))
         backlog = Backlog(len(tasks), max(1, min(self.queues, share)))
         # Unlike scattered data, a task's argument outlives the workers that held it.
-        # It names no worker: even loosely, Dask would not hand it to their replacements.
-        shared = self._client.submit(remote.hold, universe, pure=False)
+        # It names no worker: even loosely, Dask would not hand it to their replacements. So it is
+        # plain bytes, which one with another release, or with none, can hold as well.
+        shared = self._client.submit(bytes, pickle.dumps(universe), pure=False)
         fetchers = ThreadPoolExecutor(_MOST_WORKERS, "foxhunt_rt-fetcher")
 
         def send(address: str, worker: Survey, batch: Batch) -> _Errand:
@@ -95,6 +97,7 @@ class Cluster:
     ) -> dict[int, Ending]:
         """The endings of a batch that is back, or whose worker has gone."""
         batch, outcome = errand.batch, _outcome_of(errand)
+        errand.task.cancel()  # or Dask would run it again, if a new worker got that address
         endings = {batch.jobs[place]: ending for place, ending in outcome.endings.items()}
         if outcome.fault is None:
             return endings
@@ -114,12 +117,13 @@ def _outcome_of(errand: _Errand) -> Outcome:
     from distributed import KilledWorker
 
     if not errand.outcome.done():
-        errand.task.cancel()  # or Dask would keep it until a worker had that address again
         return Outcome({}, "its process has ended")
     try:
         return errand.outcome.result()
     except KilledWorker:
         return Outcome({}, "its process has ended")
+    except CancelledError:  # by the scheduler, and so no fault of these jobs
+        raise
     except Exception as problem:
         return Outcome(dict.fromkeys(range(len(errand.batch.jobs)), failure(problem)))
 
@@ -144,4 +148,12 @@ def connected(address: str, device: str, observer: Observer) -> Iterator[Cluster
             "and give the address that it prints."
         ) from None
     with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
-        yield Cluster(client, device, observer)
+        try:
+            yield Cluster(client, device, observer)
+        except Exception as problem:
+            if client.status == "running" and not isinstance(problem, CancelledError):
+                raise
+            raise JobError(
+                f"The scheduler at {address} has gone, or has been restarted. What had finished is "
+                "kept. Once it is back, add --resume (in Python, resume=True) to go on."
+            ) from problem

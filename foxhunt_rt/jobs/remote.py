@@ -1,5 +1,6 @@
 """What runs on a cluster's worker."""
 
+import pickle
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,6 @@ from foxhunt_rt.jobs.faults import is_sticky
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.runner import Ending, failure, run_batch
 from foxhunt_rt.jobs.task import Task
-from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.ops.devices import open_device
 from foxhunt_rt.results.method import METHOD
 from foxhunt_rt.runtime import Device
@@ -52,17 +52,14 @@ def survey(wanted: str, device: str, dask_worker: Any) -> Survey:
     return Survey(seat, choice.reason, choice.hardware, choice.ops.useful_queues, cards)
 
 
-def hold(universe: Universe) -> Universe:
-    return universe
-
-
-def work(device: str, hardware: str, universe: Universe, tasks: Sequence[Task]) -> Outcome:
+def work(device: str, hardware: str, universe: bytes, tasks: Sequence[Task]) -> Outcome:
+    """The `universe` is pickled."""
     endings: dict[int, Ending] = {}
     with _ONE_BATCH:
         try:
             if (choice := open_device(device)).hardware != hardware:
                 return Outcome({}, f"its device is now {choice.reason}")
-            for place, ending in run_batch(choice.ops, universe, tasks, Observer()):
+            for place, ending in run_batch(choice.ops, pickle.loads(universe), tasks, Observer()):
                 endings[place] = ending
         except Exception as problem:
             if not is_sticky(problem):

@@ -54,6 +54,7 @@ class Roster:
         if isinstance(survey, Exception):
             if not is_sticky(survey):
                 return str(survey) or repr(survey)
+            self._observer.warned(f"The worker {address} is lost: {survey}.")
             self.replace(address)  # which the command that met the fault did not live to do
         elif self.hardware and survey.hardware not in self.hardware:
             return f"its device is {survey.hardware}, not {' or '.join(sorted(self.hardware))}"

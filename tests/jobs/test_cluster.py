@@ -15,6 +15,8 @@ from foxhunt_rt import InputError
 from foxhunt_rt.jobs import remote
 from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.roster import Roster
+from foxhunt_rt.market.universe import Universe
+from foxhunt_rt.results.method import METHOD
 from support.runs import TINY, market
 
 OPTIONS = TINY | {"epochs": 1, "seeds": 4, "device": "cpu"}
@@ -113,6 +115,56 @@ def test_a_worker_with_several_threads_takes_one_batch_at_a_time(
     monkeypatch.setattr(Client, "submit", counted)
     foxhunt_rt.study(market(), tmp_path, scheduler=cluster.scheduler_address, **OPTIONS)
     assert (files_of(tmp_path), [*most.values()]) == (local, [1, 1])
+
+
+def test_a_late_worker_with_another_release_fails_no_job(cluster, local, tmp_path, monkeypatch):
+    def age():
+        remote.METHOD, Universe.__setstate__ = 0, lambda *_: 1 / 0
+
+    def mend():
+        remote.METHOD = METHOD
+        del Universe.__setstate__
+
+    processes_of(cluster)
+    with Client(cluster, set_as_default=False) as client:
+        stranger, submit, nthreads, looks = (
+            max(client.nthreads()),
+            Client.submit,
+            Client.nthreads,
+            [],
+        )
+
+        def late(client):
+            looks.append(client)
+            return {key: 4 for key in nthreads(client) if key != stranger or len(looks) > 1}
+
+        def to_the_idlest(client, *given, workers=(stranger,), **options):
+            return submit(client, *given, workers=[*workers], **options)
+
+        monkeypatch.setattr(Client, "nthreads", late)
+        monkeypatch.setattr(Client, "submit", to_the_idlest)
+        client.run(age, workers=[stranger])
+        try:
+            foxhunt_rt.study(market(), tmp_path, scheduler=cluster.scheduler_address, **OPTIONS)
+        finally:
+            client.run(mend, workers=[stranger])
+    assert files_of(tmp_path) == local
+
+
+@pytest.mark.parametrize("loss", ["has gone", "has forgotten the work"])
+def test_a_lost_scheduler_stops_the_work_and_fails_no_job(cluster, tmp_path, monkeypatch, loss):
+    submit = Client.submit
+
+    def doomed(client, function, *given, **options):
+        future = submit(client, function, *given, **options)
+        if function is remote.work:  # as a client does once it gives up, or has reconnected
+            client.close() if loss == "has gone" else future.cancel()
+        return future
+
+    monkeypatch.setattr(Client, "submit", doomed)
+    with pytest.raises(RuntimeError, match=r"scheduler at .* has gone.* add --resume"):
+        foxhunt_rt.study(market(), tmp_path, scheduler=cluster.scheduler_address, **OPTIONS)
+    assert [path.name for path in tmp_path.iterdir()] == ["plan.json"]
 
 
 def test_a_device_that_the_workers_lack_is_refused(cluster, tmp_path):
