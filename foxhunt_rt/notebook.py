@@ -107,6 +107,10 @@ class RunResult(Result):
         """The one that `final=True` fitted on all the bars. The tests here are not of it."""
         return Agent(self._final, open_device(self._device).ops) if self._final else None
 
+    def _findings(self) -> Sequence[str]:
+        untested = ["No figure here is of final_agent, which is untested."] if self._final else []
+        return [*super()._findings(), *untested]
+
     def __getstate__(self) -> dict[str, Any]:
         """An agent on a device cannot be pickled or copied, but is soon made again."""
         on_device = "agents", "final_agent"

@@ -7,7 +7,7 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.figures import TrainingSummary
 from foxhunt_rt.evaluation.skill import ForecastSummary, could_have_found, is_beyond_luck
 from foxhunt_rt.evaluation.warnings import why_flat
-from foxhunt_rt.formatting import counted
+from foxhunt_rt.formatting import assignments, counted, minute
 
 
 class FinalSummary(TypedDict):
@@ -35,6 +35,16 @@ def summarise_final(fit: TrainingSummary, config: Config) -> FinalSummary:
         "forecast": fit["forecast"],
         "warnings": [*_about_fit(fit, config)],
     }
+
+
+def untested(final: FinalSummary, where: str) -> str:
+    """For a reader who sees the folds' tests `where` that says."""
+    chosen = f", with {assignments(final['chosen'])}" if "chosen" in final else ""
+    return (
+        f"It was fitted on the bars from {minute(final['start'])} to {minute(final['end'])} UTC"
+        f"{chosen}. So it is untested: the tests {where} speak for the method, and not for this "
+        "agent. Only later bars can test it, in a backtest or in paper trading."
+    )
 
 
 def about_later_bars(count: int, config: Config) -> Iterator[str]:

@@ -65,7 +65,7 @@ def memory_needed(ops: Ops, universe: Universe, configs: Collection[Config]) -> 
 
 def bytes_kept(universe: Universe, tasks: Collection[Task]) -> int:
     """What those tasks leave on the host, however few of them run at once."""
-    forecasts = {(task.fold, task.config.horizon) for task in tasks if task.config.has_forecast}
+    forecasts = {(f, t.config.horizon) for t in tasks if t.config.has_forecast for f in t.passes}
     tests = [task.fold.test for task in tasks]
     steps = range(min(test.start for test in tests), max(test.stop for test in tests))
     tested = len(universe.window(steps))

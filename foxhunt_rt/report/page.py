@@ -24,13 +24,14 @@ from foxhunt_rt.report.document import document, write
 from foxhunt_rt.report.markup import Content, Html, absent, pair, tag
 from foxhunt_rt.report.tested import Tested
 from foxhunt_rt.results import outputs
+from foxhunt_rt.results.final import read_final
+from foxhunt_rt.results.job import is_finished
 from foxhunt_rt.results.reading import StoredSeed, check_results, tables_in, tests_in
 from foxhunt_rt.results.summary import Provenance, StudySummary, trader_of, verdicts
 from foxhunt_rt.results.upgrade import read_study, read_summary
 
 MOST_ARMS_DRAWN = 12
 _ARMS_OPEN = 2
-_FINAL_AGENT = f"final/{outputs.AGENT}"
 
 
 def write_report(folder: Path) -> Path:
@@ -106,8 +107,8 @@ def _test(folder: Path, summary: Any) -> Iterator[Content]:
     memorised = about_memorisation("The agent", folds, test["aux_dir_acc"], config)
     yield verdict.of_test(verdict.verdict_of(summary, tested.accounts), test, tested.who)
     yield verdict.warning_list([*memorised, *summary["warnings"]])
-    if (folder / _FINAL_AGENT).exists():
-        yield verdict.of_final(_FINAL_AGENT)
+    if is_finished(folder / outputs.FINAL):
+        yield verdict.of_final(f"{outputs.FINAL}/{outputs.AGENT}", read_final(folder))
     if "vary" in summary:
         yield tag("h2", "The search"), search.panels(folder, summary, tested)
         yield tag("h2", "The winners' tests")

@@ -6,6 +6,7 @@ from typing import Any
 from foxhunt_rt.evaluation.account import Accounts
 from foxhunt_rt.evaluation.baselines import BASELINES
 from foxhunt_rt.evaluation.figures import Figures
+from foxhunt_rt.evaluation.final import FinalSummary, untested
 from foxhunt_rt.evaluation.intervals import Lead
 from foxhunt_rt.evaluation.study.summary import Comparison, in_words
 from foxhunt_rt.evaluation.verdict import Verdict, judge
@@ -119,12 +120,12 @@ def card(headline: str, tone: str, *body: Content) -> Html:
     return tag("section", tag("h1", headline), body, id="verdict", class_=f"card {tone}")
 
 
-def of_final(path: str) -> Html:
+def of_final(path: str, final: FinalSummary) -> Html:
+    lead, warnings = tag("strong", f"There is also a final agent, {path}. "), final["warnings"]
     return tag(
-        "p",
-        tag("strong", f"There is also a final agent, {path}. "),
-        "It was fitted on all the bars, so it has no test of its own, and no figure here is of it. "
-        "These tests are of the way that it was made. Paper trading holds it against them.",
+        "section",
+        tag("p", lead, untested(final, "on this page")),
+        tag("ul", (tag("li", warning) for warning in warnings)) if warnings else None,
         id="final",
     )
 

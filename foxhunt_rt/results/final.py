@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self, cast
+from typing import cast
 
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.evaluation.final import FinalSummary
@@ -19,16 +19,11 @@ class FinalResult:
     summary: FinalSummary
     agent: Checkpoint
 
-    def warning(self, more: Iterable[str]) -> Self:
-        return self.noting(warnings=[*more, *self.summary["warnings"]])
-
-    def noting(self, **keys: object) -> Self:
-        return replace(self, summary=cast(FinalSummary, {**self.summary, **keys}))
-
-    def write(self, out: Path, tests: Tables) -> None:
-        """`tests` are the folds', end to end. No other file of `out` changes."""
+    def write(self, out: Path, tests: Tables, warnings: Iterable[str], **keys: object) -> None:
+        """`tests` are the folds', end to end. The `warnings` and `keys` join its own."""
+        summary = {**self.summary, **keys, "warnings": [*warnings, *self.summary["warnings"]]}
         agent = replace(self.agent, tested=shown_by(tests))
-        seal(out / outputs.FINAL, self.device, self.summary, agent, tables=())
+        seal(out / outputs.FINAL, self.device, summary, agent, tables=())
 
 
 def read_final(out: Path) -> FinalSummary:

@@ -59,7 +59,8 @@ def run_training(
     """Train every unfinished fold into `out`, and then any `final` agent.
 
     Folds run side by side, but end in order: the files and messages are those of a run that took
-    them one at a time, up to a fold that fails or that `stop_after` picks.
+    them one at a time, up to a fold that fails or that `stop_after` picks. A final fit that
+    diverges would do so again, so the tests are reported before that is raised.
     """
     refuse_leak(config)
     outputs.check_folder(out, "train", resume)
@@ -67,8 +68,11 @@ def run_training(
     observer.loaded(universe := read(clock=bar_clock_of(inputs.as_begun(begun, config))))
     with outputs.claimed(out, "train", resume):
         config = inputs.fitting(begun, universe)(config)
-        summary = _run(visible(universe, config), out, config, device, observer, final, stop_after)
+        universe = visible(universe, config)
+        summary, diverged = _run(universe, out, config, device, observer, final, stop_after)
         write_report(out)
+    if diverged:
+        raise DivergenceError(f"{diverged} The folds' tests are in {out / outputs.REPORT}.")
     return summary
 
 
@@ -80,7 +84,8 @@ def _run(
     observer: Observer,
     final: bool,
     stop_after: Callable[[FoldSummary], bool],
-) -> RunSummary:
+) -> tuple[RunSummary, str | None]:
+    """With how the final fit diverged, if it did."""
     warnings: list[str] = []
 
     def warn(news: Iterable[str]) -> None:
@@ -104,21 +109,23 @@ def _run(
     stored = _stored(out) if kept == len(folds) else None
     warn(stored["warnings"] if stored else about_run(universe, folds, config))
     if stored and not tasks:
-        return stored
+        return stored, None
 
-    def finish_final(tests: Tables) -> None:
-        if fits[-1].is_final and fits[-1] in waiting:
-            later = about_later_bars(len(given.time) - len(universe.time), config)
-            fit = _next(trained, out / outputs.FINAL, FinalResult)
-            fit.warning(later).write(out, tests)
+    def finish_final(tests: Tables) -> str | None:
+        if final and fits[-1] in waiting:
+            try:
+                fit = _next(trained, out / outputs.FINAL, FinalResult)
+            except DivergenceError as problem:
+                return str(problem)
+            fit.write(out, tests, about_later_bars(len(given.time) - len(universe.time), config))
+        return None
 
     market = DeviceMarket(ops, Market(universe))
     records: list[JobResult] = []
     data = describe(universe)
     with closing(run_tasks(ops, market, tasks, size, observer)) as trained:
         if stored:
-            finish_final(tables_in(out, stored))
-            return stored
+            return stored, finish_final(tables_in(out, stored))
         for fold in folds:
             folder = outputs.fold_folder(out, fold.index)
             before = records[-1].tables if records else None
@@ -137,8 +144,7 @@ def _run(
                 warn([f"The run stopped after fold {fold.index}, and further folds were skipped."])
                 break
         tables = end_to_end([record.tables for record in records], data)
-        if len(records) == len(folds):
-            finish_final(tables)
+        diverged = finish_final(tables) if len(records) == len(folds) else None
 
     finished = [record.summary for record in records]
     if any(map(stays_out, finished)):
@@ -156,7 +162,7 @@ def _run(
     write_equity(out, tables.accounts)
     jobs = (outputs.fold_folder(out, fold["fold"]) / outputs.JOB for fold in finished)
     write_vouching(out / outputs.SUMMARY, summary, [out / outputs.EQUITY, *jobs])
-    return summary
+    return summary, diverged
 
 
 def _stored(out: Path) -> RunSummary | None:

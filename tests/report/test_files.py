@@ -37,14 +37,6 @@ def test_names_stay_text_and_nothing_is_loaded(copy, kind):
         assert "nan" not in element.get("d", "")
 
 
-def test_a_final_agent_is_mentioned_as_untested(copy):
-    folder = copy("run")
-    assert "final agent" not in Page.of(folder).text
-    (folder / "final").mkdir()
-    shutil.copy(folder / "fold-0/agent.safetensors", folder / "final")
-    assert "final/agent.safetensors. It was fitted on all the bars" in Page.of(folder).text
-
-
 def test_a_million_bars_make_a_small_page_that_keeps_their_extremes(backtest):
     random = np.random.default_rng(0)
     returns, held, ridge = random.normal(0, 1e-3, (3, 1_000_000))

@@ -15,15 +15,21 @@ from foxhunt_rt import InputError
 from foxhunt_rt.agent.checkpoint import Checkpoint
 from foxhunt_rt.agent.evaluator import Evaluator
 from foxhunt_rt.agent.trainer import Trainer
+from foxhunt_rt.formatting import minute
 from foxhunt_rt.jobs import worker
 from foxhunt_rt.market.features import WARMUP_BARS, compute_features
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.ops.reference.device import ReferenceOps
+from report.pages import Page
 from support.portfolios import TEST_START, universe
 from support.runs import FORECASTING, TINY, TINY_OPTIONS, market, with_another_future
 
 AGENT = "final/agent.safetensors"
 QUICK = TINY | {"epochs": 1, "device": "cpu"}
+
+
+def results_in(folder):
+    return {path: held for path, held in files_of(folder).items() if path.name != "report.html"}
 
 
 def final_of(folder):
@@ -39,8 +45,8 @@ def fitted(run, tmp_path_factory):
     return SimpleNamespace(folder=folder, result=result, agent=agent, train=train)
 
 
-def test_a_final_agent_changes_no_other_file_and_can_be_added_later(run, fitted, tmp_path):
-    plain, whole = files_of(run.folder), files_of(fitted.folder)
+def test_a_final_agent_changes_no_other_result_and_can_be_added_later(run, fitted, tmp_path):
+    plain, whole = results_in(run.folder), results_in(fitted.folder)
     assert plain.items() < whole.items()
     assert {str(path) for path in whole.keys() - plain} == {AGENT, "final/job.json"}
 
@@ -49,7 +55,7 @@ def test_a_final_agent_changes_no_other_file_and_can_be_added_later(run, fitted,
         fitted.train(out)
     folds = stamps_of(out / "fold-0") | stamps_of(out / "fold-1")
     fitted.train(out, resume=True)
-    assert files_of(out) == whole
+    assert files_of(out) == files_of(fitted.folder)
     assert folds.items() < stamps_of(out).items()
 
 
@@ -70,6 +76,13 @@ def test_it_is_marked_untested_and_carries_the_folds_tests_end_to_end(run, fitte
     assert (tested.bars, tested.trades, tested.capital) == (300, test["trades"], test["capital"])
     assert tested.mean_return * 300 == pytest.approx(test["total_return"])
     assert final_of(fitted.folder).keys().isdisjoint({"train", "validation", "test"})
+
+
+def test_the_report_and_a_notebook_say_that_it_is_untested(run, fitted):
+    pages = [(each / "report.html").read_text() for each in (run.folder, fitted.folder)]
+    assert ["So it is untested" in page for page in pages] == [False, True]
+    cells = [each._repr_html_() for each in (run.summary, fitted.result)]
+    assert ["final_agent, which is untested" in cell for cell in cells] == [False, True]
 
 
 def test_its_scaler_and_its_span_are_of_all_the_bars(run, fitted):
@@ -144,7 +157,10 @@ def test_it_keeps_to_train_span_and_test_end_and_says_what_it_left_out(tmp_path,
         foxhunt_rt.train(bars, tmp_path / str(index), final=True, **QUICK | dates)
     assert files_of(tmp_path / "0/final") == files_of(tmp_path / "1/final")
     assert Checkpoint.load(tmp_path / "0" / AGENT).seen == (iso(times[949 - 576]), iso(times[949]))
-    assert "not fitted on the 50 bars after test_end" in caplog.text
+    page = Page.of(tmp_path / "0").text
+    assert f"to {minute(iso(times[949]))} UTC. So it is untested" in page
+    for text in (caplog.text, page):
+        assert "not fitted on the 50 bars after test_end" in text
 
 
 def test_too_few_bars_in_its_span_are_refused_before_any_training(tmp_path):
@@ -169,23 +185,23 @@ def test_a_portfolios_knows_late_listings_and_is_the_same_beside_the_folds(tmp_p
     assert files_of(tmp_path / "b") == files_of(tmp_path / "a")
 
 
-def test_a_final_fit_that_diverges_is_named_and_costs_no_fold(tmp_path, monkeypatch):
+def test_a_final_fit_that_diverges_is_named_and_the_tests_are_still_reported(tmp_path, monkeypatch):
     losses = Trainer.losses
     monkeypatch.setattr(
         Trainer, "losses", lambda t: {"td": np.nan} if t._assigned.fold else losses(t)
     )
-    with pytest.raises(FloatingPointError, match="diverged in the final fit, epoch 1"):
-        foxhunt_rt.train(market(), tmp_path, final=True, **QUICK)
-    fold = stamps_of(tmp_path / "fold-0")
-    assert foxhunt_rt.train(market(), tmp_path, resume=True, **QUICK).final_agent is None
-    assert stamps_of(tmp_path / "fold-0") == fold
+    foxhunt_rt.train(market(), tmp_path / "plain", **QUICK)
+    for _ in range(2):  # in a new run, and in a finished one
+        with pytest.raises(FloatingPointError, match=r"in the final fit, epoch 1.*report\.html"):
+            foxhunt_rt.train(market(), tmp_path / "run", final=True, resume=True, **QUICK)
+        assert files_of(tmp_path / "run") == files_of(tmp_path / "plain")
 
 
 def test_a_search_chooses_on_the_last_bars_and_fits_as_train_would(tmp_path):
     options = QUICK | {"trials": 2, "vary": {"learning_rate": (0.0001, 0.01)}, "resume": True}
     tune = partial(foxhunt_rt.tune, market(), **options)
     tune(later := tmp_path / "later")
-    plain = files_of(later)
+    plain = results_in(later)
     result = tune(later, final=True)
     tune(tmp_path / "at once", final=True)
     assert plain.items() < files_of(later).items() == files_of(tmp_path / "at once").items()

@@ -144,8 +144,7 @@ class _Work:
         write_equity(self.out, tables.accounts)
         if isinstance(fit := endings.get(self.out / outputs.FINAL), FinalResult):
             doubts = [*about_later_bars(later, config), *about_choice("The final fit", choices[-1])]
-            fit = fit.noting(ranked_on=self._ranked_on(fits[-1]), **choices[-1])
-            fit.warning(doubts).write(self.out, tables)
+            fit.write(self.out, tables, doubts, ranked_on=self._ranked_on(fits[-1]), **choices[-1])
         test, choices, warnings = tables.figures(market), choices[: len(folds)], list[str]()
         tuned: list[TunedFold] = []
         for fold, task in zip(folds, winners.values(), strict=True):
