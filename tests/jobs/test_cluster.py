@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import dask
 import pytest
@@ -17,6 +18,7 @@ from foxhunt_rt.jobs.observer import Observer
 from foxhunt_rt.jobs.roster import Roster
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.results.method import METHOD
+from jobs.faulty_worker import STICKY
 from support.runs import TINY, market
 
 OPTIONS = TINY | {"epochs": 1, "seeds": 4, "device": "cpu"}
@@ -184,6 +186,15 @@ def test_workers_of_another_release_or_device_are_given_no_jobs(cluster, monkeyp
 
         monkeypatch.setattr(remote, "METHOD", 0)
         assert re.search(r"\(method 0\): it has", Roster(client, "cpu", Observer()).update()[0])
+
+
+def test_a_worker_that_is_found_faulted_is_named_and_replaced(caplog):
+    client = Mock(nthreads=lambda: {"there": 1})
+    client.run.return_value = {"there": RuntimeError(STICKY)}
+    roster = Roster(client, "cuda", Observer())
+    assert (roster.update(), roster.workers) == ([], {})
+    assert client.sync.call_args.kwargs["workers"] == ["there"]
+    assert f"The worker there is lost: {STICKY}." in caplog.text
 
 
 @pytest.mark.fake(devices=4)
