@@ -38,7 +38,7 @@ def summarise_final(fit: TrainingSummary, config: Config) -> FinalSummary:
 
 
 def untested(final: FinalSummary, where: str) -> str:
-    """For a reader who sees the folds' tests `where` that says."""
+    """`where` tells the reader where the tests of the folds are, such as "above"."""
     chosen = f", with {assignments(final['chosen'])}" if "chosen" in final else ""
     return (
         f"It was fitted on the bars from {minute(final['start'])} to {minute(final['end'])} UTC"
