@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -253,6 +254,23 @@ def inspect(
     from foxhunt_rt.cli.inspect import run
 
     run(reading.of(data), settings.read(), as_json)
+
+
+@app.command()
+def sample(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to write the two files.")],
+    end: Annotated[
+        datetime, Option(metavar="DATE", formats=["%Y-%m-%d"], help="The last day.")
+    ] = "2024-12-31",  # type: ignore[assignment]
+) -> None:
+    """Write made-up daily bars and a signal, to try the other commands on.
+
+    Their edges are far stronger than any real market's. A later --end adds days to the same
+    history, as a vendor would.
+    """
+    from foxhunt_rt.cli.sample import run
+
+    run(user_path(folder, "DIR"), end.date())
 
 
 @app.command()

@@ -24,6 +24,7 @@ class Planted:
     bars: Bars
     drift: Floats  # the d in each bar's return, `volatility * (ic * d + noise)`
     expected: Floats  # that return without its noise
+    signal: Floats  # the s that a drift may follow, which no bar shows but through the order flow
 
 
 class _Draws(NamedTuple):
@@ -43,7 +44,10 @@ class _Kind(NamedTuple):
     drift: Callable[[_Draws], Floats]
     bar_seconds: int = 60
     shown: float = 0.0  # how much of the signal is in the order flow
+    shows_regime: bool = False  # in the volume
     bounce: float = 0.0  # the share by which each open and close is off
+    volatility: float = 5e-4  # of a bar's return, at its median
+    half_life: float = 400  # of the signal, in bars
 
 
 def _thin(x: _Draws) -> Floats:
@@ -69,7 +73,7 @@ def _none(x: _Draws) -> Floats:
 
 _KINDS = {
     "drift": _Kind(0.055, lambda x: x.signal, 300, shown=0.35),
-    "switch": _Kind(0.055, lambda x: x.signal * np.sign(x.regime), 300, shown=0.35),
+    "switch": _Kind(0.055, lambda x: x.signal * np.sign(x.regime), 300, 0.35, shows_regime=True),
     "revert": _Kind(0.055, lambda x: -_past(x.e, 200), 300, shown=0.35),
     "noise": _Kind(0.0, _none, 300, shown=0.35),
     "weak": _Kind(0.02, lambda x: x.signal, shown=0.35),
@@ -84,40 +88,56 @@ _KINDS = {
     "faint": _Kind(0.012, lambda x: _past(x.e, 250)),
 }
 KINDS = tuple(_KINDS)
+# The tutorial's: a trend that the bars show, and a stronger drift that only the signal does.
+_SAMPLE = _Kind(0.16, lambda x: x.signal + 0.5 * _past(x.e, 60), 86_400, volatility=0.01, half_life=3)
 
 
 def planted_market(kind: str, bars: int, seed: int, *, ic: float | None = None) -> Planted:
     """One seed gives every kind the same shocks, and more bars extend the same history."""
-    return _plant(kind, bars, np.random.default_rng(seed), ic, None, f"seed {seed}")
+    source = f"the planted {kind} market (seed {seed})"
+    return _plant(_named(kind, ic), bars, np.random.default_rng(seed), None, source)
 
 
 def planted_universe(
     kind: str, instruments: int, bars: int, seed: int, *, ic: float | None = None
 ) -> dict[str, Planted]:
     """Instruments that move together, and each have a drift of that kind."""
+    return _plant_several(kind, _named(kind, ic), instruments, bars, seed)
+
+
+def planted_sample(instruments: int, bars: int, seed: int) -> dict[str, Planted]:
+    """Daily bars, with edges so strong that seconds of training find them."""
+    return _plant_several("sample", _SAMPLE, instruments, bars, seed)
+
+
+def _named(name: str, ic: float | None) -> _Kind:
+    if name not in KINDS:
+        raise InputError(f"There is no planted market {name!r}. Choose from {', '.join(KINDS)}.")
+    return _KINDS[name] if ic is None else _KINDS[name]._replace(ic=ic)
+
+
+def _plant_several(
+    name: str, kind: _Kind, instruments: int, bars: int, seed: int
+) -> dict[str, Planted]:
     market, *members = np.random.default_rng(seed).spawn(instruments + 1)
     common = market.standard_normal(bars)
     return {
-        f"P{number:03}": _plant(kind, bars, rng, ic, common, f"seed {seed}, instrument {number}")
+        f"P{number:03}": _plant(
+            kind, bars, rng, common, f"the planted {name} market (seed {seed}, instrument {number})"
+        )
         for number, rng in enumerate(members)
     }
 
 
 def _plant(
-    name: str,
-    bars: int,
-    rng: np.random.Generator,
-    ic: float | None,
-    common: Floats | None,
-    origin: str,
+    kind: _Kind, bars: int, rng: np.random.Generator, common: Floats | None, source: str
 ) -> Planted:
-    if name not in KINDS:
-        raise InputError(f"There is no planted market {name!r}. Choose from {', '.join(KINDS)}.")
     if bars < 1:
         raise InputError(f"A planted market needs at least one bar, not {bars}.")
-    kind, streams = _KINDS[name], iter(rng.spawn(9))
+    streams = iter(rng.spawn(9))
     signal, regime, log_volatility = (
-        _wander(next(streams).standard_normal(bars), half_life) for half_life in (400, 2000, 346)
+        _wander(next(streams).standard_normal(bars), half_life)
+        for half_life in (kind.half_life, 2000, 346)
     )
     e, u, v = (next(streams).standard_normal(bars) for _ in range(3))
     if common is not None:
@@ -125,10 +145,10 @@ def _plant(
     seconds = np.arange(bars) * kind.bar_seconds
     drift = kind.drift(_Draws(signal, regime, log_volatility, e, u, v, seconds % 86_400 / 3600))
 
-    volatility, edge = 5e-4 * np.exp(0.3 * log_volatility), (kind.ic if ic is None else ic) * drift
+    volatility, edge = kind.volatility * np.exp(0.3 * log_volatility), kind.ic * drift
     returns = volatility * (edge + e)
     flow = np.tanh(0.3 * (kind.shown * signal + 0.3 * e + u))
-    volume = np.exp(0.5 * v + 0.5 * np.sign(regime) * (name == "switch"))
+    volume = np.exp(0.5 * v + 0.5 * np.sign(regime) * kind.shows_regime)
 
     close = _FIRST_PRICE * np.cumprod(1 + returns)
     opens = np.append(_FIRST_PRICE, close[:-1])
@@ -145,9 +165,9 @@ def _plant(
         adjustment=np.zeros(bars),
         taker_buy_volume=volume * (1 + flow) / 2,
         bar_seconds=kind.bar_seconds,
-        source=f"the planted {name} market ({origin})",
+        source=source,
     )
-    return Planted(market, drift, volatility * edge)
+    return Planted(market, drift, volatility * edge, signal)
 
 
 def _past(values: Floats, span: int) -> Floats:
