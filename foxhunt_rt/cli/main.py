@@ -19,12 +19,45 @@ from foxhunt_rt.formatting import printable
 
 app = Typer(
     help="Train a DQN trading agent on your own bars, and test it walk-forward.",
+    epilog="With no data at hand, start with `foxhunt-rt sample data` and docs/tutorial.md.",
     context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+
+
+@app.command()
+def sample(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to write the two files.")],
+    end: Annotated[
+        datetime, Option(metavar="DATE", formats=["%Y-%m-%d"], help="The last day.")
+    ] = "2024-12-31",  # type: ignore[assignment]
+) -> None:
+    """Write made-up daily bars and a signal, to try things on.
+
+    Their edges are far stronger than any real market's. A later --end adds days to the same
+    history, as a vendor would.
+    """
+    from foxhunt_rt.cli.sample import run
+
+    run(user_path(folder, "DIR"), end.date())
+
+
+@app.command()
+@options.grouped
+def inspect(
+    data: options.Data,
+    as_json: Annotated[bool, Option("--json", help="Print only JSON.")] = False,
+    *,
+    settings: options.Settings,
+    reading: options.Reading,
+) -> None:
+    """Show how the data is read, and whether it is enough to train on."""
+    from foxhunt_rt.cli.inspect import run
+
+    run(reading.of(data), settings.read(), as_json)
 
 
 @app.command()
@@ -130,10 +163,11 @@ def study(
     settings: options.Settings,
     reading: options.Reading,
 ) -> None:
-    """Train each arm with many seeds, and say whether it helps, hurts, or cannot be told.
+    """Say whether a change of settings helps, over many seeds.
 
-    An arm is a set of settings. By default they are baseline and bridge: the agent without and with
-    sight of its own forecast of the price's direction. It exits 1 if a job failed.
+    An arm is a set of settings, and each helps, hurts, or cannot be told from the first. By default
+    they are baseline and bridge: the agent without and with sight of its own forecast of the
+    price's direction. It exits 1 if a job failed.
     """
     if scheduler is None:
         _wake(device)
@@ -168,7 +202,7 @@ def tune(
     settings: options.Settings,
     reading: options.Reading,
 ) -> None:
-    """Search for good settings, without letting the search see its test.
+    """Search for good settings, without seeing the test.
 
     Each fold ranks the trials on its own past, and only its winner is tested. With no --vary, the
     rates of learning and exploring are searched. Costs, seeds and test windows cannot be varied.
@@ -224,7 +258,7 @@ def report(
         Path, Argument(metavar="DIR", help="The --out of a finished command, or paper's --state.")
     ],
 ) -> None:
-    """Build report.html from the files of a run, a backtest, a study, a search or paper trading."""
+    """Build report.html from results, or from paper trading."""
     from foxhunt_rt.cli.report import run
 
     run(user_path(folder, "DIR"))
@@ -235,42 +269,10 @@ def export(
     agent: options.Agent,
     out: Annotated[Path, Option(metavar="FILE", help="The ONNX file to write.")],
 ) -> None:
-    """Write an agent's network as an ONNX model, to run it outside this package."""
+    """Write an agent's network as an ONNX model, to run elsewhere."""
     from foxhunt_rt.cli.export import run
 
     run(user_path(agent, "AGENT"), user_path(out, "--out"))
-
-
-@app.command()
-@options.grouped
-def inspect(
-    data: options.Data,
-    as_json: Annotated[bool, Option("--json", help="Print only JSON.")] = False,
-    *,
-    settings: options.Settings,
-    reading: options.Reading,
-) -> None:
-    """Show how the data is read, and whether it is enough to train on."""
-    from foxhunt_rt.cli.inspect import run
-
-    run(reading.of(data), settings.read(), as_json)
-
-
-@app.command()
-def sample(
-    folder: Annotated[Path, Argument(metavar="DIR", help="Where to write the two files.")],
-    end: Annotated[
-        datetime, Option(metavar="DATE", formats=["%Y-%m-%d"], help="The last day.")
-    ] = "2024-12-31",  # type: ignore[assignment]
-) -> None:
-    """Write made-up daily bars and a signal, to try the other commands on.
-
-    Their edges are far stronger than any real market's. A later --end adds days to the same
-    history, as a vendor would.
-    """
-    from foxhunt_rt.cli.sample import run
-
-    run(user_path(folder, "DIR"), end.date())
 
 
 @app.command()
@@ -288,10 +290,11 @@ def smoke(
     settings: options.Settings,
     reading: options.Reading,
 ) -> None:
-    """Check the system with a small run: by default, one fold of three epochs.
+    """Check the system with a small run.
 
-    It also screens H6, the question of whether an agent wins more trades when shown its own
-    forecast of the price's direction. It exits 1 only if the system is broken.
+    By default that is one fold of three epochs. It also screens H6, the question of whether an
+    agent wins more trades when shown its own forecast of the price's direction. It exits 1 only if
+    the system is broken.
     """
     _wake(device)
     from foxhunt_rt.cli.smoke import run

@@ -13,6 +13,7 @@ from foxhunt_rt.config import Config
 from foxhunt_rt.evaluation.account import Accounts
 from foxhunt_rt.evaluation.warnings import why_flat
 from foxhunt_rt.formatting import listed, minute
+from foxhunt_rt.market.resample import duration
 from foxhunt_rt.market.times import iso
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.report import rows
@@ -45,7 +46,8 @@ def show_rows(title: str | None, columns: Collection[str], cells: Iterable[Itera
         for column in part:
             table.add_column(column[0], justify="right", overflow="fold")
         for row in [*zip(labels, *part, strict=True)][1:]:
-            table.add_row(*row)
+            if any(row[1:]):
+                table.add_row(*row)
         if index:
             say()
         stdout.print(table)
@@ -82,7 +84,7 @@ def show_run(folder: Path, run: RunSummary) -> None:
         f"picked the epoch. {rows.ABOUT_REWARDS} Each window's returns are on its own capital."
     )
     folds = len(run["folds"])
-    show_test("The test" if folds == 1 else f"All {folds} tests", folder, run)
+    show_test({1: "The test", 2: "Both tests"}.get(folds, f"All {folds} tests"), folder, run)
     if not run["test"]["trades"]:
         stdout.print(why_flat(Config(**run["config"])))
 
@@ -104,9 +106,9 @@ def show_test(name: str, folder: Path, summary: Mapping[str, Any]) -> Accounts:
 
 def show_data(universe: Universe) -> None:
     span = " to ".join(minute(iso(time)) for time in universe.time[[0, -1]])
-    count, size = len(universe.instruments), universe.first.bar_seconds
+    count, size = len(universe.instruments), duration(universe.first.bar_seconds)
     among = f"{count:,} instruments, " if count > 1 else ""
-    say(f"Data: {universe.source}: {among}{universe.rows:,} bars of {size} s, {span} UTC")
+    say(f"Data: {universe.source}: {among}{universe.rows:,} bars of {size}, {span} UTC")
     if universe.signal_lags:
         stdout.print(f"Signals: {listed(list(universe.signal_lags))}")
 

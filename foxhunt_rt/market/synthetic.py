@@ -89,7 +89,9 @@ _KINDS = {
 }
 KINDS = tuple(_KINDS)
 # The tutorial's: a trend that the bars show, and a stronger drift that only the signal does.
-_SAMPLE = _Kind(0.16, lambda x: x.signal + 0.5 * _past(x.e, 60), 86_400, volatility=0.01, half_life=3)
+_SAMPLE = _Kind(
+    0.2, lambda x: x.signal + 0.4 * _past(x.e, 60), 86_400, volatility=0.01, half_life=3
+)
 
 
 def planted_market(kind: str, bars: int, seed: int, *, ic: float | None = None) -> Planted:

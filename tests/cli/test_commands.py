@@ -158,7 +158,7 @@ def test_inspect_shows_what_was_assumed_and_takes_the_options_that_settle_it(tmp
     done = foxhunt("inspect", path, "--columns", "time=When", "--date-format", "MM/DD/YYYY")
     printed = " ".join(done.stdout.split())
     for words in (
-        "4 bars of 86400 s, 2024-01-02 00:00 to 2024-01-08",
+        "4 bars of 1d, 2024-01-02 00:00 to 2024-01-08",
         "time=When, open=O",
         "Gaps: 1",
         "Order flow: estimated",
