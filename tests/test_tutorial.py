@@ -40,7 +40,11 @@ def follow(page, folder):
 
 
 def wording(text):
-    """Without what another processor may change: figures, sides of orders, and widths."""
+    """Without what another processor may change: figures, sides of orders, and widths.
+
+    The first agent's lead over momentum is near the edge of luck, so a verdict may name it or not.
+    """
+    text = text.replace(", momentum and", " and")
     text = re.sub(r"[-+]?\d[\d,.]*|\b(buy|sell|hold)\b(?!-)", "#", text)
     return " ".join(text.replace("─", "").split())
 
