@@ -122,14 +122,14 @@ def with_payouts(bars: Bars) -> Bars:
     )
 
 
-def with_payout(bar: Bars, before: float, step: float) -> Bars:
-    """One bar of a feed. Earlier ones cannot be restated, so a split is paid in cash too."""
+def with_payout(bar: Bars, before: float, step: float, split: float) -> Bars:
+    """One bar of a feed. Of its `step`, the holder gets `split` in shares and the rest in cash."""
     splits = np.where(_are_splits(steps := np.array([step])), steps, 1)
     dividend = before / splits * (1 - splits / steps)
     prices = {name: getattr(bar, name) for name in PRICES}
     if bar.bar_seconds * NANOSECONDS > DAY:
         prices = _paid_at_the_open(prices, splits, dividend)
-    cash = dividend + (before - before / splits)
+    cash = dividend + (before / split - before / splits)
     return replace(bar, **prices, adjustment=bar.adjustment - cash, dividend=cash)
 
 

@@ -21,14 +21,15 @@ from foxhunt_rt.results.tables import Tables
 
 _OF_BARS = ("time", "symbol", "target", "position", "quantity", "pnl", "cash_pnl")
 _OF_TRADES = ("side", "entry_price", "exit_price", "exit_reason", "gross_pnl", "pnl", "cash_pnl")
-_OF_DECISIONS = ("agent", "held_over", "follows_late")
+_OF_DECISIONS = ("agent", "held_over", "follows_late", "shares")
 
 
 @dataclass(frozen=True, eq=False)
 class Record:
     """`tables` is None before the first bar. Its `bars` also have `agent`, the place in `agents`
-    of the one that decided at that close; the mark `held_over`; and `follows_late`, whether the
-    instrument's bar before was marked late."""
+    of the one that decided at that close; the mark `held_over`; `follows_late`, whether the
+    instrument's bar before was marked late; and the journal's `shares`. Prices and quantities are
+    in each instrument's latest shares, as a test's are."""
 
     agents: list[Entry]
     tables: Tables | None
@@ -47,6 +48,7 @@ class Record:
             (own := times[entry["symbol"]]).append(entry["time"])
             row = {key: entry[key] for key in (*_OF_BARS, "close", "traded")}
             row |= {kind: entry["costs"].get(kind, 0.0) for kind in COST_KINDS}
+            row["shares"] = shares = entry.get("shares", 1.0)
             row |= {"agent": len(agents) - 1, "held_over": "held_over" in entry}
             row["follows_late"] = was_late[entry["symbol"]]
             was_late[entry["symbol"]] = "late" in entry
@@ -55,7 +57,7 @@ class Record:
             for trade in entry["closed"]:
                 entered = own[max(len(own) - 1 - trade["bars"], 0)]
                 when = {"entry_time": entered, "exit_time": entry["time"]}
-                trades.append(trade | when | {"symbol": entry["symbol"]})
+                trades.append(trade | when | {"symbol": entry["symbol"], "shares": shares})
         return cls(agents, _tables(pd.DataFrame(rows), trades, agents[0]) if rows else None)
 
     @cached_property
@@ -85,9 +87,8 @@ class Record:
             is_unseen = time > _times([agent["seen"][1]])[0]
             tested = tested and Tested(**tested)
             reason = why_no_range(tested, config, agent["trained_with"])
-            stake = self._stake(
-                config, agent["trained_with"].get("capital", config.capital), is_own
-            )
+            capital = agent["trained_with"].get("capital", config.capital)
+            stake = self._stake(config, capital and capital * self._unit_of(number), is_own)
             terms.append(Term(is_own, is_unseen, tested, stake, reason))
         return terms
 
@@ -105,12 +106,21 @@ class Record:
         assert tables
         if config.sizing == "risk":
             return tables.accounts.agent.stake
-        if capital:
-            return capital
-        (rows,) = np.nonzero(steps[tables.steps])
-        firsts = rows[np.unique(tables.bars["symbol"][rows], return_index=True)[1]]
-        worth = np.abs(tables.hindsight["close"][firsts]) @ tables.point_values[firsts]
-        return config.largest_position * float(worth)
+        return capital or config.largest_position * float(self._units(steps[tables.steps])[0].sum())
+
+    def _unit_of(self, agent: int) -> float:
+        """How many shares a unit was when that agent began, on average. In its tests it was one."""
+        assert self.tables
+        worths, shares = self._units(self.tables.bars["agent"] == agent)
+        return float(np.average(shares, weights=worths / shares)) if worths.any() else 1.0
+
+    def _units(self, rows: Mask) -> tuple[Floats, Floats]:
+        """The worth and the shares of each instrument's unit, at the first of those rows."""
+        tables, (among,) = self.tables, np.nonzero(rows)
+        assert tables
+        firsts = among[np.unique(tables.bars["symbol"][among], return_index=True)[1]]
+        worths = tables.hindsight["price_size"][firsts] * tables.point_values[firsts]
+        return worths, tables.bars["shares"][firsts]
 
     def _by_step(self, column: str) -> Indices:
         """The greatest among each step's rows."""
@@ -125,17 +135,31 @@ def _tables(rows: pd.DataFrame, closed: list[Entry], first: Entry) -> Tables:
     config, names = as_stored(first["config"]), list(rows["symbol"].unique())
     rows = rows.assign(time=_times(rows["time"]), costs=rows[list(COST_KINDS)].sum(axis=1))
     rows = rows.sort_values("time", kind="stable")
-    trades = pd.DataFrame(closed, columns=["entry_time", "exit_time", "symbol", *_OF_TRADES])
+    columns = ["entry_time", "exit_time", "symbol", "shares", *_OF_TRADES]
+    trades = pd.DataFrame(closed, columns=columns)
+    rows["price_size"] = rows["close"].abs() * rows["shares"]  # of a unit
+    rows, trades = _in_latest_shares(rows, trades)
     trades = trades.assign(**{key: _times(trades[key]) for key in ("entry_time", "exit_time")})
     trades = trades.sort_values("entry_time", kind="stable")
     bars = rows[[*_OF_BARS, *_OF_DECISIONS]]
-    hindsight = rows[["time", "symbol", "close", "costs", "traded", *COST_KINDS]]
-    hindsight = hindsight.assign(price_size=hindsight["close"].abs())
+    hindsight = rows[["time", "symbol", "close", "price_size", "costs", "traded", *COST_KINDS]]
     # A journal that began after its state did starts from the equity of that day.
     equity = (config.capital or RISK_CAPITAL) + first["total_cash_pnl"]
     opening = {"agent": equity} if config.sizing == "risk" else {}
     return Tables(
         Table.of(bars, names), Table.of(trades, names), Table.of(hindsight, names), config, opening
+    )
+
+
+def _in_latest_shares(
+    rows: pd.DataFrame, trades: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    latest = rows.groupby("symbol")["shares"].last()
+    since = rows["symbol"].map(latest) / rows["shares"]
+    rows = rows.assign(close=rows["close"] / since, quantity=rows["quantity"] * since)
+    since = trades["symbol"].map(latest) / trades.pop("shares")
+    return rows, trades.assign(
+        **{key: trades[key] / since for key in ("entry_price", "exit_price")}
     )
 
 

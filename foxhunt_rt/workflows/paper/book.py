@@ -76,11 +76,14 @@ class Sizing:
     ) -> tuple[Book, dict[str, Held], bool]:
         """With a bar of its time or a later one; the money of all that have closed then; and
         whether the day's loss has reached its limit."""
-        if book.closes and time != book.time:
-            book, _ = self._settle(book)
+        book = self.ready_for(book, time)
         book = replace(book, time=time, closes=book.closes | {name: close})
         settled, held = self._settle(book)
         return book, held, bool(settled.totals["locked"])
+
+    def ready_for(self, book: Book, time: float) -> Book:
+        """With the bars of any earlier time settled."""
+        return book if time == book.time else self.settled(book)
 
     def settled(self, book: Book) -> Book:
         """After the bars of its time, whose orders nothing can then change."""

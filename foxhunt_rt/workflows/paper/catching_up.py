@@ -20,7 +20,7 @@ from foxhunt_rt.workflows.paper.building import Building
 from foxhunt_rt.workflows.paper.clock import as_datetime, as_nanoseconds
 from foxhunt_rt.workflows.paper.feed import ORDER_FLOW, Bar, Closed
 from foxhunt_rt.workflows.paper.folder import Folder
-from foxhunt_rt.workflows.paper.history import revision, row_of, rows_before, rows_up_to
+from foxhunt_rt.workflows.paper.history import Revision, revision, row_of, rows_before, rows_up_to
 from foxhunt_rt.workflows.paper.orders import Exit, exit_in
 from foxhunt_rt.workflows.paper.state import State, Track
 from foxhunt_rt.workflows.paper.trading import Trading
@@ -33,7 +33,7 @@ from foxhunt_rt.workflows.paper.warming import (
 from foxhunt_rt.workflows.paper.warnings import Warnings, about_source
 
 # The kinds of warning that last only until there are new bars.
-_OF_ONE_RUN = ("input", "absent", "unclosed", "held", "revised", "again")
+_OF_ONE_RUN = ("input", "absent", "unclosed", "held", "revised", "again", "shares")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class _Arrears:
     bars: Bars
     since: int
     first: int
-    gap: float  # by which the history has restated the last bar that was taken
+    revision: Revision  # of the last bar that was taken
     building: Building | None  # as the history leaves it
 
     def closed(self, row: int, track: Track, pays: bool) -> Closed:
@@ -56,7 +56,6 @@ class _Arrears:
         unused |= {*LEVELS} if row < len(bars) - 1 else set()  # they are the last row's
         values = {key: value for key, value in bar.values.items() if key not in unused}
         values["adjustment"] = bars.adjustment[start : row + 1].sum().item()
-        values["adjustment"] += self.gap * (row == self.first)
         factor = bars.payout_factor if pays else None
         payout = 1.0 if factor is None else (factor[row] / factor[max(start - 1, 0)]).item()
         signals = {name: column[row].item() for name, column in bars.signals.items()}
@@ -69,6 +68,7 @@ class CatchUp:
     Attributes:
         state: That from which it starts: with the history's new instruments, and its warnings.
         doubts: Warnings of a history that brings an instrument nothing new, which no state keeps.
+        splits: The ratios of those that it shows in such instruments, which no state keeps either.
         times: Those that have new bars, in order.
         exits: Those in the bars that it has traded.
     """
@@ -77,6 +77,7 @@ class CatchUp:
         self._trading, self._setup = trading, trading.setup
         self._found: dict[str, str] = {}
         self.exits: list[Exit] = []
+        self.splits: dict[tuple[str, str], float] = {}  # by an order's symbol and time
         decided = state.last_time if any(each.step for each in state.tracks.values()) else None
         whole, buildings = {}, {}
         for name, bars in history.instruments.items():
@@ -104,7 +105,7 @@ class CatchUp:
             is_late = time < max(self.times[-1], state.last_time or time)
             for name, row in self._due[time]:
                 before, state = state.tracks[name], self._trade(state, name, row, is_late)
-                if ended := exit_in(state.unsaved[-1], before):
+                if ended := exit_in(state.unsaved[-1], before, state.tracks[name]):
                     self.exits.append(ended)
             folder.save(state)
         if parts := dict(self._unfinished(folder.state)):
@@ -146,8 +147,10 @@ class CatchUp:
             if (last := state.tracks[name].bar) and each.first == len(each.bars):
                 if _time_of(each.bars, -1) < last.time:
                     behind.append(name)
-                elif warning := revision(name, last, each.bars)[1]:
-                    yield warning
+                elif (revised := revision(name, state.tracks[name], each.bars)).warning:
+                    yield revised.warning
+                    if revised.split != 1:
+                        self.splits[name, last.time.isoformat()] = revised.split
         if behind:
             yield (
                 f"The history of {listing(behind, 12)} ends before the last bar taken. Check that "
@@ -162,7 +165,8 @@ class CatchUp:
         track = replace(track, contract=contract, building=building)
         state = replace(state, tracks=state.tracks | {name: track}, clock=self._setup.clock.options)
         closed = arrears.closed(row, track, self._setup.config.dividends)
-        return self._trading.trade(state, name, closed, caught_up=True, late=is_late)
+        revised = arrears.revision if row == arrears.first else None
+        return self._trading.trade(state, name, closed, revised, caught_up=True, late=is_late)
 
     def _unfinished(self, state: State) -> Iterator[tuple[str, Track]]:
         """The tracks whose bar the history has more of than the feed had sent."""
@@ -223,7 +227,7 @@ class CatchUp:
         return replace(state, tracks=state.tracks | blank | tracks, book=book)
 
     def _owed(self, state: State, name: str, bars: Bars, building: Building | None) -> _Arrears:
-        track, clock, gap = state.tracks[name], self._setup.clock, 0.0
+        track, clock, revised = state.tracks[name], self._setup.clock, Revision()
         since = first = rows_up_to(bars, track.bar.time) if track.bar else 0
         if state.book:
             first += sum(map(state.book.has_passed, seconds_of(bars.time[since:]).tolist()))
@@ -242,9 +246,9 @@ class CatchUp:
             clock.check_later(_time_of(bars, -1), track.bar.time)
             if row_of(bars, track.bar.time) is None:
                 clock.check_in_step(_time_of(bars, first), track.bar.time, track.pace["seconds"])
-            gap, warning = revision(name, track.bar, bars)
-            self._found |= {f"revised of {name}": warning} if warning else {}
-        return _Arrears(bars, since, first, gap, building)
+            revised = revision(name, track, bars)
+            self._found |= {f"revised of {name}": revised.warning} if revised.warning else {}
+        return _Arrears(bars, since, first, revised, building)
 
     def _seen_of(self, bars: Bars) -> list[str]:
         is_hidden = self._setup.config.order_flow == "hidden"

@@ -40,6 +40,7 @@ def bar_entry(config: Config, name: str, track: Track, fills: Fills, **marks: bo
         "traded": point_value * fills.traded,
         "costs": {kind: point_value * paid for kind, paid in fills.paid.items() if paid},
         "closed": closed,
+        **({"shares": track.shares} if track.shares != 1 else {}),
         **{key: True for key, is_so in marks.items() if is_so},
     }
 

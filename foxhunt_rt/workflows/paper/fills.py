@@ -1,6 +1,7 @@
 """One instrument's bar through a backtest's own walk, for what only that itemises."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -19,6 +20,15 @@ class Fills:
     traded: float = 0.0
     paid: dict[str, float] = field(default_factory=dict)  # by kind
     closed: list[Fields] = field(default_factory=list)  # TRADEs, each with its age in `bars`
+
+    def times(self, shares: float) -> Self:
+        """The money of a unit that is so many shares, from that of one share."""
+        paid = {kind: shares * each for kind, each in self.paid.items()}
+        closed = [
+            trade | {key: shares * trade[key] for key in ("gross_pnl", "pnl")}
+            for trade in self.closed
+        ]
+        return replace(self, traded=shares * self.traded, paid=paid, closed=closed)
 
 
 def fills_in(

@@ -1,15 +1,17 @@
 """What someone who mirrors the account has to do at the next open, and what has ended."""
 
-from typing import Literal, TypedDict
+from collections.abc import Mapping
+from typing import Literal, TypedDict, cast
 
 import numpy as np
 
-from foxhunt_rt.agent.rules import trading_rules
+from foxhunt_rt.agent.rules import ticks_of, trading_rules
 from foxhunt_rt.ops.records import BAR, single
 from foxhunt_rt.results.journal import Entry
 from foxhunt_rt.workflows.paper.book import Fields, Sizing
 from foxhunt_rt.workflows.paper.fills import fills_in
 from foxhunt_rt.workflows.paper.setup import Setup
+from foxhunt_rt.workflows.paper.splits import order_after
 from foxhunt_rt.workflows.paper.state import State, Track
 
 
@@ -38,9 +40,9 @@ class Exit(TypedDict):
     reason: str
 
 
-def exit_in(bar: Entry, before: Track) -> Exit | None:
-    """`bar` is the journal's entry of the one that followed `before`."""
-    ordered = before.held["order"] if before.held else 0.0
+def exit_in(bar: Entry, before: Track, after: Track) -> Exit | None:
+    """`bar` is the journal's entry of the one that came between those two."""
+    ordered = before.held["order"] * (after.shares / before.shares) if before.held else 0.0
     if bar["quantity"] or not (ordered and bar["closed"]):
         return None
     return {
@@ -53,14 +55,20 @@ def exit_in(bar: Entry, before: Track) -> Exit | None:
     }
 
 
-def orders_of(setup: Setup, state: State) -> list[Order]:
+def orders_of(setup: Setup, state: State, splits: Mapping[tuple[str, str], float]) -> list[Order]:
+    """`splits` has the ratios of any that have come since an order's symbol and time."""
     sizing = Sizing(setup.config, setup.clock.bar_seconds)
     sized = state.book and sizing.settled(state.book).accounts
-    return [
+    orders = [
         _order(setup, name, track, sized[name] if sized else track.step.account)
         for name, track in state.tracks.items()
         if track.step
     ]
+    for at, order in enumerate(orders):
+        if ratio := splits.get((order["symbol"], order["time"])):
+            (tick,) = ticks_of(setup.config, [order["symbol"]])
+            orders[at] = cast(Order, order_after(order, ratio, tick))
+    return orders
 
 
 def _order(setup: Setup, name: str, track: Track, account: Fields) -> Order:

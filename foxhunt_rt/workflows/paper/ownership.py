@@ -1,6 +1,7 @@
 """Whose a state is, and how a retrained agent takes it over."""
 
 from dataclasses import replace
+from datetime import datetime
 
 from foxhunt_rt.config import RISK_CAPITAL, Config, as_stored, terms_of
 from foxhunt_rt.errors import InputError
@@ -9,9 +10,9 @@ from foxhunt_rt.market.resample import duration
 from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.workflows.paper.book import Sizing
 from foxhunt_rt.workflows.paper.entries import agent_entry
-from foxhunt_rt.workflows.paper.feed import Bar
 from foxhunt_rt.workflows.paper.history import revision, row_of
 from foxhunt_rt.workflows.paper.setup import Setup
+from foxhunt_rt.workflows.paper.splits import features_after
 from foxhunt_rt.workflows.paper.state import (
     CONDITIONS,
     DRIFT,
@@ -66,17 +67,20 @@ def taken_over(setup: Setup, state: State, history: Universe) -> tuple[State, st
     """With the account as it stands and the new agent's own memory; and what to tell the user."""
     last, tracks = state.last_time, dict(state.tracks)
     reached = {
-        name: _up_to(track.bar, name, history.instruments[name])
+        name: _up_to(track.bar.time, name, history.instruments[name])
         for name, track in tracks.items()
         if track.bar and name in history.instruments
     }
+    # This also refuses another instrument.
+    splits = {name: revision(name, tracks[name], bars).split for name, bars in reached.items()}
     fresh, _, found = warmed(setup, replace(history, instruments=reached) if reached else None)
     for name, track in tracks.items():
         if name in fresh:
             kept = {k: v for k, v in track.features.items() if k.startswith(_OF_THE_ACCOUNT)}
             new = fresh[name]
+            memory = features_after(new.features, 1 / splits[name]) | kept  # the account's shares
             tracks[name] = replace(
-                track, required=new.required, features=new.features | kept, signals=new.signals
+                track, required=new.required, features=memory, signals=new.signals
             )
         else:
             kept = {k: v for k, v in track.features.items() if not k.startswith(_OF_THE_AGENT)}
@@ -103,13 +107,12 @@ def taken_over(setup: Setup, state: State, history: Universe) -> tuple[State, st
     return state, notice
 
 
-def _up_to(last: Bar, name: str, bars: Bars) -> Bars:
-    if (row := row_of(bars, last.time)) is None:
+def _up_to(last: datetime, name: str, bars: Bars) -> Bars:
+    if (row := row_of(bars, last)) is None:
         raise InputError(
             f"A new agent warms up on --history, which lacks the last bar taken of {name}, "
-            f"that of {last.time.isoformat()}. Give a history that includes it."
+            f"that of {last.isoformat()}. Give a history that includes it."
         )
-    revision(name, last, bars)  # which refuses another instrument
     return bars[: row + 1]
 
 

@@ -30,6 +30,7 @@ STATE = "state.safetensors"
 # How keys begin among a track's features.
 CONDITIONS, DRIFT, FORECAST = "conditions.", "drift.", "forecast."
 FUNDING, SIZING = "funding.", "sizing."
+SHARES = f"{SIZING}shares"  # which is there only after a split
 
 _METADATA_KEY = "foxhunt_rt.paper"
 _REMEDY = "Restore it from a copy, or start flat in another --state folder."
@@ -57,6 +58,11 @@ class Track:
     pays_stated: bool = True  # False if the history's dividend column was left out
     contract: dict[str, str] = field(default_factory=dict)  # its symbol, and the day of the roll
     building: Building | None = None  # with --bar
+
+    @property
+    def shares(self) -> float:
+        """What one share has become by splits since the first decision, and so a unit."""
+        return float(self.features[SHARES][0]) if SHARES in self.features else 1.0
 
     @property
     def has_sunk(self) -> bool:
@@ -142,14 +148,14 @@ class State:
         return cls(**{key: content[key] for key in _STATE_KEYS}, tracks=tracks, book=book)
 
 
-def in_units(step: Step) -> Held:
+def in_units(step: Step, shares: float = 1.0) -> Held:
     return {
         "position": step.account["position"],
-        "quantity": step.account["position"],
-        "order": step.target,
+        "quantity": shares * step.account["position"],
+        "order": shares * step.target,
         "stop_price": step.account["stop_price"],
         "target_price": step.account["target_price"],
-        "pnl": step.pnl,
+        "pnl": shares * step.pnl,
         "net_return": step.net_return,
     }
 

@@ -149,6 +149,7 @@ class PaperTrader:
                 arrears.run(self._folder)
             self._caught_up = len(arrears.times) if arrears else 0
             self._exits = arrears.exits if arrears else []
+            self._splits = arrears.splits if arrears else {}
             self._of_start = (
                 *(arrears.doubts if arrears else ()),
                 *inputs.warnings,
@@ -192,7 +193,7 @@ class PaperTrader:
     @property
     def to_place(self) -> list[Order]:
         """What to do at the next open in each instrument that has been traded."""
-        return orders_of(self._setup, self._folder.state)
+        return orders_of(self._setup, self._folder.state, self._splits)
 
     @property
     def exits(self) -> list[Exit]:

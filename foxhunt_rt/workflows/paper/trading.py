@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from foxhunt_rt.agent.rules import trading_rules
+from foxhunt_rt.agent.rules import ticks_of, trading_rules
 from foxhunt_rt.agent.stepper import Stepper, two_bars
 from foxhunt_rt.errors import InputError
 from foxhunt_rt.evaluation import drift
@@ -23,8 +23,10 @@ from foxhunt_rt.workflows.paper.clock import as_nanoseconds, read_stamp, seconds
 from foxhunt_rt.workflows.paper.entries import bar_entry
 from foxhunt_rt.workflows.paper.feed import Bar, Closed, Message, as_one
 from foxhunt_rt.workflows.paper.fills import fills_in
+from foxhunt_rt.workflows.paper.history import Revision
 from foxhunt_rt.workflows.paper.intake import Arrival, rolled, take
 from foxhunt_rt.workflows.paper.setup import Setup
+from foxhunt_rt.workflows.paper.splits import book_after, split_in, track_after
 from foxhunt_rt.workflows.paper.state import DRIFT, FUNDING, State, Track, in_units
 from foxhunt_rt.workflows.paper.warming import roll
 
@@ -82,14 +84,27 @@ class Trading:
             state = self.trade(state, owner, bar)
         return state
 
-    def trade(self, state: State, name: str, closed: Closed, **marks: bool) -> State:
-        """`marks` go into the bar's entry in the journal."""
+    def trade(
+        self,
+        state: State,
+        name: str,
+        closed: Closed,
+        revision: Revision | None = None,
+        **marks: bool,
+    ) -> State:
+        """`revision` is a history's, of the bar before. `marks` go into the journal's entry."""
         clock, track, bar = self._clock, state.tracks[name], closed.bar
-        bars = as_one([bar], clock.bar_seconds)
+        bars, revision, split = as_one([bar], clock.bar_seconds), revision or Revision(), 1.0
         if track.building:
             bars = replace(bars, origin=Origin(timetable=track.building.timetable))
         if track.bar and closed.payout != 1:
-            bars = with_payout(bars, track.bar.values["close"], closed.payout)
+            last, split = track.bar.values["close"] / revision.split, split_in(closed.payout)
+            bars = with_payout(bars, last + revision.gap, closed.payout, split)
+        if revision.gap:
+            bars = _with_gap(bars, revision.gap / split, revision.is_roll)
+        if (ratio := revision.split * split) != 1:
+            state = self._after_split(state, name, ratio, bars)
+            track = state.tracks[name]
         signals = self._inputs.known(closed.signals, name, bars, track.signals)
         bars, memory, features, forecast, volatility = roll(
             self.setup, track.features, bars, signals
@@ -102,6 +117,7 @@ class Trading:
             bars, doubts = self._funding.on(bars, name, list(state.tracks), rolling)
         records = two_bars(track.step, was_last := self._was_last(track, bars), bars, features)
         rules = trading_rules(self._config, [name])
+        rules["loss_points"] /= track.shares  # the step is that of one share of a unit
         step = self._stepper.step(track.step, records, features, forecast, rules)
         if not np.isfinite([*step.q, step.p_up]).all():
             raise InputError("The agent's outputs are not finite for this bar. Train it anew.")
@@ -110,7 +126,7 @@ class Trading:
         if is_held := has_foresight and state.took_over:
             step = replace(step, target=step.account["position"])
 
-        book, held = state.book, {name: in_units(step)}
+        book, held = state.book, {name: in_units(step, track.shares)}
         is_locked = step.account["day_loss"] >= LIMIT_REACHED
         if book:
             close = close_of(records, volatility, step.target)
@@ -118,7 +134,7 @@ class Trading:
             fills = fills_in(records, rules, *book.before(name), book.totals)
         else:
             before = (track.step.account, track.step.target) if track.step else ({}, 0.0)
-            fills = fills_in(records, rules, *before)
+            fills = fills_in(records, rules, *before).times(track.shares)
         if is_locked and self._venue.fills_again_today(bars.time.view(np.int64), clock.bar_seconds):
             held = {each: money | {"order": 0.0} for each, money in held.items()}
 
@@ -139,6 +155,7 @@ class Trading:
             if track.bar
             else warnings.about_source(self._checkpoint, self._config, source),
             warnings.about_bar(closed, track.pays_stated),
+            warnings.about_split(moved, ratio, self.setup.is_sized) if track.step else (),
             warnings.about_early_close(track) if was_last else (),
             self._inputs.doubts(closed.signals, name, bars, signals),
         )
@@ -146,6 +163,15 @@ class Trading:
         return replace(
             state, tracks=tracks, book=book, warnings=known, unsaved=(*state.unsaved, entry)
         )
+
+    def _after_split(self, state: State, name: str, ratio: float, bar: Bars) -> State:
+        """In the shares of that instrument's next bar. Earlier ones are sized in the old shares."""
+        book, (tick,) = state.book, ticks_of(self._config, [name])
+        if book:
+            book = self._sizing.ready_for(book, _in_turn(bar, book))
+            book = book_after(book, name, ratio, tick)
+        track = track_after(state.tracks[name], ratio, tick)
+        return replace(state, tracks=state.tracks | {name: track}, book=book)
 
     def _was_last(self, track: Track, bar: Bars) -> bool:
         """Whether positions close with the bar before, which on a short day only this one shows."""
@@ -171,6 +197,12 @@ def _overtaken(state: State, time: datetime) -> tuple[State, list[tuple[str, Clo
             tracks[name] = replace(track, building=replace(track.building, bar=None))
             overtaken.append((name, bar))
     return replace(state, tracks=tracks), overtaken
+
+
+def _with_gap(bar: Bars, gap: float, is_roll: bool) -> Bars:
+    """Whatever part of an adjustment is not a dividend costs what a roll does."""
+    paid = np.zeros(1) if bar.dividend is None else bar.dividend
+    return replace(bar, adjustment=bar.adjustment + gap, dividend=paid if is_roll else paid - gap)
 
 
 def _in_turn(bar: Bars, book: Book) -> float:

@@ -17,6 +17,7 @@ from foxhunt_rt.market.universe import Universe
 from foxhunt_rt.workflows.paper.building import Building
 from foxhunt_rt.workflows.paper.clock import Clock
 from foxhunt_rt.workflows.paper.feed import Bar, Closed
+from foxhunt_rt.workflows.paper.splits import split_in
 from foxhunt_rt.workflows.paper.state import State, Track
 
 Warnings = Iterator[tuple[str, str]]
@@ -28,6 +29,7 @@ _OWN = (
     "size",
     "adjustment",
     "split",
+    "shares",
     "late",
     "roll",
     "funding",
@@ -98,10 +100,11 @@ def about_bar(closed: Closed, pays_stated: bool) -> Warnings:
             "is. Returns mean little near zero, so judge by the money."
         )
         yield "sunk", warning
-    if is_split(closed.payout):
+    if is_split(closed.payout) and split_in(closed.payout) == 1:
         warning = (
-            f"The bar of {bar.time.isoformat()} has a split. It was paid as cash, so the PnL is "
-            "right, but positions and brackets keep their old sizes. Start a new state."
+            f"The bar of {bar.time.isoformat()} has a payout that divides the price by "
+            f"{closed.payout:.6g}, which is no usual split. It was paid as cash, and quantities "
+            "stay as they were. If it was a split, trade to the order's position."
         )
         yield "split", warning
     if bar.values.get("dividend") and not pays_stated:
@@ -110,6 +113,18 @@ def about_bar(closed: Closed, pays_stated: bool) -> Warnings:
             "traded, start a new state with a history whose closes are too."
         )
         yield "dividend", warning
+
+
+def about_split(track: Track, ratio: float, is_sized: bool) -> Warnings:
+    """`track` is as the first bar in the new shares left it."""
+    if track.bar and ratio != 1:
+        warning = (
+            f"After a split, each share is {ratio:.6g} from the bar of "
+            f"{track.bar.time.isoformat()} on. The position, its brackets and the orders are in "
+            "the new shares."
+        )
+        unit = f" A unit keeps its worth, so it is now {track.shares:.6g} shares."
+        yield "shares", warning + unit * (not is_sized)
 
 
 def about_early_close(track: Track) -> Warnings:

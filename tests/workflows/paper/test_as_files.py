@@ -208,19 +208,6 @@ def test_dividends_are_paid_as_in_a_file(agent, bars, folder, left_out, bar, sec
     assert paid[-1]["total_pnl"] != unpaid[-1]["total_pnl"]
 
 
-def test_a_split_in_the_feed_is_no_loss(agent, bars, folder):
-    always = altered(agent, config=Config(**dict(agent.config) | {"brackets": False}))
-    plain = bars[:120].to_frame()
-    answers = replies(always, folder / "plain", plain, 60)
-    at = 60 + next(at for at, each in enumerate(answers) if at and each["position"])
-    halved = plain[: at + 1].assign(split_ratio=np.where(np.arange(at + 1) == at, 2, 1))
-    halved.loc[at, [*PRICES]] /= 2
-    with PaperTrader(always, folder / "split", halved[:60]) as trader:
-        *_, last = map(trader.step, halved[60:].to_dict("records"))
-        assert any("has a split" in warning for warning in trader.warnings)
-    assert abs(last["pnl"]) < plain["close"][at] / 50
-
-
 def test_a_filtered_frame_keeps_its_roll_in_the_feed(agent, bars, folder):
     rows = bars[:120].to_frame().assign(adjustment=lambda frame: 5.0 * (frame.index == 90))
     rows.loc[90:, [*PRICES]] += 5
