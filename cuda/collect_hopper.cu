@@ -24,14 +24,15 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
 #pragma unroll 1
   for (int step = 0;; ++step) {
     const int first = tile() * TILE_ROWS;
-    Account account = stepping.own_account<TILE_ROWS>(first);
-    const Handover handover =
-        stepping.trade_and_read(parts[uniform_warp()], account, first, step,
-                                [&](Account& own, const float* q, int env, int ended) {
-                                  return ENVIRONMENTS.advance(own, q, env, ended, bars, rules);
-                                });
-    stepping.bridge(parts[uniform_warp()], first, step, handover,
-                    softmax + first * NEXT_BAR_CLASSES);
+    if (first < envs) {
+      Account account = stepping.own_account<TILE_ROWS>(first);
+      const Handover handover =
+          stepping.trade_and_read(parts[uniform_warp()], account, first, step,
+                                  [&](Account& own, const float* q, int env, int ended) {
+                                    return ENVIRONMENTS.advance(own, q, env, ended, bars, rules);
+                                  });
+      stepping.bridge(parts[uniform_warp()], first, step, handover);
+    }
     if (step == steps) return;
     float* own = ENVIRONMENTS.in_ring(states, capacity, step);
     parts[uniform_warp()].write<false>(envs - first, own + int64_t{first} * STATE_DIM);

@@ -23,8 +23,7 @@ using ForwardWeights = WeightStream<(Tiles < 4 ? 4 : 2)>;
     shared.wait();                                                                                \
     write_q(q, band, shared, weights, matrices, Tape<Tiles>(tape), inverse_stds, rows, actions,   \
             !next_bar_softmax);                                                                   \
-    if (next_bar_softmax)                                                                         \
-      write_softmax(next_bar_softmax, shared, weights, matrices, first_row<Tiles>(), rows);       \
+    if (next_bar_softmax) write_softmax(next_bar_softmax, shared, weights, matrices, rows);       \
   }                                                                                               \
   EXPORT_KERNEL(forward_##ROWS)
 

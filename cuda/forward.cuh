@@ -65,8 +65,7 @@ __device__ Narrow<Tiles> member_streams(const Workspace<Tiles>& shared,
 
 template <int Tiles, int Depth>
 __device__ void write_softmax(float* softmax, Workspace<Tiles>& shared,
-                              WeightStream<Depth>& weights, const bf16* matrices, int first_row,
-                              int rows) {
+                              WeightStream<Depth>& weights, const bf16* matrices, int rows) {
   aux_trunk_forward(shared, weights, Tape<Tiles>(nullptr), HEAD_BANDS);
   auto& [h_s2_aux, hidden] = shared.activations;
   const LastLayer last(matrices, NEXT_BAR_HEAD);
@@ -74,7 +73,7 @@ __device__ void write_softmax(float* softmax, Workspace<Tiles>& shared,
     hidden.put(
         Operand<Tiles>(relu(linear(h_s2_aux, weights, shared.columns(VECTOR_AUX_HIDDEN), true))));
   sync_warps();
-  if (warp() == 0) write_next_bar(softmax, last.logits(shared), first_row, rows);
+  if (warp() == 0) write_next_bar(softmax, last.logits(shared), first_row<Tiles>(), rows);
 }
 
 // Once the workspace's vectors have come. Unless it `is_last`, `write_softmax` is to follow.

@@ -26,14 +26,13 @@ struct Stepping {
     return account;
   }
 
-  // What a warp does for its rows, once their Q-values are in. Each of its first
-  // lanes ends the step before with `trade(account, q, row, step)`. Then, unless that was the last,
-  // it reads the parts of the next states.
+  // What a warp does for its rows, once their Q-values are in. Each of its first lanes ends the
+  // step before with `trade(account, q, row, step)`. Then, unless that was the last, it reads the
+  // parts of the next states.
   template <int Rows, class Trade>
   __device__ Handover trade_and_read(StateParts<Rows>& parts, Account& account, int first, int step,
                                      Trade trade) const {
     Handover handover;
-    if (first >= rows) return handover;
     if (const int row = first + lane(); step > 0 && lane() < Rows && row < rows) {
       handover = trade(account, q + row * NUM_MEMBERS * world.rules->actions, row, step - 1);
       accounts[row] = account;
@@ -61,8 +60,8 @@ struct Stepping {
   __device__ void run(States states_of, Trade trade) const {
     auto& shared = Workspace<Tiles>::open(vectors);
     shared.wait();
-    __shared__ __align__(
-        16) float on_chip[Tiles * TILE_ROWS * STATE_DIM];  // the states, for the network
+    // The states, on their way to the network.
+    alignas(16) __shared__ float on_chip[Tiles * TILE_ROWS * STATE_DIM];
     if (uniform_warp() < WARPS)
       answer(shared, on_chip);
     else
@@ -85,9 +84,9 @@ struct Stepping {
       WeightStream<4 / Tiles> weights(matrices, FORWARD_INPUT);  // as far ahead as registers allow
       meet<STATES>();
       const auto band =
-          load_states<Tiles>(states, warp() % STATE_BANDS, 0, rows - first_row<Tiles>());
+          load_states<Tiles>(states, uniform_warp() % STATE_BANDS, 0, Tiles * TILE_ROWS);
       write_q(q, band, shared, weights, matrices, Tape<Tiles>(nullptr), nullptr, rows,
-              world.rules->actions, !softmax);
+              in_every_lane(world.rules->actions), !softmax);
       meet<Q_VALUES>();
       if (softmax) write_softmax(softmax, shared, weights, matrices, rows);
       meet<SOFTMAX>();
@@ -107,7 +106,7 @@ struct Stepping {
       if (step > 0) meet<SOFTMAX>();
       bridge(parts, first, step, handover);
       if (step == steps) return;
-      parts.template write<LanesEnd>(rows - first, on_chip + within * STATE_DIM);
+      parts.template write<LanesEnd>(ROWS, on_chip + within * STATE_DIM);
       meet<STATES>();
       parts.template write<LanesEnd>(rows - first, states_of(step) + int64_t{first} * STATE_DIM);
       meet<Q_VALUES>();

@@ -10,8 +10,9 @@ __device__ inline int lane() { return threadIdx.x % LANES; }
 __device__ inline int warp() { return threadIdx.x / LANES; }
 __device__ inline int thread_in_grid() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
-// The warp's number, in a form that the compiler knows to be the same in every lane.
-__device__ inline int uniform_warp() { return __shfl_sync(ALL_LANES, warp(), 0); }
+// A value, in a form that the compiler knows to be the same in every lane.
+__device__ inline int in_every_lane(int x) { return __shfl_sync(ALL_LANES, x, 0); }
+__device__ inline int uniform_warp() { return in_every_lane(warp()); }
 
 // Sums over the lanes whose numbers differ only in the bits from First up to, not including, Last.
 template <int First, int Last, class T>

@@ -103,6 +103,7 @@ def _metadata(checkpoint: Checkpoint) -> dict[str, Any]:
     return {
         "positions": config.positions,
         "is_final": checkpoint.is_final,
+        "tested": checkpoint.tested and asdict(checkpoint.tested),
         "features": input_names("quotes" in checkpoint.order_flow, checkpoint.signals),
         "signals": list(map(asdict, checkpoint.signals)),
         "scaler": {"mean": scaler.mean.tolist(), "scale": scaler.scale.tolist()},

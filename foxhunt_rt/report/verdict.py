@@ -41,8 +41,7 @@ def of_test(verdict: Verdict, test: Figures, who: str) -> Html:
         verdict.tone,
         tag(
             "p",
-            f"{verdict.balance} That was over {counted(test['bars'], 'bar')}, from "
-            f"{test['start'][:10]} to {test['end'][:10]}. ",
+            f"{verdict.balance} That was from {test['start'][:10]} to {test['end'][:10]}. ",
             None if "ridge" in leads else "There were too few earlier bars to fit ridge. ",
             tag("strong", CAVEATS[who]),
         ),
