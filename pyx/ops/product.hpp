@@ -6,9 +6,8 @@
 #include <cstddef>
 #include <utility>
 
-// A depth is a multiple of LANES, and a width of PANEL_WIDTH. Those are AVX-512's, and AVX2's
-// divide them.
-constexpr int LANES = 16, PANEL_WIDTH = 64, BLOCK_ROWS = 6, MAX_DEPTH = 1024;
+// A depth is a multiple of LANES, and a width of PANEL_WIDTH. Every layout's sizes divide those.
+constexpr int LANES = 16, PANEL_WIDTH = 32, BLOCK_ROWS = 6, MAX_DEPTH = 1024;
 
 using Size = std::ptrdiff_t;
 
@@ -23,7 +22,7 @@ struct Operands {
   Size depth, width;
 };
 
-// A block of sums is BLOCK_ROWS by `Vectors` registers, and fills three quarters of them.
+// A block of sums is BLOCK_ROWS by `Vectors` registers, and may fill three quarters of them.
 template <int Lanes, int Vectors>
 class Multiplier {
  public:
@@ -97,6 +96,7 @@ class Multiplier {
 
 #ifdef __x86_64__
 [[gnu::target("avx512f")]] static void with_avx512(const Operands& operands) {
+  if (operands.width % 64) return Multiplier<16, 2>::run(operands);
   Multiplier<16, 4>::run(operands);
 }
 

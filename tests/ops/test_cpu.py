@@ -19,7 +19,7 @@ def randoms(*shapes):
 
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize(
-    ("rows", "depth", "width"), [(6, 16, 64), (7, 1024, 128), (257, 256, 1024), (12, 48, 192)]
+    ("rows", "depth", "width"), [(6, 16, 64), (7, 1024, 128), (257, 256, 1024), (12, 48, 96)]
 )
 def test_the_product_is_exact_on_whole_numbers(rows, depth, width, order):
     shapes = (rows, depth), (depth, width), width
@@ -33,7 +33,7 @@ def test_a_rows_product_does_not_depend_on_the_other_rows():
     assert_equal(product(x[31:40], matrix, None), product(x, matrix, None)[31:40])
 
 
-@pytest.mark.parametrize("shape", [(5, 16, 64), (6, 262, 64), (6, 1040, 64), (6, 16, 32)])
+@pytest.mark.parametrize("shape", [(5, 16, 64), (6, 262, 64), (6, 1040, 64), (6, 16, 48)])
 def test_the_product_refuses_shapes_that_would_take_it_out_of_bounds(shape):
     assert not suits(*shape)
     with pytest.raises(AssertionError):
