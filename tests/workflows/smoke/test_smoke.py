@@ -60,13 +60,13 @@ def test_each_epoch_shows_its_losses_and_both_sides_of_the_sample(device, tmp_pa
 def test_every_verdict_exits_0_and_only_falsified_skips_folds(
     tiny_smoke, monkeypatch, tmp_path, wins, trades, verdict, folds, too_wide
 ):
-    count = figures._wins
+    count = figures.wins_of
 
     def with_these_results(real):
         gross = [1.0] * wins + [-1.0] * (trades - wins)
         return count(pd.DataFrame({"gross_pnl": gross, "pnl": -1.0}))
 
-    monkeypatch.setattr(figures, "_wins", with_these_results)
+    monkeypatch.setattr(figures, "wins_of", with_these_results)
     # The report and the verdict would refuse figures that trades.csv does not bear out.
     monkeypatch.setattr("foxhunt_rt.workflows.train.write_report", lambda folder: None)
     monkeypatch.setattr(smoke, "show_run", lambda folder, summary: None)

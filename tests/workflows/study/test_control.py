@@ -18,7 +18,7 @@ ARMS = ["--arm=baseline:bridge=off", "--arm=control:bridge=leak"]
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_the_policy_learns_to_follow_slot_121_when_that_holds_the_future(device, tmp_path):
-    work = {"envs": 64, "batch_size": 128, "updates_per_cycle": 25, "cycles_per_epoch": 8}
+    work = {"envs": 64, "batch_size": 128, "updates_per_cycle": 25, "cycles_per_epoch": 14}
     near = {"horizon": 4, "gamma": 0.5, "brackets": False}
     settings = TINY | work | near | {"epochs": 1, "learning_rate": 3e-4, "select_features": True}
     arms = {"baseline": {"bridge": "off", "cycles_per_epoch": 1}, "control": {"bridge": "leak"}}
