@@ -21,6 +21,9 @@ from foxhunt_rt.market.bars import Indices
 from foxhunt_rt.market.times import Times
 
 _SYMBOL = "symbol"
+# Before 3.1, pandas reads a number's last digit right only if asked.
+_IS_CARELESS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+_EXACTLY = {"float_precision": "round_trip"} if _IS_CARELESS else {}
 _FORMULA = r"^(?=[-+=@'\t\r])"  # an apostrophe before these keeps a name text in a spreadsheet
 
 
@@ -46,7 +49,7 @@ class Table:
 
     @classmethod
     def read_csv(cls, path: Path, symbols: Sequence[str], times: Sequence[str]) -> "Table":
-        frame = pd.read_csv(path, dtype={_SYMBOL: str}, keep_default_na=False)
+        frame = pd.read_csv(path, dtype={_SYMBOL: str}, keep_default_na=False, **_EXACTLY)
         for name in times:
             frame[name] = pd.to_datetime(frame[name], utc=True, format="ISO8601")
         if _SYMBOL in frame:
