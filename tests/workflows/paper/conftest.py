@@ -59,3 +59,12 @@ def trader(agent, warmed, folder):
     """Warmed on the bars before FIRST."""
     with foxhunt_rt.PaperTrader(agent, shutil.copytree(warmed, folder)) as trader:
         yield trader
+
+
+@pytest.fixture
+def stopped(trader, folder, feed):
+    """A folder that has traded three bars."""
+    with trader:
+        for bar in feed[:3]:
+            trader.step(bar)
+    return folder

@@ -22,14 +22,6 @@ from workflows.paper.desk import FIRST, assert_same_money, contents, entries, jo
 SAVING = {module.__file__ for module in (files, journal_module, folder_module)}
 
 
-@pytest.fixture
-def stopped(trader, folder, feed):
-    with trader:
-        for bar in feed[:3]:
-            trader.step(bar)
-    return folder
-
-
 def test_a_feeds_journal_has_the_money_and_the_trades_of_its_backtest(
     agent, trader, bars, folder, feed
 ):

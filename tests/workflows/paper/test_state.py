@@ -21,15 +21,6 @@ from foxhunt_rt.workflows.paper.state import STATE, State
 from workflows.paper.desk import FIRST, altered, contents, with_quotes
 
 
-@pytest.fixture
-def stopped(trader, folder, feed):
-    """A folder that has traded three bars."""
-    with trader:
-        for bar in feed[:3]:
-            trader.step(bar)
-    return folder
-
-
 def assert_refused(folder, cause, agent, **options):
     saved = contents(folder)
     with pytest.raises(InputError, match=cause):
