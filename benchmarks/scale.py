@@ -32,7 +32,7 @@ STAGES = {
     "the plans' outcomes": "agent.device_market.plan_outcomes",
     "buffers": "jobs.pool.Worker",
     "fitting the forecasts": "jobs.preparation.cross_fit",
-    "training": "jobs.worker.Worker._cycle",
+    "training": "jobs.worker.Worker._train",
     "validation": "agent.evaluator.Evaluator.in_lanes",
     "baselines": "jobs.runner.baseline_pnl",
     "tests": "agent.evaluator.Evaluator.continuous",

@@ -12,8 +12,9 @@ extern "C" __global__ void __launch_bounds__(SIMULATOR_THREADS, 1)
   const int env = thread_in_grid();
   if (env >= envs) return;
   Account account = accounts[env];
-  const Handover handover =
-      ENVIRONMENTS.advance(account, q + env * NUM_MEMBERS * rules->actions, env, step, bars, rules);
+  const Prelude prelude = ENVIRONMENTS.begin(account, env, step, rules);
+  const Handover handover = ENVIRONMENTS.advance(
+      account, prelude, q + env * NUM_MEMBERS * rules->actions, env, step, bars, rules);
   accounts[env] = account, prev_aux_dir_prob[env] = handover.complete(prev_aux_dir_prob[env]);
 }
 EXPORT_KERNEL(act_and_step);

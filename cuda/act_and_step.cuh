@@ -36,6 +36,13 @@ __device__ inline Account new_episode(const Span* spans, int instruments, uint32
   return {.bar = spans[low].last_start - (spans[low].starts - 1 - start), .instrument = low};
 }
 
+struct Prelude {
+  float forecast;
+  int explored;    // the action drawn at random, or -1 to take the greedy one
+  uint32_t start;  // picks the next episode, if this step `is_reset`
+  bool is_reset;
+};
+
 struct Environments {
   int8_t* actions;  // [steps, envs]
   float* rewards;   // [steps, envs]
@@ -54,31 +61,41 @@ struct Environments {
     return states + (job->steps % capacity + step) * envs * STATE_DIM;
   }
 
-  // `q` is this environment's [NUM_MEMBERS, A].
-  __device__ Handover advance(Account& account, const float* q, int env, int step, const Bar* bars,
-                              const Rules* rules) const {
-    const int64_t now = job->steps + step, row = int64_t{step} * envs + env;
-    const auto label = [&](int64_t head) -> int8_t& { return labels[head * steps * envs + row]; };
+  // All of a step that needs no Q-values, and so can be done while the network is at work.
+  __device__ Prelude begin(const Account& account, int env, int step, const Rules* rules) const {
+    const int64_t now = job->steps + step;
     const auto [explore, choice, start, unused] = draw(*job, DRAW_STEP, now, env);
+    const bool is_reset = now % (episode_steps + 1) == episode_steps;
+    const bool explores = uniform(explore) < float(job->epsilon);
+    const Prelude prelude{.forecast = expected ? expected[account.bar] : 0,
+                          .explored = explores ? int(below(choice, rules->actions)) : -1,
+                          .start = start,
+                          .is_reset = is_reset};
 
-    if (now % (episode_steps + 1) == episode_steps) {
+    // Every store comes last, or loads would have to wait for it.
+    int8_t known[NUM_AUX_HEADS];
+    known[NEXT_BAR_HEAD] = next_bar[account.bar], known[REGIME_HEAD] = regime[account.bar];
+    known[TRADE_OUTCOME_HEAD] =
+        outcome_label(account, outcome, outcome_bar, spans[account.instrument].last_bar);
+    for (int head = 0; head < NUM_AUX_HEADS; ++head)
+      labels[(int64_t{head} * steps + step) * envs + env] = is_reset ? MASKED : known[head];
+    return prelude;
+  }
+
+  // `q` is this environment's [NUM_MEMBERS, A].
+  __device__ Handover advance(Account& account, const Prelude& prelude, const float* q, int env,
+                              int step, const Bar* bars, const Rules* rules) const {
+    const int64_t row = int64_t{step} * envs + env;
+    if (prelude.is_reset) {
       actions[row] = 0;
       rewards[row] = 0;
-      for (int head = 0; head < NUM_AUX_HEADS; ++head) label(head) = MASKED;
-      account = new_episode(spans, instruments, start);
+      account = new_episode(spans, instruments, prelude.start);
       return {.is_new_episode = true};
     }
 
-    // Every store comes last, or loads would have to wait for it.
     rules += account.instrument;
-    const int last_bar = spans[account.instrument].last_bar;
-    const int8_t rose = next_bar[account.bar], quintile = regime[account.bar],
-                 ending = outcome_label(account, outcome, outcome_bar, last_bar);
-    const double forecast = expected ? expected[account.bar] : 0;
-
     const Greedy greedy(q, rules->actions);
-    const bool explores = uniform(explore) < float(job->epsilon);
-    const int action = explores ? below(choice, rules->actions) : greedy.action;
+    const int action = prelude.explored < 0 ? greedy.action : prelude.explored;
 
     const Bar& decided = bars[account.bar];
     Simulator simulator(account, bars, *rules, nullptr);
@@ -86,11 +103,10 @@ struct Environments {
     if (rules->per_trade) earned = in_sigmas(simulator.realised, decided);
     if (expected) {
       const double costs = in_sigmas(simulator.costs, decided);
-      earned = job->reward_scale * (shortfall(*rules, simulator.allowed, forecast) - costs);
+      earned = job->reward_scale * (shortfall(*rules, simulator.allowed, prelude.forecast) - costs);
     }
     rewards[row] = earned - job->hurdle * fabs(simulator.allowed);
     actions[row] = action;
-    label(NEXT_BAR_HEAD) = rose, label(REGIME_HEAD) = quintile, label(TRADE_OUTCOME_HEAD) = ending;
     return {};
   }
 };

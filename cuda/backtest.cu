@@ -9,6 +9,7 @@
                       Trade* trades, int lanes, int steps) {                                    \
     STEPPING(p_up, lanes)                                                                       \
         .run<ROWS / TILE_ROWS, true>([&](int) { return states; },                               \
+                                     [](const Account&, int, int) {},                           \
                                      [&](Account& account, const float* q, int, int) {          \
                                        return step_lane(account, q, decisions, trades, bars,    \
                                                         rules);                                 \

@@ -4,16 +4,20 @@
 #include "signature.cuh"
 #include "stepping.cuh"
 
-#define COLLECT_KERNEL(ROWS)                                                        \
-  extern "C" __global__ void __launch_bounds__(STEPPING_THREADS, 1)                 \
-      collect_##ROWS(STEPPING_PARAMETERS, ENVIRONMENTS_PARAMETERS, int capacity) {  \
-    STEPPING(prev_aux_dir_prob, envs)                                               \
-        .run<ROWS / TILE_ROWS, false>(                                              \
-            [&](int step) { return ENVIRONMENTS.in_ring(states, capacity, step); }, \
-            [&](Account& account, const float* q, int env, int step) {              \
-              return ENVIRONMENTS.advance(account, q, env, step, bars, rules);      \
-            });                                                                     \
-  }                                                                                 \
+#define COLLECT_KERNEL(ROWS)                                                            \
+  extern "C" __global__ void __launch_bounds__(STEPPING_THREADS, 1)                     \
+      collect_##ROWS(STEPPING_PARAMETERS, ENVIRONMENTS_PARAMETERS, int capacity) {      \
+    Prelude prelude{};                                                                  \
+    STEPPING(prev_aux_dir_prob, envs)                                                   \
+        .run<ROWS / TILE_ROWS, false>(                                                  \
+            [&](int step) { return ENVIRONMENTS.in_ring(states, capacity, step); },     \
+            [&](const Account& account, int env, int step) {                            \
+              prelude = ENVIRONMENTS.begin(account, env, step, rules);                  \
+            },                                                                          \
+            [&](Account& account, const float* q, int env, int step) {                  \
+              return ENVIRONMENTS.advance(account, prelude, q, env, step, bars, rules); \
+            });                                                                         \
+  }                                                                                     \
   EXPORT_KERNEL(collect_##ROWS)
 
 COLLECT_KERNEL(16);

@@ -26,11 +26,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
     const int first = tile() * TILE_ROWS;
     if (first < envs) {
       Account account = stepping.own_account<TILE_ROWS>(first);
+      const auto trade = [&](Account& own, const float* q, int env, int ended) {
+        const Prelude prelude = ENVIRONMENTS.begin(own, env, ended, rules);
+        return ENVIRONMENTS.advance(own, prelude, q, env, ended, bars, rules);
+      };
       const Handover handover =
-          stepping.trade_and_read(parts[uniform_warp()], account, first, step,
-                                  [&](Account& own, const float* q, int env, int ended) {
-                                    return ENVIRONMENTS.advance(own, q, env, ended, bars, rules);
-                                  });
+          stepping.trade_and_read(parts[uniform_warp()], account, first, step, trade);
       stepping.bridge(parts[uniform_warp()], first, step, handover);
     }
     if (step == steps) return;

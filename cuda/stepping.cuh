@@ -55,9 +55,10 @@ struct Stepping {
   }
 
   // The block's first WARPS warps run the network. The others trade and gather, which they can do
-  // while the aux trunk is at work. `states_of(step)` says where that step's states go.
-  template <int Tiles, bool LanesEnd, class States, class Trade>
-  __device__ void run(States states_of, Trade trade) const {
+  // while the aux trunk is at work. `states_of(step)` says where that step's states go, and
+  // `begin(account, row, step)` does what it can of a trade before the Q-values are in.
+  template <int Tiles, bool LanesEnd, class States, class Begin, class Trade>
+  __device__ void run(States states_of, Begin begin, Trade trade) const {
     auto& shared = Workspace<Tiles>::open(vectors);
     shared.wait();
     // The states, on their way to the network.
@@ -65,7 +66,7 @@ struct Stepping {
     if (uniform_warp() < WARPS)
       answer(shared, on_chip);
     else
-      keep_accounts<Tiles, LanesEnd>(on_chip, states_of, trade);
+      keep_accounts<Tiles, LanesEnd>(on_chip, states_of, begin, trade);
   }
 
  private:
@@ -93,8 +94,8 @@ struct Stepping {
     }
   }
 
-  template <int Tiles, bool LanesEnd, class States, class Trade>
-  __device__ void keep_accounts(float* on_chip, States states_of, Trade trade) const {
+  template <int Tiles, bool LanesEnd, class States, class Begin, class Trade>
+  __device__ void keep_accounts(float* on_chip, States states_of, Begin begin, Trade trade) const {
     constexpr int ROWS = Tiles * TILE_ROWS / TRADING_WARPS;
     __shared__ StateParts<ROWS> of_warp[TRADING_WARPS];
     auto& parts = of_warp[warp() - WARPS];
@@ -109,6 +110,8 @@ struct Stepping {
       parts.template write<LanesEnd>(ROWS, on_chip + within * STATE_DIM);
       meet<STATES>();
       parts.template write<LanesEnd>(rows - first, states_of(step) + int64_t{first} * STATE_DIM);
+      if (const int row = first + lane(); lane() < ROWS && row < rows) begin(account, row, step);
+      __syncwarp();
       meet<Q_VALUES>();
     }
   }

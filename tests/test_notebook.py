@@ -13,6 +13,7 @@ import foxhunt_rt
 from foxhunt_rt.agent.trainer import Trainer
 from report.pages import HOSTILE, Page, rows_of, text_of
 from support.runs import TINY, market
+from support.training import diverging_if
 
 
 @pytest.fixture
@@ -89,8 +90,8 @@ def test_a_studys_tables_hold_every_arm_and_seed(tmp_path):
 def test_without_a_folder_nothing_is_resumed_and_no_lost_file_is_named(nowhere, monkeypatch):
     with pytest.raises(foxhunt_rt.InputError, match="needs the `out`"):
         foxhunt_rt.train(market(), resume=True)
-    losses = iter([0.0, np.nan])
-    monkeypatch.setattr(Trainer, "losses", lambda self: {"td": next(losses)})
+    is_due = iter([False, True])
+    monkeypatch.setattr(Trainer, "cycles", diverging_if(lambda _: next(is_due)))
     with pytest.raises(FloatingPointError, match=r"epoch 2: .* no agent is kept") as stop:
         foxhunt_rt.train(market(), device="cpu", **TINY)
     assert "safetensors" not in str(stop.value)

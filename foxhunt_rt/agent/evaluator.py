@@ -1,7 +1,7 @@
 """Greedy backtests of given weights: a continuous path for each instrument, or short lanes."""
 
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -85,7 +85,7 @@ class Evaluator:
         """An account for each instrument through the whole window, a bar at a time."""
         self._reset(scaler, forecast, [window])
         self._run(weights, _accounts(_paths([window]), len(window)), advance)
-        return self._read(window)
+        return self._read([window])[0]
 
     def in_lanes(
         self,
@@ -97,7 +97,7 @@ class Evaluator:
         """Up to two windows that do not overlap, each cut into lanes no longer than an episode."""
         self._reset(scaler, forecast, windows)
         self._run(weights, _accounts(_paths(windows), self.config.episode_steps), None)
-        return [self._read(window) for window in windows]
+        return self._read(windows)
 
     def _reset(self, scaler: Scaler, forecast: Forecast | None, windows: Sequence[Window]) -> None:
         self._scaler, self._forecast, self._windows = scaler, forecast, windows
@@ -123,20 +123,25 @@ class Evaluator:
                 ops.synchronize()
                 advance(int((accounts["bars_left"] - done).clip(0, stretch).sum()))
 
-    def _read(self, window: Window) -> Backtest:
-        first, stop = window.spans[0].rows.start, window.spans[-1].rows.stop
+    def _read(self, windows: Sequence[Window]) -> list[Backtest]:
+        paths = [path.rows for path in _paths(windows)]
+        first, stop = min(rows.start for rows in paths), max(rows.stop for rows in paths)
 
-        def fetch(buffer: Buffer) -> np.ndarray:
-            """One copy, since each has to wait for the device."""
+        def by_window(buffer: Buffer) -> Iterator[np.ndarray]:
+            """From one copy, since each has to wait for the device."""
             array = self._ops.download(buffer[first:stop])
-            return joined(
-                array[span.rows.start - first :][: len(span.rows)] for span in window.spans
-            )
+            for window in windows:
+                yield joined(
+                    array[s.rows.start - first : s.rows.stop - first] for s in window.spans
+                )
 
-        trades = fetch(self.ledger.trades)
-        (opened,) = np.nonzero(trades["side"])
-        closed = zero_break_evens(trades.take(opened), self.config.largest_position)
-        return Backtest(fetch(self.ledger.decisions), closed, opened)
+        def closed(by_entry: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            (opened,) = np.nonzero(by_entry["side"])
+            return zero_break_evens(by_entry.take(opened), self.config.largest_position), opened
+
+        trades = list(map(closed, by_window(self.ledger.trades)))
+        each = zip(by_window(self.ledger.decisions), trades, strict=True)
+        return [Backtest(decisions, *own) for decisions, own in each]
 
 
 def _paths(windows: Sequence[Window]) -> tuple[_Lane, ...]:

@@ -1,6 +1,7 @@
 """The training algorithm, in its own order, for either device."""
 
 import weakref
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 import numpy as np
@@ -25,6 +26,8 @@ from foxhunt_rt.ops.interface import Ops
 from foxhunt_rt.ops.memory import Memory
 from foxhunt_rt.ops.records import ADAM_ENTRY, JOB
 from foxhunt_rt.ops.stepwise import redraw
+
+_CYCLES_AHEAD = 8  # of the host, whose every wait leaves the queue idle until it has the GIL again
 
 
 class Trainer:
@@ -81,10 +84,14 @@ class Trainer:
             zeros(name, rows, NUM_MEMBERS, table.actions)
             for name in ("q", "next_q", "target_q", "d_q")
         )
-        self.td_losses = zeros("td_losses", rows, NUM_MEMBERS)
+        self._losses = losses = zeros("losses", rows * NUM_MEMBERS + NUM_AUX_HEADS)
+        self._losses_by_cycle = zeros("losses_by_cycle", _CYCLES_AHEAD, len(losses))
+        self.td_losses = memory.registry.keep(
+            "td_losses", losses[:-NUM_AUX_HEADS].reshape(rows, NUM_MEMBERS)
+        )
         self.aux = AuxOutputs(
             softmax=zeros("aux.softmax", NUM_AUX_HEADS, rows, MAX_CLASSES),
-            loss=zeros("aux.loss", NUM_AUX_HEADS),
+            loss=memory.registry.keep("aux.loss", losses[-NUM_AUX_HEADS:]),
             valid_count=memory.filled("aux.valid_count", (NUM_AUX_HEADS,), np.int32),
         )
         self._graph_for = cache(lambda bridge: ops.capture(lambda: me._cycle()))
@@ -160,12 +167,24 @@ class Trainer:
 
     # These wait for the device.
 
+    def cycles(self, count: int, tick: Callable[[], None]) -> Iterator[dict[str, float]]:
+        """The `losses` after each of that many cycles. It calls `tick` as each one is queued."""
+        for done in range(0, count, _CYCLES_AHEAD):
+            noted = self._losses_by_cycle[: min(_CYCLES_AHEAD, count - done)]
+            for row in range(len(noted)):
+                self.cycle()
+                self.ops.copy(noted[row], self._losses)
+                tick()
+            yield from self._named(self.ops.download(noted))
+
     def losses(self) -> dict[str, float]:
         """The latest batch's losses: `td`, and each aux head's under its name."""
-        aux = self.ops.download(self.aux.loss)
-        return {"td": float(self.ops.download(self.td_losses).mean())} | {
-            head.name: float(loss) for head, loss in zip(AUX_HEADS, aux, strict=True)
-        }
+        return self._named(self.ops.download(self._losses)[None])[0]
+
+    def _named(self, rows: np.ndarray) -> list[dict[str, float]]:
+        names = "td", *(head.name for head in AUX_HEADS)
+        td, aux = rows[:, :-NUM_AUX_HEADS].mean(axis=1), rows[:, -NUM_AUX_HEADS:]
+        return [dict(zip(names, row, strict=True)) for row in np.column_stack([td, aux]).tolist()]
 
     def average_weights(self) -> np.ndarray:
         return self.ops.download(self.average)

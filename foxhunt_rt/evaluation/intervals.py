@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from foxhunt_rt.evaluation.statistics import student_quantile
 from foxhunt_rt.market.bars import Floats, Indices
 
 ERROR_RATE = 0.05  # the chance of any wrong verdict in a study whose arms do not differ
@@ -43,7 +44,7 @@ def lead_over(baseline: Floats, returns: Floats, blocks: int, comparisons: int) 
     parts, reach = np.bincount(block_of_each(len(returns), blocks), returns - baseline), math.inf
     if blocks > 1:
         error = math.sqrt(blocks * parts.var(ddof=1))
-        reach = _t(blocks - 1, 1 - ERROR_RATE / comparisons / 2) * error
+        reach = student_quantile(blocks - 1, 1 - ERROR_RATE / comparisons / 2) * error
     return Lead(float(baseline.sum()), float(parts.sum()), reach)
 
 
@@ -79,12 +80,6 @@ def uncertainty(
     doubt = (by_seed / variance) ** 2 / (seed_count - 1)
     doubt += (by_block / variance) ** 2 / (block_count - 1)
     freedom = max(1 / doubt, min(seed_count, block_count) - 1)
-    critical = _t(freedom, 1 - ERROR_RATE / comparisons / 2)
+    critical = student_quantile(freedom, 1 - ERROR_RATE / comparisons / 2)
     error = math.sqrt(variance)
-    return Uncertainty(critical * error, (critical + _t(freedom, POWER)) * error)
-
-
-def _t(freedom: float, share: float) -> float:
-    from scipy.special import stdtrit  # slow to import, so not before the work has begun
-
-    return float(stdtrit(freedom, share))
+    return Uncertainty(critical * error, (critical + student_quantile(freedom, POWER)) * error)

@@ -12,6 +12,7 @@ from foxhunt_rt.market.warnings import holes
 from foxhunt_rt.ops._walk import deepest_fall
 
 _Z = NormalDist().inv_cdf(0.975)
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(48)
 DAYS_A_YEAR = 365.25
 _DAY = np.timedelta64(1, "D")
 
@@ -32,6 +33,22 @@ def wilson_interval(rate: float | None, samples: int) -> list[float] | None:
     centre = (rate + weight / 2) / (1 + weight)
     reach = math.sqrt(weight * rate * (1 - rate) + weight**2 / 4) / (1 + weight)
     return [max(centre - reach, 0.0), min(centre + reach, 1.0)]
+
+
+def student_quantile(freedom: float, share: float) -> float:
+    """Of Student's t, for a share above a half. To import SciPy's takes longer than training.
+
+    With t = sqrt(freedom) sinh(u), the density is a multiple of cosh(u) ** -freedom. That is smooth
+    enough for Gauss's rule, and it falls, so Newton's steps from zero never overshoot.
+    """
+    peak = math.exp(math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)) / math.sqrt(math.pi)
+    half = math.acosh(math.exp(36 / freedom)) / 2  # twice this further on, nothing is left of it
+    u, step = 0.0, math.inf
+    while step > 1e-9:
+        tail = half * float(_WEIGHTS @ np.cosh(u + half * (_NODES + 1)) ** -freedom)
+        step = (tail - (1 - share) / peak) * math.cosh(u) ** freedom
+        u += step
+    return math.sqrt(freedom) * math.sinh(u)
 
 
 def dated(times: NDArray[np.datetime64], session: str | None) -> NDArray[np.datetime64]:

@@ -5,7 +5,7 @@ fitted on the others. The last member takes them all, and is the one that is kep
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import TypedDict
@@ -78,7 +78,7 @@ def cross_fit(
     with ThreadPoolExecutor(threads, "foxhunt_rt-fit") as pool:
         chosen = candidates(blocks, read, _MEMBERS, pool)
         terms = np.unique(np.concatenate(chosen))
-        walks = _walks(blocks, read, terms)
+        walks = _walks(blocks, read, terms, pool)
         by_block = pool.map(partial(_moments, terms), walks)
         moments = Moments(*map(np.array, zip(*by_block, strict=True)))
         weights = list(pool.map(fit_member, _MEMBERS, map(terms.searchsorted, chosen)))
@@ -97,7 +97,7 @@ def cross_fit(
     return Fit(forecaster, held_out, skill, {"broad": float(shares[0]), "few": float(shares[1])})
 
 
-def _walks(blocks: Blocks, read: Reader, terms: np.ndarray) -> list[Walk]:
+def _walks(blocks: Blocks, read: Reader, terms: np.ndarray, threads: Executor) -> list[Walk]:
     """One for each block. Only the averaged terms need the blocks before it."""
 
     def walk(block: Sequence[Sample], memory: Floats) -> Iterator[tuple[Sample, np.ndarray]]:
@@ -105,13 +105,19 @@ def _walks(blocks: Blocks, read: Reader, terms: np.ndarray) -> list[Walk]:
         for stretch in block:
             yield stretch, term_values(read(stretch), terms, memory, stretch.instruments)
 
-    last = max(each.instruments.max(initial=0) for block in blocks for each in block)
-    memories, averaged = np.zeros((BLOCKS, last + 1, len(terms))), terms["span"] > 1
-    means = np.zeros((last + 1, np.count_nonzero(averaged)))
-    for block, following in zip(blocks, memories[1:], strict=False):
+    def own_part(block: Sequence[Sample]) -> tuple[Floats, Floats]:
+        """What it adds to each instrument's means, and the share of the earlier ones that lasts."""
+        means, bars = np.zeros((count, len(averaged))), np.zeros((count, 1))
         for stretch in block:
-            term_values(read(stretch), terms[averaged], means, stretch.instruments)
-        following[:, averaged] = means
+            term_values(read(stretch), averaged, means, stretch.instruments)
+            bars[:, 0] += np.bincount(stretch.instruments, minlength=count)
+        return means, (1 - 2 / (averaged["span"] + 1)) ** bars
+
+    count = 1 + max(each.instruments.max(initial=0) for block in blocks for each in block)
+    averaged = terms[is_averaged := terms["span"] > 1]
+    memories = np.zeros((BLOCKS, count, len(terms)))
+    for index, (added, lasting) in enumerate(threads.map(own_part, blocks[:-1])):
+        memories[index + 1][:, is_averaged] = memories[index][:, is_averaged] * lasting + added
     return [partial(walk, *each) for each in zip(blocks, memories, strict=True)]
 
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Generator, Hashable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from importlib import import_module
 from itertools import chain
 from threading import Event
 
@@ -77,15 +76,12 @@ def run_tasks(
     with one_blas_thread(), ExitStack() as stack:
         if market.host_threads > 1:
             # While the workers wait for the card, the host gets ready for their results.
-            for task in tasks[:size]:  # first, since it would crawl beside a fit
-                market.outcomes(task.config)
             aside = ThreadPoolExecutor(min(size, market.host_threads), "foxhunt_rt-aside")
             stack.callback(aside.shutdown, cancel_futures=True)
             stack.callback(stopped.set)
             tested = ((t.fold, t.config) for t in tasks if t.yields != "score" and t.fold.test)
             for fold, config in dict.fromkeys(tested):
                 aside.submit(shared, fold, config)
-            aside.submit(import_module, "scipy.special")  # for the verdict
         pool = run_pool(ops, market, tasks, size, observer, finish)
         for result in stack.enter_context(closing(pool)):
             if isinstance(result, Exception) and is_sticky(result):

@@ -81,7 +81,7 @@ class Worker:
         for number in range(1, (picked or self._config.epochs) + 1):
             try:
                 with turn():
-                    cycles = [self._cycle(observer) for _ in range(self._config.cycles_per_epoch)]
+                    cycles = self._train(observer)
                 epoch, weights = self._validate(job, prepared, trials, number, cycles)
             except _NotFinite as symptom:
                 symptom.__traceback__ = None  # or its frames would keep this worker alive
@@ -155,14 +155,15 @@ class Worker:
         return trial.expected_reward(targets, trial.window.take(forecast.expected)) - charge
 
     @_quietly
-    def _cycle(self, observer: Observer) -> dict[str, float]:
-        self._trainer.cycle()
-        losses = self._trainer.losses()
-        for name, loss in losses.items():
-            if not math.isfinite(loss):
-                raise _NotFinite(f"the {name} loss")
-        observer.advanced("training", 1)
-        return losses
+    def _train(self, observer: Observer) -> list[dict[str, float]]:
+        """An epoch, with each cycle's losses."""
+        cycles, advance = [], partial(observer.advanced, "training", 1)
+        for losses in self._trainer.cycles(self._config.cycles_per_epoch, advance):
+            for name, loss in losses.items():
+                if not math.isfinite(loss):
+                    raise _NotFinite(f"the {name} loss")
+            cycles.append(losses)
+        return cycles
 
     @_quietly
     def _explain(

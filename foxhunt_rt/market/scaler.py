@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from foxhunt_rt.layout import FEATURE_LIMIT
 
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS = 2048
 
 # Features are of order one. Less spread than this is rounding, which must not be magnified.
 _SMALLEST_SPREAD = 1e-6
@@ -37,7 +37,8 @@ class Scaler:
         squares = np.zeros_like(mean)
         for values in parts:
             for start in range(0, len(values), _BLOCK_ROWS):
-                squares += np.square(values[start : start + _BLOCK_ROWS] - mean).sum(axis=0)
+                apart = values[start : start + _BLOCK_ROWS] - mean
+                squares += np.einsum("ij,ij->j", apart, apart)
         spread = np.sqrt(squares / rows)
         scale = np.where(spread > _SMALLEST_SPREAD, spread, 1.0)
         for slot in signals:

@@ -45,7 +45,7 @@ class Table:
 
     @classmethod
     def read_parquet(cls, path: Path, symbols: Sequence[str]) -> "Table":
-        return cls.of(pd.read_parquet(path), symbols)
+        return cls.of(pq.ParquetFile(path).read().to_pandas(), symbols)
 
     @classmethod
     def read_csv(cls, path: Path, symbols: Sequence[str], times: Sequence[str]) -> "Table":
@@ -68,7 +68,7 @@ class Table:
     def __or__(self, columns: Mapping[str, Any]) -> "Table":
         """With those columns too, or in place of its own. A single value stands for every row."""
         full = {
-            name: np.broadcast_to(each, len(self)) if np.isscalar(each) else each
+            name: each if np.ndim(each) else np.broadcast_to(each, len(self))
             for name, each in columns.items()
         }
         return Table({**self.columns, **full}, self.symbols)

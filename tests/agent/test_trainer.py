@@ -81,6 +81,13 @@ def test_every_tensor_trains(ops):
     assert all(0 < loss < np.inf for loss in trainer.losses().values())
 
 
+def test_cycles_that_are_queued_ahead_each_give_their_own_losses(ops):
+    ahead, singly, ticks = small_trainer(ops), small_trainer(ops), []
+    expected = [singly.cycle() or singly.losses() for _ in range(11)]
+    assert list(ahead.cycles(11, lambda: ticks.append(1))) == expected
+    assert len(ticks) == len({losses["td"] for losses in expected}) == 11
+
+
 def test_a_cycle_counts_its_work_and_moves_the_average_a_tenth(ops):
     trainer = small_trainer(ops)
     trainer.cycle()

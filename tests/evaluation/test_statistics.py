@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, t
 
 from foxhunt_rt.evaluation import statistics
 
@@ -17,6 +17,13 @@ def test_the_wilson_interval_agrees_with_scipy(wins, trades):
     expected = binomtest(wins, trades).proportion_ci(method="wilson")
     interval = statistics.wilson_interval(wins / trades, trades)
     assert interval == pytest.approx(list(expected), abs=1e-12)
+
+
+@pytest.mark.parametrize("freedom", [1, 1.3, 2, 4.5, 17, 300, 20_000])
+@pytest.mark.parametrize("share", [0.51, 0.8, 0.975, 0.9995, 1 - 1e-12])
+def test_students_quantile_agrees_with_scipy(freedom, share):
+    expected = pytest.approx(t.ppf(share, freedom), rel=1e-8)
+    assert statistics.student_quantile(freedom, share) == expected
 
 
 def test_sharpe_is_of_sums_by_utc_day():

@@ -17,6 +17,7 @@ from foxhunt_rt.market.bars import PRICES
 from foxhunt_rt.ops.tensors import unflatten
 from foxhunt_rt.runtime import Device
 from support.runs import DEVICES, market
+from support.training import diverging_if
 
 RESCUED = "before-divergence.safetensors"
 POLICY, AUX = "encoder.blocks.1.fc2.weight", "aux.regime.fc2.bias"
@@ -124,7 +125,7 @@ def test_in_a_study_only_that_job_stops_and_its_agent_is_kept_too(spoil, tmp_pat
 @pytest.mark.fake
 def test_a_job_is_repeated_on_a_gpu_and_its_memory_still_comes_back(tmp_path):
     answers = iter(["encoder.gate", None, None, "encoder.norm.bias"])
-    Trainer.losses = lambda self: {"td": np.nan if next(cycles) else 0.0}
+    Trainer.cycles = diverging_if(lambda _: next(cycles))
     diagnosis._bad_weights, cycles = lambda trainer: next(answers), count()
     gc.disable()
     before = Device().memory_info()
@@ -135,7 +136,7 @@ def test_a_job_is_repeated_on_a_gpu_and_its_memory_still_comes_back(tmp_path):
 
 def test_an_error_that_is_held_keeps_no_trainer_alive(tmp_path, monkeypatch):
     trainers = weakref.WeakSet()
-    monkeypatch.setattr(Trainer, "losses", lambda self: trainers.add(self) or {"td": np.nan})
+    monkeypatch.setattr(Trainer, "cycles", diverging_if(lambda t: trainers.add(t) or True))
     with pytest.raises(FloatingPointError) as held:
         perform("train", tmp_path)
     assert ("the td loss" in str(held.value), len(trainers)) == (True, 0)

@@ -29,6 +29,7 @@ from foxhunt_rt.workflows.train import run_training
 from support.fake_driver import Log
 from support.lone import market_of
 from support.runs import DEVICES, TINY, TINY_OPTIONS, market
+from support.training import diverging_if
 
 PATIENCE = 60  # seconds after which a test that would hang fails
 POOL_THREADS = ("foxhunt_rt-worker", "foxhunt_rt-finisher")
@@ -152,11 +153,9 @@ def test_jobs_that_trade_alike_share_a_simulation_for_as_long_as_one_uses_it():
 
 @pytest.mark.parametrize("size", [1, 2])
 def test_a_failed_job_loses_no_other(monkeypatch, size):
-    tasks, losses = tasks_of(3), Trainer.losses
+    tasks = tasks_of(3)
     expected = list(map(bits, start("cpu", tasks[1:], 1)))
-    monkeypatch.setattr(
-        Trainer, "losses", lambda t: losses(t) if t._assigned.seed else {"td": float("nan")}
-    )
+    monkeypatch.setattr(Trainer, "cycles", diverging_if(lambda t: not t._assigned.seed))
     failure, *others = start("cpu", tasks, size)
     assert isinstance(failure, FloatingPointError)
     assert "worker.py" in failure.__notes__[0]
@@ -264,7 +263,7 @@ def test_workers_share_the_card_capture_once_and_free_nothing_until_the_last_job
 @pytest.mark.parametrize("fails", [False, True])
 def test_a_run_gives_its_memory_back_without_a_garbage_collection(tmp_path, folds, fails):
     if fails:
-        Trainer.losses = lambda self: {"td": float("nan")}
+        Trainer.cycles = diverging_if(lambda _: True)
     gc.disable()
     before = Device().memory_info()
     with suppress(FloatingPointError):

@@ -173,3 +173,14 @@ def latest_states(trainer):
 def contents(ops, memory):
     """The bytes of every registered buffer."""
     return {name: ops.download(b).tobytes() for name, b in memory.registry.buffers.items()}
+
+
+def diverging_if(is_due):
+    """In place of `Trainer.cycles`: a loss is NaN whenever `is_due(trainer)` says so."""
+    cycles = Trainer.cycles
+
+    def spoilt(trainer, *given):
+        for losses in cycles(trainer, *given):
+            yield {"td": np.nan} if is_due(trainer) else losses
+
+    return spoilt

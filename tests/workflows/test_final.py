@@ -23,6 +23,7 @@ from foxhunt_rt.ops.reference.device import ReferenceOps
 from report.pages import Page
 from support.portfolios import TEST_START, universe
 from support.runs import FORECASTING, TINY, TINY_OPTIONS, market, with_another_future
+from support.training import diverging_if
 
 AGENT = "final/agent.safetensors"
 QUICK = TINY | {"epochs": 1, "device": "cpu"}
@@ -186,10 +187,7 @@ def test_a_portfolios_knows_late_listings_and_is_the_same_beside_the_folds(tmp_p
 
 
 def test_a_final_fit_that_diverges_is_named_and_the_tests_are_still_reported(tmp_path, monkeypatch):
-    losses = Trainer.losses
-    monkeypatch.setattr(
-        Trainer, "losses", lambda t: {"td": np.nan} if t._assigned.fold else losses(t)
-    )
+    monkeypatch.setattr(Trainer, "cycles", diverging_if(lambda t: t._assigned.fold))
     foxhunt_rt.train(market(), tmp_path / "plain", **QUICK)
     for _ in range(2):  # in a new run, and in a finished one
         with pytest.raises(FloatingPointError, match=r"in the final fit, epoch 1.*report\.html"):

@@ -96,6 +96,9 @@ class Queue:
         self.synchronize()  # a copy that waits inside the driver holds up other queues
         return buffer.copy_to_host(self.stream)
 
+    def copy(self, to: DeviceSlice, source: DeviceSlice) -> None:
+        to.copy_from_device(source, self.stream)
+
     def reset(self, registry: FoldResetRegistry) -> None:
         registry.reset(self.stream)
 

@@ -66,6 +66,9 @@ class ReferenceOps:
     def download(self, buffer: np.ndarray) -> np.ndarray:
         return buffer.copy()
 
+    def copy(self, to: np.ndarray, source: np.ndarray) -> None:
+        to[...] = source
+
     def reset(self, registry: FoldResetRegistry) -> None:
         registry.reset()
 

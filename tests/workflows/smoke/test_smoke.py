@@ -15,6 +15,7 @@ from foxhunt_rt.evaluation import figures
 from foxhunt_rt.evaluation.folds import walk_forward
 from foxhunt_rt.market.labels import next_bar_labels
 from support.runs import DEVICES, TINY_OPTIONS, market
+from support.training import diverging_if
 
 RATE = r"[\d.]+% \([\d.]+-[\d.]+\)"
 
@@ -101,7 +102,7 @@ def test_an_agent_that_does_not_reload_fails_the_smoke(tiny_smoke, monkeypatch):
 
 
 def test_a_loss_that_is_not_finite_fails_the_smoke(tiny_smoke, monkeypatch):
-    monkeypatch.setattr(Trainer, "losses", lambda self: {"td": float("nan")})
+    monkeypatch.setattr(Trainer, "cycles", diverging_if(lambda _: True))
     done = tiny_smoke()
     assert done.status == 1
     assert "not finite" in done.stderr
