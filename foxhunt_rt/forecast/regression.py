@@ -9,15 +9,18 @@ from foxhunt_rt.market.features import Features
 from foxhunt_rt.market.scaler import Scaler
 from foxhunt_rt.market.universe import Span, Window, joined
 
-_BLOCK_ROWS = 16_384
+_BLOCK_ROWS = 4096
 
 
-def regressors(features: Features, scaler: Scaler, rows: range) -> Iterator[tuple[slice, Floats]]:
-    """The features as a state holds them and then a 1, in blocks, with their places in `rows`."""
-    for start in range(0, len(rows), _BLOCK_ROWS):
-        block = slice(start, start + _BLOCK_ROWS)
-        values = features.values[rows.start : rows.stop][block]
-        yield block, np.column_stack([scaler.apply(values), np.ones(len(values))])
+def blocks_of(rows: range) -> Iterator[range]:
+    """Few enough at a time for their regressors to stay in the cache."""
+    return (rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS))
+
+
+def regressors(features: Features, scaler: Scaler, rows: range) -> Floats:
+    """The features as a state holds them, and then a 1."""
+    values = scaler.apply(features.values[rows.start : rows.stop])
+    return np.column_stack([values, np.ones(len(rows))])
 
 
 def unit_rewards(span: Span, sigma: Floats, to: str = "close") -> Floats:

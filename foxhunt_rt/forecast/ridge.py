@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foxhunt_rt.forecast.regression import regressors, unit_rewards
+from foxhunt_rt.forecast.regression import blocks_of, regressors, unit_rewards
 from foxhunt_rt.layout import FEATURE_DIM
 from foxhunt_rt.market.bars import Floats
 from foxhunt_rt.market.features import Features
@@ -26,14 +26,16 @@ def ridge_forecasts(
         earned = np.append(0.0, np.cumsum(unit_rewards(span, features.sigma)))
         ahead = earned[reach:] - earned[:-reach]
         ahead -= unit_rewards(span, features.sigma, to="open")[: len(ahead)]
-        for block, x in regressors(features, scaler, span.rows[:-reach]):
+        for rows in blocks_of(span.rows[:-reach]):
+            x = regressors(features, scaler, rows)
             gram += x.T @ x / count
-            moment += x.T @ ahead[block] / count
+            moment += x.T @ ahead[rows.start - span.rows.start :][: len(rows)] / count
     weights = np.array([np.linalg.solve(gram + p * np.eye(len(gram)), moment) for p in _PENALTIES])
     spreads = np.sqrt(np.einsum("pi,ij,pj->p", weights, gram, weights).clip(np.finfo(float).tiny))
 
     def forecasts(window: Window) -> Floats:
-        blocks = (x for span in window.spans for _, x in regressors(features, scaler, span.rows))
+        rows = (each for span in window.spans for each in blocks_of(span.rows))
+        blocks = (regressors(features, scaler, each) for each in rows)
         return np.vstack([x @ weights.T / spreads for x in blocks]).T
 
     return list(map(forecasts, windows))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from functools import partial
 from itertools import count, groupby
-from threading import Event
+from threading import Event, Lock
 from traceback import format_tb
 from typing import Generic, TypeVar
 
@@ -86,6 +86,7 @@ class _Crew(Generic[_Result]):
         self._ops = ops
         self._market = market
         self._turns, self._ranks = Turns(_TRAINING_AT_ONCE), count()
+        self._hiring = Lock()
         self._idle: dict[Hashable, list[Worker]] = defaultdict(list)
 
     def finish(self, task: Task, outcome: Callable[[], FoldResult]) -> _Result | Exception:
@@ -101,13 +102,16 @@ class _Crew(Generic[_Result]):
 
     def run(self, task: Task, observer: Observer) -> FoldResult:
         turn = partial(self._turns.taken, next(self._ranks))
-        worker = self._find_idle(task.config) or Worker(
-            self._ops.share(self.size), self._market, task.config
-        )
+        worker = self._find_idle(task.config) or self._hire(task.config)
         try:
             return worker.run(task, observer, turn)
         finally:
             self._idle[shape_of(task.config)].append(worker)
+
+    def _hire(self, config: Config) -> Worker:
+        """One at a time, or all would share the GIL until the last was ready."""
+        with self._hiring:
+            return Worker(self._ops.share(self.size), self._market, config)
 
     def _find_idle(self, config: Config) -> Worker | None:
         try:

@@ -39,7 +39,7 @@ class Preparation:
     def __init__(
         self, market: DeviceMarket, fold: Fold, config: Config, tick: Callable[[], None]
     ) -> None:
-        host, steps = market.host, fold.train
+        host, steps, threads = market.host, fold.train, market.host_threads
         self._market = market
         self._host, self._fold, self._config = host, fold, config
         self._window = window = host.warm(steps)
@@ -49,10 +49,10 @@ class Preparation:
         self.scaler = market.once(("scaler", steps), partial(host.scaler, window))
         self.selected, self.fit = None, None
         if config.select_features and not config.is_paid_by_forecast:
-            select = partial(selected_features, host.features, self.scaler, window)
+            select = partial(selected_features, host.features, self.scaler, window, threads)
             self.selected = market.once(("selected", steps), select)
         if config.has_forecast:
-            fit = partial(_fit, host, fold, self.scaler, config.horizon, tick, market.host_threads)
+            fit = partial(_fit, host, fold, self.scaler, config.horizon, tick, threads)
             self.fit = market.once(("forecast", fold, config.horizon), fit)
 
     def job(self, seed: int) -> Job:
