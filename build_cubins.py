@@ -27,6 +27,7 @@ SOURCES: dict[str, list[str]] = {
     "aux_backward.cu": [],
     "aux_forward.cu": [],
     "backtest.cu": EXACT + THRIFTY,
+    "backtest_hopper.cu": EXACT,
     "backtest_step.cu": EXACT,
     "blend.cu": [],
     "bridge_copy.cu": [],

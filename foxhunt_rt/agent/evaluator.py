@@ -106,7 +106,7 @@ class Evaluator:
     def _run(self, weights: np.ndarray, accounts: np.ndarray, advance: Advance | None) -> None:
         ops, predictor, count = self._ops, self.predictor, len(accounts)
         ops.upload(self.accounts[:count], accounts)
-        predictor.load(weights)
+        predictor.load(weights, count)
 
         traders = Traders(
             *(self.world, predictor.network, self.accounts[:count], predictor.q[:count]),

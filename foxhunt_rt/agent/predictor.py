@@ -19,7 +19,9 @@ class Predictor:
         self.q = memory.filled("q", (rows, NUM_MEMBERS, actions), ops.real)
         self.softmax = memory.filled("softmax", (rows, NEXT_BAR_CLASSES), ops.real)
 
-    def load(self, weights: np.ndarray) -> None:
+    def load(self, weights: np.ndarray, rows: int = 1) -> None:
+        """`rows` is about how many will be run at once."""
+        self.network = self._ops.for_rows(self.network, rows)
         self._ops.upload(self._weights, weights.astype(self._ops.real, copy=False))
         self._ops.pack(self.network, self._weights, self._no_noise)
 

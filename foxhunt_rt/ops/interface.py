@@ -71,6 +71,9 @@ class Ops(Allocator, Protocol):
     ) -> Network:
         """`rows` is a hint: how many the device will run at once, whenever it runs this network."""
 
+    def for_rows(self, network: Network, rows: int) -> Network:
+        """The same buffers under another such hint. They must be packed anew."""
+
     def tape(self, memory: Memory, table: ParameterTable, rows: int) -> Tape: ...
 
     def optimiser(self, memory: Memory, entries: Callable[[], np.ndarray]) -> Optimiser:

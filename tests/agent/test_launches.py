@@ -22,6 +22,7 @@ CASES = [
     {"processors": 9, "bridge": "leak"},
     {"processors": 6, "batch_size": 100, "sharers": 2},  # the taped pass has blocks of 64
     {"processors": 1, "envs": 150, "reward": "forecast", **RULES},
+    {"processors": 1, "bars": 800},  # lanes for two of Hopper's blocks
 ]
 
 
@@ -36,7 +37,7 @@ class RecordingOps(CudaOps):
         super().launch(kernel, *arguments, **options)
 
 
-def train_and_backtest(processors, cycles=1, portable=False, sharers=1, **settings):
+def train_and_backtest(processors, cycles=1, portable=False, sharers=1, bars=40, **settings):
     ops = RecordingOps(processors)
     ops.sharers = sharers
     if portable:
@@ -46,7 +47,7 @@ def train_and_backtest(processors, cycles=1, portable=False, sharers=1, **settin
     for _ in range(cycles):
         trainer.cycle()
     evaluator = Evaluator(ops, DeviceMarket(ops, market_for(settings)), trainer.config)
-    ends = [rough_market().universe.window(steps) for steps in (range(40), range(2391, 2400))]
+    ends = [rough_market().universe.window(steps) for steps in (range(bars), range(2391, 2400))]
     runs = evaluator.in_lanes(
         trainer.average_weights(), small_job().scaler, ends, small_job().forecast
     )

@@ -24,6 +24,7 @@ from foxhunt_rt.ops.cuda.td_loss import td_loss
 
 class CudaOps(Queue):
     network = handles.network
+    for_rows = handles.for_rows
     tape = handles.tape
     optimiser = handles.optimiser
 

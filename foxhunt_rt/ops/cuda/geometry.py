@@ -130,7 +130,7 @@ HOPPER_ROWS = WARPS * TILE_ROWS
 HOPPER_BYTES = (
     WEIGHT_RING_STAGES * RING_SLOT_BYTES + 4 * VECTOR_FLOATS + NARROW_PATCHES * 16 * LANES
 )
-STATE_PARTS_BYTES = 4 * TILE_ROWS * STATE_DIM  # a warp's, in collect_hopper
+STATE_PARTS_BYTES = 4 * TILE_ROWS * STATE_DIM  # a warp's, in stepping_hopper.cuh
 
 TRADING_WARPS = 4  # beside the network's, in a block of collect or backtest
 STEPPING_THREADS = THREADS + TRADING_WARPS * LANES

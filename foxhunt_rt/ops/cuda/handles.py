@@ -1,7 +1,7 @@
 """The CUDA side's private memory: packed networks, the tape, and Adam's scratch."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -69,9 +69,17 @@ def network(
         patches=memory.constant(f"{name}.patches", places.patches),
         strips=memory.constant(f"{name}.strips", places.strips),
         trainable=trainable,
-        hopper="forward_hopper" in queue.kernels
-        and block_rows(queue, rows, FORWARD_TILES) == FORWARD_TILES[-1],
+        hopper=_suits_hopper(queue, rows),
     )
+
+
+def for_rows(queue: Queue, network: Network, rows: int) -> Network:
+    return replace(network, hopper=_suits_hopper(queue, rows))
+
+
+def _suits_hopper(queue: Queue, rows: int) -> bool:
+    is_many = block_rows(queue, rows, FORWARD_TILES) == FORWARD_TILES[-1]
+    return is_many and "forward_hopper" in queue.kernels
 
 
 def tape(queue: Queue, memory: Memory, table: ParameterTable, rows: int) -> Tape:

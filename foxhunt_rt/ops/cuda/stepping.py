@@ -1,4 +1,4 @@
-"""Launches cuda/collect.cu, its twin for Hopper, and cuda/backtest.cu.
+"""Launches cuda/collect.cu and cuda/backtest.cu, or their twins for Hopper.
 
 Controls, whose p_up comes from a table, are rare enough to take a launch for each operation.
 """
@@ -31,8 +31,7 @@ def collect(
             cast(Ops, queue), traders, labels, job, rollout, ring, episode_steps
         )
     rest = *environments(labels, job, rollout, episode_steps), len(ring.states)
-    no_tape = [None] if traders.network.hopper else []
-    _launch(queue, "collect", traders, ring.states, *rest, *no_tape)
+    _launch(queue, "collect", traders, ring.states, *rest)
     return store_rest(queue, rollout, ring, job)
 
 
@@ -48,12 +47,13 @@ def backtest(
 def _launch(queue: Queue, name: str, traders: Traders, states: DeviceSlice, *rest: object) -> None:
     world, network = traders.world, traders.network
     suffix, grid, shared = tiling(queue, network, len(traders.accounts), STEPPING_TILES)
+    no_tape = [None] if network.hopper else []
     queue.launch(
         f"{name}_{suffix}",
         grid,
         THREADS if network.hopper else STEPPING_THREADS,
         *(states, traders.q, traders.softmax, network.matrices, network.vectors),
         *(world.bars, world.features, world.scaler, world.rules, world.forecast),
-        *(traders.is_bridged, traders.accounts, traders.p_up, *rest),
+        *(traders.is_bridged, traders.accounts, traders.p_up, *rest, *no_tape),
         shared=shared + WARPS * STATE_PARTS_BYTES * network.hopper,
     )

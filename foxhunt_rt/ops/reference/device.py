@@ -96,6 +96,9 @@ class ReferenceOps:
         }
         return Network(table, self._arithmetic, tensors)
 
+    def for_rows(self, network: Network, rows: int) -> Network:
+        return network
+
     def tape(self, memory: Memory, table: ParameterTable, rows: int) -> Tape:
         return Tape(table)
 
