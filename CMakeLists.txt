@@ -57,7 +57,7 @@ foreach(module _decay _outcomes)
   target_compile_options(${module} PRIVATE -ffp-contract=off)
 endforeach()
 
-foreach(module _posterior _screening _terms)
+foreach(module _posterior _runs _screening _terms)
   add_extension(forecast "${PROJECT_SOURCE_DIR}/pyx/forecast/${module}.pyx")
   target_compile_options(${module} PRIVATE -O3 -fno-trapping-math) # or comparisons stay branches
 endforeach()

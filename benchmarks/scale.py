@@ -108,7 +108,7 @@ def stages_of_train(arguments: list[str]) -> dict[str, list[float]]:
     from foxhunt_rt.cli.main import main
     from foxhunt_rt.ops.devices import wake_device
 
-    wake_device("cuda")  # as the command does, before the rest of its imports
+    wake_device("cuda", for_a_crowd=False)  # as the command does, before its other imports
     resolve_name("foxhunt_rt.cli.train")
     times = defaultdict(list, imports=[0.0, time.perf_counter() - start])
 

@@ -76,10 +76,10 @@ def train(
     reading: options.Reading,
 ) -> None:
     """Train, validate and test an agent for each walk-forward fold."""
-    _wake(device)
+    given = settings.read(folds=folds, epochs=epochs, seed=seed)
+    _wake(device, for_a_crowd="folds" in given or "refit" in given)
     from foxhunt_rt.cli.train import run
 
-    given = settings.read(folds=folds, epochs=epochs, seed=seed)
     run(reading.of(data), user_path(out, "--out"), given, device, resume, final)
 
 
@@ -105,7 +105,7 @@ def backtest(
     Bars before --start warm up the features. Settings default to the agent's own, and only the
     costs, the market's rules, the sizing, the brackets and eval_aux may change.
     """
-    _wake(device)
+    _wake(device, for_a_crowd=False)
     from foxhunt_rt.cli.backtest import run
 
     read = reading.of(data)
@@ -352,11 +352,11 @@ def _run(arguments: list[str] | None) -> None:
         raise
 
 
-def _wake(device: str) -> None:
+def _wake(device: str, *, for_a_crowd: bool = True) -> None:
     """Comes before a command's imports, so that the GPU starts up during them and the reading."""
     from foxhunt_rt.ops.devices import wake_device
 
-    wake_device(device)
+    wake_device(device, for_a_crowd=for_a_crowd)
 
 
 def _fail(problem: Exception | str, status: int) -> NoReturn:

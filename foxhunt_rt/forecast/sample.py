@@ -9,6 +9,7 @@ from typing import Self, TypedDict
 
 import numpy as np
 
+from foxhunt_rt.forecast._runs import run_sums
 from foxhunt_rt.market.bars import Floats, Indices
 from foxhunt_rt.market.universe import Span, Window, joined
 
@@ -68,8 +69,10 @@ class Sample:
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Over the instruments, at each time."""
-        firsts = np.flatnonzero(np.diff(self.steps, prepend=-1))
-        return values if len(firsts) == len(self) else np.add.reduceat(values, firsts)
+        if np.diff(self.steps).all():
+            return values
+        sums = run_sums(np.ascontiguousarray(values).reshape(len(self), -1), self.steps)
+        return sums.reshape(-1, *values.shape[1:])
 
     def gram(self, values: np.ndarray) -> np.ndarray:
         """The columns' sums of products, under the same weighting as `returns`."""

@@ -15,8 +15,8 @@ from foxhunt_rt.runtime import CudaError, Device, DeviceUnavailable
 _GPU = re.compile(r"auto|cuda(?::(\d{1,4}))?")
 
 # By default the driver maps all streams onto eight hardware queues, where workers then wait for one
-# another. It reads this once, as it starts.
-_MOST_QUEUES = "CUDA_DEVICE_MAX_CONNECTIONS", "32"
+# another. It reads this once, as it starts. The most cost a process 0.2 s and 250 MB.
+_QUEUES, _FEW, _MOST = "CUDA_DEVICE_MAX_CONNECTIONS", "8", "32"
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def open_device(name: str = "auto") -> ChosenDevice:
     match = _GPU.fullmatch(str(name))
     if not match:
         raise InputError(f"There is no device {name!r}. Use auto, cpu, cuda or cuda:N.")
-    os.environ.setdefault(*_MOST_QUEUES)
+    os.environ.setdefault(_QUEUES, _MOST)
     try:
         ops = CudaOps(Device(int(match[1] or 0)))
     except (DeviceUnavailable, CudaError) as problem:
@@ -44,13 +44,16 @@ def open_device(name: str = "auto") -> ChosenDevice:
     return ChosenDevice(ops, f"{ops.name} ({ops.device.name}), {why}", ops.device.name)
 
 
-def wake_device(name: str) -> None:
-    """Start the driver, which is slow, in the background. `open_device` reports any failure."""
+def wake_device(name: str, *, for_a_crowd: bool = True) -> None:
+    """Start the driver, which is slow, in the background. `open_device` reports any failure.
+
+    A crowd is more jobs than a default run has.
+    """
 
     def wake(ordinal: int) -> None:
         with suppress(DeviceUnavailable, CudaError):
             Device(ordinal)
 
     if match := _GPU.fullmatch(name):
-        os.environ.setdefault(*_MOST_QUEUES)
+        os.environ.setdefault(_QUEUES, _MOST if for_a_crowd else _FEW)
         Thread(target=wake, args=[int(match[1] or 0)], name="foxhunt_rt-wake").start()

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 import foxhunt_rt
 from cli.shell import foxhunt
 from foxhunt_rt.cli.console import stdout
+from foxhunt_rt.cli.main import main
 from foxhunt_rt.cli.tables import show_rows, show_table
 from foxhunt_rt.report import rows
 from report.pages import Page
@@ -244,3 +246,14 @@ def test_a_gpu_starts_up_while_the_data_is_read(fake_driver, tmp_path, device, s
     run = fake_driver.python("-m", "foxhunt_rt", *arguments)
     assert run.returncode == 2
     assert ("cuDevicePrimaryCtxRetain" in run.log.calls) == started
+
+
+@pytest.mark.parametrize(
+    ("options", "queues"), [([], "8"), (["--folds=9"], "32"), (["--set=refit=1y"], "32")]
+)
+@pytest.mark.fake
+def test_only_a_run_that_may_have_many_folds_takes_every_hardware_queue(options, queues, tmp_path):
+    os.environ.pop("CUDA_DEVICE_MAX_CONNECTIONS", None)
+    with pytest.raises(SystemExit):
+        main(["train", str(tmp_path / "absent.csv"), "--out", str(tmp_path / "run"), *options])
+    assert os.environ["CUDA_DEVICE_MAX_CONNECTIONS"] == queues

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +8,10 @@ import pytest
 from foxhunt_rt.agent.market import Market
 from foxhunt_rt.evaluation.skill import is_beyond_luck
 from foxhunt_rt.forecast import cross_fit as fitting
+from foxhunt_rt.forecast._terms import term_values
 from foxhunt_rt.forecast.cross_fit import cross_fit
 from foxhunt_rt.forecast.sample import Sample
+from foxhunt_rt.forecast.terms import INPUTS, make_terms
 from foxhunt_rt.market.features.rolling import Rolling
 from foxhunt_rt.market.load import load_bars
 from foxhunt_rt.market.synthetic import planted_market, planted_universe
@@ -111,6 +114,26 @@ def test_a_blocks_own_returns_have_no_part_in_its_held_out_forecast(monkeypatch)
     after = fit_on(market, 4000)[0].held_out[sample.rows]
     np.testing.assert_allclose(after[own], before[own], atol=1e-4)
     assert np.abs(after - before)[~own].mean() > 0.01
+
+
+@pytest.mark.parametrize("shape", [(), (7,)])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_sums_are_over_the_instruments_at_each_time(shape, dtype):
+    steps = np.array([0, 0, 0, 1, 4, 4, 9])
+    values = np.random.default_rng(0).integers(99, size=(7, *shape)).astype(dtype)
+    sums = Sample(*[steps] * 6).sums(values)
+    np.testing.assert_array_equal(sums, np.add.reduceat(values, [0, 3, 4, 6]), strict=True)
+
+
+def test_blocks_walked_apart_have_the_means_of_one_walk_through_all():
+    rng, terms = np.random.default_rng(0), make_terms(first=[0, 1, 2], span=[1, 16, 64])
+    inputs, owners = rng.standard_normal((200, INPUTS), np.float32), rng.integers(3, size=200)
+    sample = Sample(np.arange(200), owners, *[np.arange(200)] * 4)
+    blocks = [list(block.cut(2)) for block in sample.cut(fitting.BLOCKS)]
+    with ThreadPoolExecutor(2) as threads:
+        walks = fitting._walks(blocks, lambda stretch: inputs[stretch.rows], terms, threads)
+    apart = np.concatenate([values for walk in walks for _, values in walk()])
+    assert apart == pytest.approx(term_values(inputs, terms, np.zeros((3, 3)), owners), rel=1e-6)
 
 
 def test_the_number_of_threads_changes_no_bit():

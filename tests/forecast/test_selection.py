@@ -26,7 +26,8 @@ def selected(x, forecast, noise=1.0):
     bars = planted_market("noise", COUNT, 0).bars
     bars = replace(bars, open=close, high=close, low=close, close=close)
     scaler = Scaler.fit(x[WINDOW.start : WINDOW.stop])
-    return selected_features(Features(x, np.full(COUNT, 1e-4)), scaler, window_of(bars, WINDOW))
+    features = Features(x, np.full(COUNT, 1e-4))
+    return selected_features(features, scaler, window_of(bars, WINDOW), threads=3)
 
 
 def test_single_features_and_pairs_are_found_whatever_their_sign(x):

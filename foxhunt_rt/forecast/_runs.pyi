@@ -1,0 +1,3 @@
+import numpy as np
+
+def run_sums(values: np.ndarray, keys: np.ndarray) -> np.ndarray: ...
