@@ -25,8 +25,6 @@ def diagnose(trainer: Trainer, job: Job, suspect: range, tick: Callable[[], None
     It calls `tick` often, so that the caller can stop it. The trainer needs a reset afterwards.
     """
     latest = _bad_weights(trainer) or _bad_step(trainer)
-    if latest is None:
-        return f"The trained weights and the latest batch are finite. {_REMEDY}"
     trainer.reset(job)
     for _ in range(suspect.start):
         trainer.cycle()
@@ -44,6 +42,8 @@ def diagnose(trainer: Trainer, job: Job, suspect: range, tick: Callable[[], None
                 updates, _ = trainer.progress()
                 return f"The first bad tensor is {first}, at update {updates:,}. {_REMEDY}"
             tick()
+    if latest is None:
+        return f"The trained weights and that epoch's batches are finite. {_REMEDY}"
     return (
         f"The first bad tensor is {latest}, but the job did not diverge when it was repeated, so "
         "suspect the machine. --resume tries it again."

@@ -27,7 +27,9 @@ from foxhunt_rt.ops.memory import Memory
 from foxhunt_rt.ops.records import ADAM_ENTRY, JOB
 from foxhunt_rt.ops.stepwise import redraw
 
-_CYCLES_AHEAD = 8  # of the host, whose every wait leaves the queue idle until it has the GIL again
+# The most that are queued before their losses are read. After each read the device is idle until
+# this thread has the GIL again.
+_CYCLES_AHEAD = 8
 
 
 class Trainer:

@@ -224,7 +224,7 @@ def paper(
         list[str] | None,
         Option(metavar="DATA...", help="Bars to warm up on or, with --catch-up, to go on from."),
     ] = None,
-    more_history: Annotated[list[str] | None, Argument(metavar="", hidden=True)] = None,
+    more_history: Annotated[list[str] | None, Argument(metavar="DATA", hidden=True)] = None,
     catch_up: Annotated[
         bool,
         Option("--catch-up", help="Trade the history's new bars, and print the orders to place."),

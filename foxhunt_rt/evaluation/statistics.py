@@ -36,10 +36,11 @@ def wilson_interval(rate: float | None, samples: int) -> list[float] | None:
 
 
 def student_quantile(freedom: float, share: float) -> float:
-    """Of Student's t, for a share above a half. To import SciPy's takes longer than training.
+    """Of Student's t, for a freedom of 1 or more and a share above a half.
 
-    With t = sqrt(freedom) sinh(u), the density is a multiple of cosh(u) ** -freedom. That is smooth
-    enough for Gauss's rule, and it falls, so Newton's steps from zero never overshoot.
+    To import SciPy's takes about as long as to train on a GPU. With t = sqrt(freedom) sinh(u), the
+    density is a multiple of cosh(u) ** -freedom. That is smooth enough for Gauss's rule, and it
+    falls, so Newton's steps from zero never overshoot.
     """
     peak = math.exp(math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)) / math.sqrt(math.pi)
     half = math.acosh(math.exp(36 / freedom)) / 2  # twice this further on, nothing is left of it

@@ -99,6 +99,9 @@ def cross_fit(
 
 def _walks(blocks: Blocks, read: Reader, terms: np.ndarray, threads: Executor) -> list[Walk]:
     """One for each block. Only the averaged terms need the blocks before it."""
+    count = 1 + max(each.instruments.max(initial=0) for block in blocks for each in block)
+    is_averaged = terms["span"] > 1
+    averaged = terms[is_averaged]
 
     def walk(block: Sequence[Sample], memory: Floats) -> Iterator[tuple[Sample, np.ndarray]]:
         memory = memory.copy()
@@ -113,8 +116,6 @@ def _walks(blocks: Blocks, read: Reader, terms: np.ndarray, threads: Executor) -
             bars[:, 0] += np.bincount(stretch.instruments, minlength=count)
         return means, (1 - 2 / (averaged["span"] + 1)) ** bars
 
-    count = 1 + max(each.instruments.max(initial=0) for block in blocks for each in block)
-    averaged = terms[is_averaged := terms["span"] > 1]
     memories = np.zeros((BLOCKS, count, len(terms)))
     for index, (added, lasting) in enumerate(threads.map(own_part, blocks[:-1])):
         memories[index + 1][:, is_averaged] = memories[index][:, is_averaged] * lasting + added

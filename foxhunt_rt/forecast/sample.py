@@ -68,11 +68,11 @@ class Sample:
             yield type(self)(*(column[start:stop] for column in vars(self).values()))
 
     def sums(self, values: np.ndarray) -> np.ndarray:
-        """Over the instruments, at each time."""
+        """Of floats, over the instruments, at each time."""
         if np.diff(self.steps).all():
             return values
         sums = run_sums(np.ascontiguousarray(values).reshape(len(self), -1), self.steps)
-        return sums.reshape(-1, *values.shape[1:])
+        return sums.reshape(len(sums), *values.shape[1:])
 
     def gram(self, values: np.ndarray) -> np.ndarray:
         """The columns' sums of products, under the same weighting as `returns`."""

@@ -15,7 +15,7 @@ from foxhunt_rt.runtime import CudaError, Device, DeviceUnavailable
 _GPU = re.compile(r"auto|cuda(?::(\d{1,4}))?")
 
 # By default the driver maps all streams onto eight hardware queues, where workers then wait for one
-# another. It reads this once, as it starts. The most cost a process 0.2 s and 250 MB.
+# another. It reads this once, as it starts. Thirty-two cost a further 0.2 s and 250 MB.
 _QUEUES, _FEW, _MOST = "CUDA_DEVICE_MAX_CONNECTIONS", "8", "32"
 
 
@@ -47,7 +47,7 @@ def open_device(name: str = "auto") -> ChosenDevice:
 def wake_device(name: str, *, for_a_crowd: bool = True) -> None:
     """Start the driver, which is slow, in the background. `open_device` reports any failure.
 
-    A crowd is more jobs than a default run has.
+    Unless it may be `for_a_crowd` of jobs, it opens only the hardware queues that a few need.
     """
 
     def wake(ordinal: int) -> None:

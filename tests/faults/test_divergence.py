@@ -89,6 +89,14 @@ def test_costs_that_overflow_the_rewards_are_traced_to_the_batch(tmp_path, devic
         perform("train", tmp_path, device, bars, cost_per_unit=1e6, positions=(-1e6, 1e6))
 
 
+def test_a_bad_batch_is_named_though_the_cycles_queued_after_it_are_finite(tmp_path):
+    bars = market().to_frame()
+    bars.loc[400:402, list(PRICES)] *= 1e-33
+    costly = {"cost_per_unit": 1e6, "positions": (-1e6, 1e6), "cycles_per_epoch": 8, "folds": 1}
+    with pytest.raises(FloatingPointError, match=r"tensor is batch\.returns"):
+        perform("train", tmp_path, "cpu", bars, **costly)
+
+
 def test_a_fault_that_does_not_repeat_is_laid_to_the_machine_and_can_be_resumed(spoil, tmp_path):
     spoil(POLICY, times=1)
     with pytest.raises(FloatingPointError, match="suspect the machine"):
